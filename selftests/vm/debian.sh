@@ -49,7 +49,8 @@ apt_sources()
 	echo "$deb $main ${suite%-backports} main"
 	if [[ $suite = *-backports ]]; then
 		echo "$deb $main $suite main"
-	elif [ -n "$security" ]; then
+	elif [ -n "$security" ] && [ "$suite" != bullseye ]; then
+		# Debian 11's is retired, and lists packages that are gone.
 		echo "$deb $security $suite-security main"
 	fi
 }
