@@ -1,0 +1,154 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Calls the fixture's functions on request:
+ *
+ *	echo "fix_recurse 10 5" >/proc/lt_fixture
+ *
+ * calls fix_recurse(i, 5) for i from 0 to 9, in the writing task. Reading the
+ * file gives the last call's result, and the shortest call's nanoseconds.
+ */
+#include <linux/module.h>
+#include <linux/proc_fs.h>
+#include <linux/sched/signal.h>
+#include <linux/seq_file.h>
+#include <linux/uaccess.h>
+
+#include "fixture.h"
+
+struct action {
+	const char *name;
+	fix_fn *function;
+	bool exact; /* no interrupt may add to its instructions */
+};
+
+#define ACTION(function) { #function, function, false }
+#define EXACT(function) { #function, function, true }
+
+static const struct action actions[] = {
+	ACTION(fix_bimodal),
+	ACTION(fix_branches),
+	ACTION(fix_clones),
+	ACTION(fix_cold),
+	ACTION(fix_contend),
+	ACTION(fix_dense),
+	ACTION(fix_drill),
+	ACTION(fix_first_twin),
+	ACTION(fix_folded),
+	ACTION(fix_header),
+	ACTION(fix_host_once),
+	ACTION(fix_host_twice),
+	ACTION(fix_inner),
+	ACTION(fix_interrupted),
+	ACTION(fix_loop),
+	ACTION(fix_migrate),
+	ACTION(fix_outer),
+	ACTION(fix_park),
+	ACTION(fix_part),
+	ACTION(fix_part_host),
+	ACTION(fix_patch_sites),
+	ACTION(fix_patched),
+	ACTION(fix_ramp),
+	ACTION(fix_recurse),
+	ACTION(fix_release),
+	ACTION(fix_second_twin),
+	ACTION(fix_sleep),
+	ACTION(fix_spin),
+	ACTION(fix_start_ticks),
+	ACTION(fix_stop_ticks),
+	ACTION(fix_tail),
+	ACTION(fix_tick),
+	EXACT(fix_counted),
+	EXACT(fix_counted_calls),
+	EXACT(fix_empty),
+};
+
+static int last_result;
+static u64 last_shortest_ns;
+
+static u64 action_call(const struct action *action, int i, int arg)
+{
+	u64 start_ns, end_ns;
+
+	if (action->exact)
+		local_irq_disable();
+	start_ns = ktime_get_ns();
+	last_result = action->function(i, arg);
+	end_ns = ktime_get_ns();
+	if (action->exact)
+		local_irq_enable();
+	return end_ns - start_ns;
+}
+
+static void action_repeat(const struct action *action, int count, int arg)
+{
+	u64 shortest_ns = U64_MAX;
+	int i;
+
+	for (i = 0; i < count && !fatal_signal_pending(current); i++) {
+		u64 ns = action_call(action, i, arg);
+
+		shortest_ns = min(shortest_ns, ns);
+		cond_resched();
+	}
+	last_shortest_ns = shortest_ns;
+}
+
+static ssize_t fixture_write(struct file *file, const char __user *buffer,
+			     size_t size, loff_t *offset)
+{
+	char request[64] = "", name[32];
+	int count = 1, arg = 0;
+	size_t i;
+
+	if (size >= sizeof(request))
+		return -E2BIG;
+	if (copy_from_user(request, buffer, size))
+		return -EFAULT;
+	if (sscanf(request, "%31s %d %d", name, &count, &arg) < 1)
+		return -EINVAL;
+	for (i = 0; i < ARRAY_SIZE(actions); i++) {
+		if (!strcmp(name, actions[i].name)) {
+			action_repeat(&actions[i], count, arg);
+			return size;
+		}
+	}
+	return -ENOENT;
+}
+
+static int fixture_show(struct seq_file *file, void *unused)
+{
+	seq_printf(file, "%d %llu\n", last_result, last_shortest_ns);
+	return 0;
+}
+
+static int fixture_open(struct inode *inode, struct file *file)
+{
+	return single_open(file, fixture_show, NULL);
+}
+
+static const struct proc_ops fixture_ops = {
+	.proc_open = fixture_open,
+	.proc_read = seq_read,
+	.proc_write = fixture_write,
+	.proc_lseek = seq_lseek,
+	.proc_release = single_release,
+};
+
+static int __init fix_init(void)
+{
+	if (!proc_create(THIS_MODULE->name, 0600, NULL, &fixture_ops))
+		return -ENOMEM;
+	return 0;
+}
+module_init(fix_init);
+
+static void __exit fix_exit(void)
+{
+	remove_proc_entry(THIS_MODULE->name, NULL);
+	fix_stop_ticks(0, 0);
+	fix_release(0, 0);
+}
+module_exit(fix_exit);
+
+MODULE_DESCRIPTION("Functions with known answers, for testing linetimes");
+MODULE_LICENSE("GPL");

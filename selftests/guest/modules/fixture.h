@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef FIXTURE_H
+#define FIXTURE_H
+
+/*
+ * This header and targets.c use no kernel header, so that clang can compile
+ * them for a kernel that gcc has configured.
+ */
+#ifndef __KERNEL__
+#define noinline __attribute__((__noinline__))
+#define __always_inline inline __attribute__((__always_inline__))
+#endif
+
+/* A run calls its function with @i = 0, 1, 2... and the user's @arg. */
+typedef int fix_fn(int i, int arg);
+
+/* targets.c */
+fix_fn fix_spin, fix_sleep, fix_contend, fix_migrate, fix_cold, fix_part,
+	fix_part_host, fix_clones, fix_header, fix_folded, fix_recurse,
+	fix_interrupted, fix_tick, fix_parked, fix_loop, fix_bimodal, fix_ramp,
+	fix_branches, fix_tail, fix_outer, fix_middle, fix_inner, fix_drill,
+	fix_drill_leaf, fix_host_once, fix_host_twice, fix_first_twin;
+
+/* special.c */
+fix_fn fix_patch_sites, fix_dense, fix_counted, fix_counted_calls, fix_empty,
+	fix_second_twin, fix_patched, fix_forbidden;
+
+/* work.c: what the targets call, out of their compiler's sight. */
+extern fix_fn *fix_pointer;
+int fix_step(int value);
+void fix_rare(void) __attribute__((__cold__));
+void fix_delay(int us);
+void fix_nap(int us);
+void fix_give_way(int us);
+void fix_change_cpu(void);
+void fix_await_interrupt(int us);
+void fix_await_release(void);
+
+/* work.c: ways to call the targets from elsewhere than the writing task. */
+fix_fn fix_start_ticks, fix_stop_ticks, fix_park, fix_release;
+
+static __always_inline void fix_header_helper(void)
+{
+	fix_delay(120);
+	fix_delay(80);
+}
+
+#endif

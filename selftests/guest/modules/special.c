@@ -1,0 +1,117 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Targets that need the kernel's headers, or exact machine code. */
+#include <linux/bug.h>
+#include <linux/jump_label.h>
+#include <linux/kprobes.h>
+#include <linux/static_call.h>
+
+#include "fixture.h"
+
+static DEFINE_STATIC_KEY_FALSE(fix_key);
+DEFINE_STATIC_CALL(fix_call, fix_step);
+
+/* Halfway through a hundred calls, the static branch changes under probes. */
+static noinline void fix_set_key(int i)
+{
+	if (i == 0)
+		static_branch_disable(&fix_key);
+	if (i == 50)
+		static_branch_enable(&fix_key);
+}
+
+noinline int fix_patch_sites(int i, int arg)
+{
+	fix_set_key(i); /* @sites_first */
+	WARN_ON(i < 0); /* @sites_warn */
+	if (static_branch_unlikely(&fix_key)) /* @sites_key */
+		fix_step(1); /* @sites_enabled */
+	static_call(fix_call)(i); /* @sites_call */
+	if (likely(i % 4))
+		return i;
+	fix_delay(10); /* @sites_late */
+	return arg;
+}
+
+/* Statements of one to four bytes: a jump probe would cover several. */
+noinline int fix_dense(int i, int arg)
+{
+	fix_step(i); /* @dense_before */
+	asm volatile("clc");
+	asm volatile("xorl %%eax, %%eax" ::: "eax");
+	asm volatile("addl $1, %%eax" ::: "eax");
+	asm volatile("addq $1, %%rax" ::: "rax");
+	asm volatile("clc");
+	asm volatile("addl %%eax, %%eax" ::: "eax");
+	fix_step(arg); /* @dense_after */
+	return i;
+}
+
+#define INSTRUCTIONS(n) \
+	asm volatile(".rept " #n "; addl $1000, %%eax; .endr" ::: "eax")
+
+noinline int fix_counted(int i, int arg)
+{
+	INSTRUCTIONS(100); /* @counted_100 */
+	INSTRUCTIONS(1000); /* @counted_1000 */
+	INSTRUCTIONS(300); /* @counted_300 */
+	INSTRUCTIONS(600); /* @counted_600 */
+	return i;
+}
+
+/* With their call and return, these are as long as their names say. */
+static noinline void fix_run_100(void)
+{
+	INSTRUCTIONS(97);
+}
+
+static noinline void fix_run_300(void)
+{
+	INSTRUCTIONS(297);
+}
+
+static noinline void fix_run_600(void)
+{
+	INSTRUCTIONS(597);
+}
+
+static noinline void fix_run_1000(void)
+{
+	INSTRUCTIONS(997);
+}
+
+noinline int fix_counted_calls(int i, int arg)
+{
+	fix_run_100(); /* @calls_100 */
+	fix_run_1000(); /* @calls_1000 */
+	fix_run_300(); /* @calls_300 */
+	fix_run_600(); /* @calls_600 */
+	return i;
+}
+
+noinline int fix_empty(int i, int arg)
+{
+	return i;
+}
+
+/* targets.c has a namesake. */
+static noinline int fix_twin(int i)
+{
+	return fix_step(i) + 2; /* @twin_second */
+}
+
+noinline int fix_second_twin(int i, int arg)
+{
+	return fix_twin(i) + 1;
+}
+
+/* lt_patch replaces it. */
+noinline int fix_patched(int i, int arg)
+{
+	return fix_step(i) + 3;
+}
+
+noinline int fix_forbidden(int i, int arg)
+{
+	return fix_step(i) + 4;
+}
+NOKPROBE_SYMBOL(fix_forbidden);
