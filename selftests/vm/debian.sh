@@ -14,7 +14,7 @@ die()
 }
 
 # once STAMP COMMAND...: run COMMAND unless it has succeeded before. Concurrent
-# callers wait for the first. Its output goes to standard error.
+# steps in one directory take turns. The output goes to standard error.
 once()
 {
 	local stamp=$1
@@ -27,7 +27,7 @@ once()
 		[ ! -e "$stamp" ] || exit 0
 		"$@" >&2
 		touch "$stamp"
-	) 9>"$stamp.lock"
+	) 9>"${stamp%/*}/.lock"
 }
 
 # mirror LABEL: the address that the host's apt uses for that archive.
