@@ -6,10 +6,6 @@
  * This header and targets.c use no kernel header, so that clang can compile
  * them for a kernel that gcc has configured.
  */
-#ifndef __KERNEL__
-#define noinline __attribute__((__noinline__))
-#define __always_inline inline __attribute__((__always_inline__))
-#endif
 
 /* A run calls its function with @i = 0, 1, 2... and the user's @arg. */
 typedef int fix_fn(int i, int arg);
@@ -28,7 +24,7 @@ fix_fn fix_patch_sites, fix_dense, fix_counted, fix_counted_calls, fix_empty,
 /* work.c: what the targets call, out of their compiler's sight. */
 extern fix_fn *fix_pointer;
 int fix_step(int value);
-void fix_rare(void) __attribute__((__cold__));
+__attribute__((__cold__)) void fix_rare(void);
 void fix_delay(int us);
 void fix_nap(int us);
 void fix_give_way(int us);

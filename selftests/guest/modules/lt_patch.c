@@ -10,12 +10,12 @@ static int fix_replacement(int i, int arg)
 
 static struct klp_func functions[] = {
 	{ .old_name = "fix_patched", .new_func = fix_replacement },
-	{}
+	{},
 };
 
 static struct klp_object objects[] = {
 	{ .name = "lt_fixture", .funcs = functions },
-	{}
+	{},
 };
 
 static struct klp_patch patch = { .mod = THIS_MODULE, .objs = objects };
