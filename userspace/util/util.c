@@ -1,0 +1,123 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+#include <err.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "util/util.h"
+
+#define READ_BYTES 65536
+
+static __thread char *last_error;
+
+static void *checked(void *p)
+{
+	if (!p)
+		errx(EXIT_FAILURE, "out of memory");
+	return p;
+}
+
+static __printf(1, 0) char *xvasprintf(const char *fmt, va_list args)
+{
+	char *text;
+
+	return checked(vasprintf(&text, fmt, args) < 0 ? NULL : text);
+}
+
+int fail(const char *fmt, ...)
+{
+	char *previous = last_error;
+	int saved_errno = errno;
+	va_list args;
+
+	va_start(args, fmt);
+	last_error = xvasprintf(fmt, args);
+	va_end(args);
+	free(previous);
+	errno = saved_errno;
+	return -1;
+}
+
+const char *error_message(void)
+{
+	return last_error ?: "";
+}
+
+void *xcalloc(size_t n, size_t size)
+{
+	return checked(calloc(n ?: 1, size ?: 1));
+}
+
+void *xreallocarray(void *p, size_t n, size_t size)
+{
+	return checked(reallocarray(p, n ?: 1, size ?: 1));
+}
+
+char *xstrdup(const char *s)
+{
+	return checked(strdup(s));
+}
+
+char *xstrndup(const char *s, size_t len)
+{
+	return checked(strndup(s, len));
+}
+
+char *xasprintf(const char *fmt, ...)
+{
+	va_list args;
+	char *text;
+
+	va_start(args, fmt);
+	text = xvasprintf(fmt, args);
+	va_end(args);
+	return text;
+}
+
+/* The capacity is the next power of two, so it need not be stored. */
+void *array_grow(void *array, size_t nr, size_t size)
+{
+	if (!(nr & (nr - 1)))
+		array = xreallocarray(array, nr ? 2 * nr : 1, size);
+	memset((char *)array + nr * size, 0, size);
+	return array;
+}
+
+void free_indirect(void *p)
+{
+	free(*(void **)p);
+}
+
+char *file_read(const char *path, size_t max_bytes, size_t *len)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	size_t used = 0, room = 0;
+	char *text = NULL;
+	ssize_t n = -1;
+
+	while (fd >= 0 && used <= max_bytes) {
+		if (used == room) {
+			room = 2 * room + READ_BYTES;
+			text = xreallocarray(text, room + 1, 1);
+		}
+		n = read(fd, text + used, room - used);
+		if (n <= 0)
+			break;
+		used += n;
+	}
+	if (n < 0)
+		fail("%s: %m", path);
+	else if (n)
+		fail("%s: larger than the limit of %zu MiB", path,
+		     max_bytes >> 20);
+	if (fd >= 0)
+		close(fd);
+	if (n) {
+		free(text);
+		return NULL;
+	}
+	text[used] = '\0';
+	if (len)
+		*len = used;
+	return text;
+}

@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Errors, memory and files, for every part of the tool. */
+#ifndef LT_UTIL_H
+#define LT_UTIL_H
+
+#include <stdint.h>
+
+#include "kmod/portable.h"
+
+#define min(a, b)                          \
+	({                                 \
+		__auto_type min_a = (a);   \
+		__auto_type min_b = (b);   \
+		min_a < min_b ? min_a : min_b; \
+	})
+#define max(a, b)                          \
+	({                                 \
+		__auto_type max_a = (a);   \
+		__auto_type max_b = (b);   \
+		max_a > max_b ? max_a : max_b; \
+	})
+
+/*
+ * A function that fails records one message, which names the object, the cause
+ * and the remedy, and returns -1 or NULL. The command prints it, once. The
+ * arguments may include error_message(), to add context.
+ */
+__printf(1, 2) int fail(const char *fmt, ...);
+const char *error_message(void);
+
+/* These end the program when memory runs out. */
+void *xcalloc(size_t n, size_t size);
+void *xreallocarray(void *p, size_t n, size_t size);
+char *xstrdup(const char *s);
+char *xstrndup(const char *s, size_t len);
+__printf(1, 2) char *xasprintf(const char *fmt, ...);
+
+/*
+ * Adds a zeroed item to @array, which has @nr items, and returns its address.
+ * The array starts as NULL, and only this may allocate it.
+ */
+#define array_add(array, nr)                                      \
+	((array) = array_grow((array), (nr), sizeof(*(array))), \
+	 &(array)[(nr)++])
+void *array_grow(void *array, size_t nr, size_t size);
+
+/* Frees a pointer when it goes out of scope. */
+#define __autofree __attribute__((__cleanup__(free_indirect)))
+void free_indirect(void *p);
+
+/* The whole file with a NUL after it, unless it is longer than @max_bytes. */
+char *file_read(const char *path, size_t max_bytes, size_t *len);
+
+#endif
