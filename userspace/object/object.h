@@ -1,0 +1,89 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * The kernel, a module, a program or a library, in one address space that its
+ * code, symbols and debug information share. A module is laid out and relocated
+ * as the kernel would do it. Whatever these functions return lives as long as
+ * the object.
+ */
+#ifndef LT_OBJECT_H
+#define LT_OBJECT_H
+
+#include <elfutils/libdw.h>
+
+#include "util/util.h"
+
+enum object_kind {
+	OBJECT_KERNEL,
+	OBJECT_MODULE,
+	OBJECT_PROGRAM, /* or library */
+};
+
+struct object {
+	enum object_kind kind;
+	char *name; /* "kernel", a module's name or an absolute path */
+	char *open_path; /* a program's path for this process, or NULL */
+	char *build_id; /* in hexadecimal, or NULL */
+	char *release; /* of the kernel, or NULL */
+	Dwarf *dwarf; /* or NULL */
+	/*
+	 * The code was read from the running kernel. It is already patched, and
+	 * the only known patch sites are those whose tables outlive the boot.
+	 */
+	bool live_text;
+
+	/* Private to this directory. */
+	struct image *image;
+	struct symbols *symbols;
+	struct frames *frames;
+	struct patches *patches;
+	struct units *units;
+};
+
+struct symbol {
+	const char *name; /* as the linker spells it */
+	u64 address;
+	u64 size;
+	bool function;
+	bool global;
+	/*
+	 * Defined elsewhere. In a module it has an address of its own with no
+	 * bytes; in a program it is a stub in the PLT or a slot in the GOT.
+	 */
+	bool imported;
+};
+
+/* The canonical frame address is a register plus an offset. */
+struct frame_rule {
+	unsigned int reg; /* DWARF's number */
+	s32 offset;
+};
+
+/* The @size bytes of code or data at @address, or NULL if there are none. */
+const u8 *object_bytes(struct object *object, u64 address, size_t size);
+
+/*
+ * Whether loading may change a displacement or an immediate of @size bytes at
+ * @address. A vmlinux does not say, so there any of four bytes or more may.
+ */
+bool object_is_relocated(struct object *object, u64 address, size_t size);
+
+/* Where @address is in a program's file. */
+u64 object_file_offset(struct object *object, u64 address);
+
+/* The symbol that holds @address, or NULL. This names the target of a call. */
+const struct symbol *object_symbol_at(struct object *object, u64 address);
+const struct symbol *object_symbol_named(struct object *object,
+					 const char *name);
+
+/* What the plan calls the anchor of @symbol; NULL, and fails, if it has none. */
+const struct symbol *object_anchor(struct object *object,
+				   const struct symbol *symbol);
+
+/* From the call frame information, else from ORC. False if neither knows. */
+bool object_frame_at(struct object *object, u64 address,
+		     struct frame_rule *rule);
+
+/* Whether kprobes refuses @address as blacklisted, noinstr or entry code. */
+bool object_is_blacklisted(struct object *object, u64 address);
+
+#endif
