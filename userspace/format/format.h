@@ -1,0 +1,93 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The formats of a report, and what they share. */
+#ifndef LT_FORMAT_H
+#define LT_FORMAT_H
+
+#include "profile/profile.h"
+
+enum trace_style {
+	TRACE_TABLE, /* a row for each call */
+	TRACE_LOG, /* indented entries and exits */
+};
+
+/* All zero is the default. Formats ignore what does not apply to them. */
+struct format_options {
+	bool color; /* see format_wants_color() */
+	bool histograms; /* --histograms: draw them */
+	bool all; /* --all: lines that never ran, and all the slowest calls */
+	u32 depth; /* --depth: levels of the tree and the trace; or 0 */
+	u64 min_time_ns; /* --min-time: leave out shorter nodes and calls */
+	enum trace_style trace_style; /* --trace=table|log */
+};
+
+/* Returns 0 or fail(). The caller checks the stream for errors. */
+typedef int format_fn(const struct profile *profile,
+		      const struct format_options *options, FILE *out);
+
+struct format {
+	const char *name;
+	const char *summary; /* for --help */
+	format_fn *write;
+	bool binary; /* not for a terminal */
+};
+
+/* The first is the default, and the last has no name. */
+extern const struct format formats[];
+
+/* Fails with a message that lists the formats. */
+const struct format *format_find(const char *name);
+/* Fails if @format is binary and @out a terminal. Call it before measuring. */
+int format_check(const struct format *format, FILE *out);
+/* Checks, writes and flushes; fails if any of it could not be written. */
+int format_write(const struct format *format, const struct profile *profile,
+		 const struct format_options *options, FILE *out);
+/* On a terminal, unless NO_COLOR is set or TERM is "dumb". */
+bool format_wants_color(FILE *out);
+
+format_fn format_text, format_stap, format_json, format_csv, format_dot,
+	format_callgrind, format_folded, format_pprof, format_chrome,
+	format_openmetrics, format_html;
+
+/*
+ * A file that is replaced only by a complete one. output_check() finds out,
+ * before measuring, whether @path can be written, and leaves nothing behind.
+ * output_save() writes beside it and renames. A device or a pipe is written in
+ * place, and "-" is standard output. @options may be NULL.
+ */
+int output_check(const char *path);
+int output_save(const char *path, const struct format *format,
+		const struct profile *profile,
+		const struct format_options *options);
+
+/* Short texts, returned by value: printf("%s", show_time(ns).text). */
+struct shown {
+	char text[40];
+};
+
+struct shown show_time(double ns); /* "850 ns", "4.21 ms": 7 columns or less */
+struct shown show_share(double share); /* "42.0%" for 0.42 */
+struct shown show_count(u64 count); /* "1,234,567" */
+struct shown show_date(u64 ns); /* local: "2024-05-01 14:03:07" */
+struct shown show_time_of_day(u64 ns); /* local: "14:03:07.123456" */
+
+/* These return strings for the caller to free, and take NULL as "". */
+
+/* Valid UTF-8: each byte that is not becomes U+FFFD. */
+char *text_utf8(const char *text);
+/* The same, with tabs as spaces, and U+FFFD for control characters too. */
+char *text_printable(const char *text);
+/* Printable, and cut with "..." or padded to fill @columns of a terminal. */
+char *text_fit(const char *text, int columns);
+/* Prints the printable text, with each of the ASCII @special as in @escapes. */
+void text_escape(FILE *out, const char *text, const char *special,
+		 const char *const escapes[]);
+
+/* What to call a row: "nfs4proc.c:563", or its label. Not yet printable. */
+char *line_name(const struct profile_function *function, u32 id);
+/* Why a line with a reason has no time: "in line 12 (same address)". */
+char *line_charge(const struct profile_function *function, u32 id);
+
+/* Whether --depth and --min-time let a node or a call through. */
+bool format_shows(const struct format_options *options, u32 depth, u64 ns);
+
+#endif

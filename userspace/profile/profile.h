@@ -1,0 +1,308 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * The profile: every collector fills one, and every format reads nothing else.
+ * Documentation/profile-format.md describes its saved form, under these names.
+ *
+ * A profile owns all that it points to. Strings come from malloc, may hold any
+ * bytes, and are NULL if unknown. Arrays grow by array_add(). A number that may
+ * not have been measured either has a HAS_ bit or says "or 0".
+ */
+#ifndef LT_PROFILE_H
+#define LT_PROFILE_H
+
+#include "kmod/histogram.h"
+#include "util/util.h"
+
+#define PROFILE_VERSION 1
+
+#define PROFILE_MAX_BYTES (256 << 20)
+#define PROFILE_MAX_DEPTH 2048 /* levels of the tree and of the trace */
+#define PROFILE_MAX_LISTED 10 /* slowest calls, and calls in flight */
+
+/* No line or node; in an edge, the function's start or its return. */
+#define PROFILE_NONE UINT32_MAX
+
+enum profile_has {
+	/* In struct profile_times: */
+	HAS_TOTAL = BIT(0), /* set by profile_finish() */
+	HAS_RAW = BIT(1),
+	HAS_MIN = BIT(2),
+	HAS_MAX = BIT(3),
+	HAS_WAITS = BIT(4),
+	HAS_PERCENTILES = BIT(5), /* set by profile_finish() */
+	/* In struct profile_function: */
+	HAS_BOOKS = BIT(6),
+	HAS_UNWOUND = BIT(7),
+	HAS_OVERHEAD = BIT(8),
+	HAS_PROBES = BIT(9),
+	/* In struct profile_line: */
+	HAS_HITS = BIT(10), /* set by profile_finish() */
+};
+
+struct profile_strings {
+	char **items;
+	u32 nr;
+};
+
+/* Of a line's hits or a function's calls. */
+struct profile_times {
+	u32 has;
+	u64 total_ns;
+	u64 recursive_ns; /* the part inside another call of the function */
+	u64 raw_ns; /* HAS_RAW */
+	u64 min_ns; /* HAS_MIN */
+	u64 max_ns; /* HAS_MAX */
+	u64 sleep_ns; /* HAS_WAITS */
+	u64 runq_ns; /* HAS_WAITS */
+	u64 p50_ns; /* HAS_PERCENTILES */
+	u64 p99_ns; /* HAS_PERCENTILES */
+	u64 *histogram; /* LT_NR_BUCKETS counts, or NULL */
+};
+
+/* Where a call through a pointer went. */
+struct profile_target {
+	char *name;
+	char *object;
+	u64 count;
+};
+
+/* A row of the report. Its id is its index in the function's lines. */
+struct profile_line {
+	u32 has;
+	u32 line; /* or 0 */
+	char *label; /* what to show if there is no line */
+	char *source; /* the line's text */
+	bool outside; /* stands for the lines that --lines left out */
+	u64 hits;
+	struct profile_times times;
+	u64 noise_ns; /* of one hit; or 0, for the function's */
+	/* "shared", "unprobeable" or "sparse" if it has no time of its own. */
+	char *reason;
+	u32 charged_to; /* only with a reason: a line's id, or PROFILE_NONE */
+	struct profile_strings callees; /* inlined ones included */
+	struct profile_strings inlined; /* those of them that are inlined */
+	bool indirect; /* it calls through a pointer */
+	struct profile_target *targets;
+	u32 nr_targets;
+};
+
+struct profile_edge {
+	u32 from; /* a line's id, or PROFILE_NONE */
+	u32 to;
+	u64 count;
+};
+
+struct profile_task {
+	u32 pid;
+	u32 tid;
+	char *comm;
+	char *host; /* set by merging */
+};
+
+struct profile_slow_line {
+	u32 id;
+	u64 total_ns;
+};
+
+struct profile_slow_call {
+	u64 start_ns; /* since 1970 */
+	struct profile_times times; /* the total, and HAS_WAITS */
+	struct profile_task task;
+	u32 cpu;
+	struct profile_slow_line *lines;
+	u32 nr_lines;
+	struct profile_strings stack; /* "name+0x1c [module]", caller first */
+};
+
+/* A call that had not returned. */
+struct profile_open_call {
+	u64 age_ns;
+	struct profile_task task;
+	u32 id; /* the line that it is in, or PROFILE_NONE */
+	u64 line_ns; /* how long it has been there */
+};
+
+struct profile_probes {
+	u64 jump;
+	u64 trap;
+	u64 ftrace;
+	u64 uprobe;
+	u64 refused; /* the kernel took none of the site's addresses */
+	u64 changed; /* went from jump to trap, or back, during the run */
+};
+
+/* A line of source text that is not a row, such as a comment or a brace. */
+struct profile_text {
+	u32 line;
+	char *source;
+};
+
+struct profile_function {
+	u32 has;
+	char *name; /* never NULL */
+	char *object; /* "kernel", a module's name, or a path with a slash */
+	char *file;
+	u32 line; /* of the declaration; or 0 */
+	char *build_id;
+	char *line_range; /* the value of --lines */
+	bool sparse;
+	bool nodebug; /* rows are call sites */
+	bool scope; /* the target of --within */
+	bool gone; /* its module was unloaded during the run */
+
+	u64 calls;
+	u64 in_flight; /* HAS_BOOKS */
+	u64 missed; /* HAS_BOOKS */
+	u64 filtered; /* HAS_BOOKS */
+	u64 unwound; /* HAS_UNWOUND */
+	struct profile_times times;
+	u64 self_ns;
+	u64 overhead_ns; /* HAS_OVERHEAD: what probes added to all the calls */
+	u64 noise_ns; /* how far the correction of one hit may be out; or 0 */
+	struct profile_probes probes; /* HAS_PROBES */
+
+	struct profile_line *lines; /* in the order of the report */
+	struct profile_edge *edges;
+	struct profile_slow_call *slowest;
+	struct profile_open_call *oldest;
+	struct profile_text *context; /* in order of line */
+	u32 nr_lines;
+	u32 nr_edges;
+	u32 nr_slowest;
+	u32 nr_oldest;
+	u32 nr_context;
+	struct profile_strings warnings;
+};
+
+/*
+ * A call path. A collector adds nodes in any order in which a parent comes
+ * before its children; profile_finish() puts them in depth-first order, the
+ * longest child first, so the nodes below node N are N + 1 to its end - 1.
+ */
+struct profile_node {
+	char *name; /* never NULL */
+	char *object;
+	char *file;
+	u32 pid; /* or 0, for the whole system */
+	u32 parent; /* an index, or PROFILE_NONE for a root */
+	u64 calls;
+	u64 total_ns;
+	u64 self_ns;
+	u32 depth; /* set by profile_finish(): 1 for a root */
+	u32 end; /* set by profile_finish() */
+};
+
+/* One call in the trace. */
+struct profile_call {
+	char *name; /* never NULL */
+	char *file;
+	u32 pid;
+	u32 tid;
+	u32 depth; /* from 1 */
+	u64 start_ns; /* since 1970 */
+	u64 end_ns;
+	u64 self_ns;
+	/* Corrected for the hooks; or 0, for end_ns - start_ns. */
+	u64 total_ns;
+	bool unwound; /* left by a throw, a longjmp or the end of its thread */
+};
+
+/* One level of --drill: the hottest line of a function. */
+struct profile_step {
+	u32 function; /* an index into the profile's functions */
+	u32 id; /* one of its lines, or PROFILE_NONE */
+};
+
+/* As the user gave them, for people to read. */
+struct profile_filters {
+	char *pids;
+	char *comms;
+	char *cpus;
+	char *cgroup;
+	char *within;
+	bool own;
+	u64 slower_than_ns; /* or 0 */
+};
+
+/* Why the guard disarmed the probes; limit_percent is 0 if it did not. */
+struct profile_overload {
+	u32 cpu;
+	u32 percent;
+	u32 limit_percent;
+	u64 after_ns;
+};
+
+struct profile {
+	char *collector; /* "probes" or "hooks" */
+	char *host;
+	char *release; /* the kernel's */
+	char *command;
+	char *clock;
+	bool running; /* the session was still measuring */
+	u32 cpus; /* or 0 */
+	u32 runs; /* how many profiles were merged into this one; or 0 */
+	u64 start_ns; /* since 1970; or 0 */
+	u64 duration_ns; /* or 0 */
+	struct profile_filters filters;
+	struct profile_overload overload;
+	struct profile_strings warnings;
+
+	struct profile_function *functions;
+	struct profile_node *tree;
+	struct profile_call *trace; /* in order of entry */
+	struct profile_step *drill; /* from the target to the line to blame */
+	u32 nr_functions;
+	u32 nr_tree;
+	u32 nr_trace;
+	u32 nr_drill;
+	char *drill_end; /* why the drill went no deeper */
+};
+
+struct profile *profile_new(void);
+void profile_free(struct profile *profile);
+/* Frees what @function points to. */
+void profile_function_clear(struct profile_function *function);
+
+/*
+ * A collector calls this last, and again after any change. It works out
+ * percentiles, drops the times of charged lines and the extremes of what never
+ * ran, sums equal edges, sorts edges, targets, slowest and oldest calls and the
+ * tree, and cuts the tree and the trace at PROFILE_MAX_DEPTH, with a warning.
+ */
+void profile_finish(struct profile *profile);
+
+/* Adds a copy of @text, unless the list has it. */
+void profile_strings_add(struct profile_strings *list, const char *text);
+bool profile_strings_have(const struct profile_strings *list, const char *text);
+/* Adds a formatted text, even if the list has it: a warning, a stack frame. */
+__printf(2, 3) void profile_strings_addf(struct profile_strings *list,
+					 const char *fmt, ...);
+
+/* Adds @count to a bucket below LT_NR_BUCKETS, making the histogram. */
+void profile_histogram_add(struct profile_times *times, u32 bucket, u64 count);
+
+/* Fills in the source of @function's lines, and its context, from a file. */
+void profile_set_source(struct profile_function *function, const char *text);
+
+/* The time that shares are taken of: recursion is left out. */
+static inline u64 profile_outer_ns(const struct profile_times *times)
+{
+	return times->total_ns - min(times->recursive_ns, times->total_ns);
+}
+
+/* A line's part of its function's time, from 0 to 1. */
+double profile_share(const struct profile_function *function,
+		     const struct profile_line *line);
+/* The id of the line with the largest share, or PROFILE_NONE. */
+u32 profile_hottest(const struct profile_function *function);
+/* Whether the line's time is too small to tell from the probes' noise. */
+bool profile_is_noise(const struct profile_function *function,
+		      const struct profile_line *line);
+
+/* Reads and checks a saved profile; "-" is standard input. NULL on failure. */
+struct profile *profile_read(const char *path);
+/* The same from memory. @name is for messages. */
+struct profile *profile_parse(const char *name, const char *text, size_t len);
+void profile_write(const struct profile *profile, FILE *out);
+
+#endif
