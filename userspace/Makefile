@@ -1,24 +1,39 @@
 # SPDX-License-Identifier: GPL-2.0-only
 
 O ?= $(abspath ../build)
+PREFIX ?= /usr/local
+VERSION := $(strip $(file <../VERSION))
+
+# PLANNER=n needs neither libdw nor Zydis. That tool arms saved plans only.
+PLANNER ?= $(if $(wildcard plan/planner.c),y,n)
 
 CFLAGS ?= -O2 -g
-LT_CPPFLAGS := -D_GNU_SOURCE -I. -I..
+LT_CPPFLAGS := -D_GNU_SOURCE -DLT_VERSION='"$(VERSION)"' -I. -I..
 LT_CFLAGS := -std=gnu11 -Wall -Wextra -Wno-unused-parameter -Wshadow \
 	-Wmissing-prototypes -Wstrict-prototypes -pthread
-LIBS := -ldw -lelf -lZydis -lkmod -ljson-c -liberty -lzstd -lz -lm
+LIBS := -lelf -lkmod -ljson-c -liberty -lzstd -lz -lm
 
-STAGES := util object plan session profile format calls cli
+SOURCES := $(wildcard $(addsuffix /*.c,util session profile format calls cli))
+ifeq ($(PLANNER),y)
+SOURCES := $(filter-out %/no-planner.c,$(SOURCES)) \
+	$(wildcard object/*.c plan/*.c)
+LIBS := -ldw -lZydis $(LIBS)
+endif
 SHARED := fields plan denylist
-OBJECTS := $(patsubst %.c,$(O)/obj/%.o,$(wildcard $(STAGES:=/*.c))) \
-	$(SHARED:%=$(O)/obj/kmod/%.o)
+OBJECTS := $(SOURCES:%.c=$(O)/obj/%.o) $(SHARED:%=$(O)/obj/kmod/%.o)
 
 COMPILE = $(CC) $(LT_CPPFLAGS) $(CPPFLAGS) $(LT_CFLAGS) $(CFLAGS) -MMD -MP
 
 all: $(O)/linetimes
 
-$(O)/linetimes: $(OBJECTS)
-	$(CC) $(LT_CFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+$(O)/linetimes: $(OBJECTS) $(O)/obj/planner-$(PLANNER)
+	$(CC) $(LT_CFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(OBJECTS) $(LIBS)
+
+# Makes the tool link again when PLANNER changes.
+$(O)/obj/planner-$(PLANNER):
+	@mkdir -p $(@D)
+	@rm -f $(O)/obj/planner-?
+	@touch $@
 
 $(O)/obj/%.o: %.c
 	@mkdir -p $(@D)
@@ -28,6 +43,14 @@ $(O)/obj/kmod/%.o: ../kmod/%.c
 	@mkdir -p $(@D)
 	$(COMPILE) -c -o $@ $<
 
+$(O)/obj/cli/main.o: ../VERSION
+
+install: all
+	install -D -m 755 $(O)/linetimes $(DESTDIR)$(PREFIX)/bin/linetimes
+
+uninstall:
+	rm -f $(DESTDIR)$(PREFIX)/bin/linetimes
+
 -include $(OBJECTS:.o=.d)
 
-.PHONY: all
+.PHONY: all install uninstall

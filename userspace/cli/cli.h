@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Commands and their options. Dispatch and help both come from these tables. */
+#ifndef LT_CLI_H
+#define LT_CLI_H
+
+#include "util/util.h"
+
+#define EXIT_MISUSE 2
+
+/* With a command to run, as in timeout(1). */
+#define EXIT_TOOL_FAILED 125
+#define EXIT_CANNOT_RUN 126
+#define EXIT_NOT_FOUND 127
+
+/* A list of options ends with an empty entry. */
+struct cli_option {
+	const char *name; /* the long form, without its dashes */
+	char letter; /* the short form, or 0 */
+	const char *value; /* its name in the help; NULL if there is none */
+	const char *help;
+	/* One of values.h, or the like. Its message need not name the option. */
+	int (*parse)(const char *text, void *to);
+	void *to;
+};
+
+struct cli_args {
+	char **operands;
+	size_t nr_operands;
+	char **command; /* ends with NULL; NULL if there is none */
+};
+
+enum cli_runs {
+	CLI_RUNS_NOTHING, /* what follows "--" is more operands */
+	CLI_RUNS_AFTER_DASHES, /* what follows "--" is a command */
+	CLI_RUNS_OPERANDS, /* the command starts at the first operand */
+};
+
+#define CLI_MAX_OPTION_LISTS 8
+
+struct cli_command {
+	const char *name;
+	const char *usage; /* what follows the name */
+	const char *summary; /* one short line, in lower case */
+	const char *details; /* whole lines for --help: prose, then examples */
+	const struct cli_option *options[CLI_MAX_OPTION_LISTS];
+	enum cli_runs runs;
+	/* Returns an exit status, or what fail() or misuse() returned. */
+	int (*run)(struct cli_args *args);
+};
+
+/* Like fail(), for a mistake on the command line. */
+#define CLI_MISUSE (-2)
+#define misuse(...) (fail(__VA_ARGS__), CLI_MISUSE)
+
+/* Returns 0, CLI_MISUSE, or CLI_WANTS_HELP. @argv[0] is the command's name. */
+#define CLI_WANTS_HELP 1
+int options_parse(const struct cli_command *command, int argc, char **argv,
+		  struct cli_args *args);
+void options_print_help(const struct cli_command *command);
+
+/* Each command is defined in a file of its own, as NAME_command. */
+#define CLI_COMMANDS(X) \
+	X(plan)         \
+	/* The help lists them in this order. */
+
+#define CLI_DECLARE(name) extern const struct cli_command name##_command;
+CLI_COMMANDS(CLI_DECLARE)
+
+#endif

@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+#include <assert.h>
+#include <getopt.h>
+
+#include "cli/cli.h"
+
+#define MAX_OPTIONS 64
+#define HELP_COLUMN 28
+
+/* What getopt_long() returns for an operand, and for the first long option. */
+#define KEY_OPERAND 1
+#define KEY_LONG 256
+
+static const struct cli_option help_option = {
+	.name = "help",
+	.letter = 'h',
+	.help = "print this help",
+};
+
+/* A command's options in one list, and as getopt_long() wants them. */
+struct table {
+	const struct cli_option *options[MAX_OPTIONS];
+	struct option longs[2 * MAX_OPTIONS + 1];
+	char names[MAX_OPTIONS][HELP_COLUMN];
+	char letters[2 * MAX_OPTIONS + 3];
+	unsigned int nr;
+};
+
+/* Each long option is also known with underscores, as the module spells it. */
+static void table_add(struct table *t, const struct cli_option *option)
+{
+	struct option *longs = &t->longs[2 * t->nr];
+	char *name = t->names[t->nr];
+
+	assert(t->nr < MAX_OPTIONS && strlen(option->name) < HELP_COLUMN);
+	for (size_t i = 0; option->name[i]; i++)
+		name[i] = option->name[i] == '-' ? '_' : option->name[i];
+	longs[0].name = option->name;
+	longs[0].has_arg = option->value ? required_argument : no_argument;
+	longs[0].val = KEY_LONG + t->nr;
+	longs[1] = longs[0];
+	longs[1].name = name;
+	if (option->letter)
+		sprintf(strchr(t->letters, '\0'), "%c%s", option->letter,
+			option->value ? ":" : "");
+	t->options[t->nr++] = option;
+}
+
+static void table_init(struct table *t, const struct cli_command *command)
+{
+	*t = (struct table){ .letters = "-:" };
+	for (size_t i = 0; i < CLI_MAX_OPTION_LISTS; i++)
+		for (const struct cli_option *option = command->options[i];
+		     option && option->name; option++)
+			table_add(t, option);
+	table_add(t, &help_option);
+}
+
+static const struct cli_option *table_find(const struct table *t, int key)
+{
+	if (key >= KEY_LONG)
+		return t->options[key - KEY_LONG];
+	for (unsigned int i = 0; key && i < t->nr; i++)
+		if (t->options[i]->letter == key)
+			return t->options[i];
+	return NULL;
+}
+
+/* @word is the argument in which getopt_long() found the fault. */
+static int refuse(const struct table *t, int key, const char *word)
+{
+	const struct cli_option *option = table_find(t, optopt);
+
+	if (key == ':')
+		return misuse("%s needs a value: %s", word, option->value);
+	if (option)
+		return misuse("--%s takes no value", option->name);
+	if (optopt)
+		return misuse("unknown option '-%c'", optopt);
+	return misuse("unknown option '%s'", word);
+}
+
+static int take(const struct table *t, int key, const char *word)
+{
+	const struct cli_option *option = table_find(t, key);
+
+	if (!option)
+		return refuse(t, key, word);
+	if (option == &help_option)
+		return CLI_WANTS_HELP;
+	if (!option->parse(optarg, option->to))
+		return 0;
+	if (key < KEY_LONG)
+		return misuse("-%c: %s", key, error_message());
+	return misuse("--%s: %s", option->name, error_message());
+}
+
+int options_parse(const struct cli_command *command, int argc, char **argv,
+		  struct cli_args *args)
+{
+	struct table t;
+	int key, ret = 0;
+
+	table_init(&t, command);
+	/* Go on after a mistake: the exit status depends on the command. */
+	while ((key = getopt_long(argc, argv, t.letters, t.longs, NULL)) > 0) {
+		if (key != KEY_OPERAND) {
+			ret = ret ?: take(&t, key, argv[optind - 1]);
+		} else if (command->runs == CLI_RUNS_OPERANDS) {
+			optind--;
+			break;
+		} else {
+			*array_add(args->operands, args->nr_operands) = optarg;
+		}
+	}
+	if (command->runs != CLI_RUNS_NOTHING && optind < argc)
+		args->command = argv + optind;
+	else
+		while (optind < argc)
+			*array_add(args->operands, args->nr_operands) =
+				argv[optind++];
+	return ret;
+}
+
+static void print_option(const struct cli_option *option)
+{
+	const char *help = option->help;
+	int column;
+
+	if (option->letter)
+		column = printf("  -%c, --%s", option->letter, option->name);
+	else
+		column = printf("      --%s", option->name);
+	if (option->value)
+		column += printf(" %s", option->value);
+	do {
+		int len = strcspn(help, "\n");
+
+		printf("%*s%.*s\n", max(HELP_COLUMN - column, 2), "", len, help);
+		help += len;
+		column = 0;
+	} while (*help++);
+}
+
+void options_print_help(const struct cli_command *command)
+{
+	struct table t;
+
+	table_init(&t, command);
+	printf("Usage: linetimes %s%s%s\n\n", command->name,
+	       command->usage ? " " : "", command->usage ?: "");
+	if (command->details)
+		printf("%s\n", command->details);
+	puts("Options:");
+	for (unsigned int i = 0; i < t.nr; i++)
+		print_option(t.options[i]);
+}

@@ -1,0 +1,26 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Takes the planner's place in a tool built with PLANNER=n. */
+
+#include "plan/planner.h"
+
+struct planner {
+	char unused;
+};
+
+struct planner *planner_create(const char *const *debug_files, size_t nr,
+			       pid_t pid, bool live)
+{
+	return xcalloc(1, sizeof(struct planner));
+}
+
+void planner_destroy(struct planner *planner)
+{
+	free(planner);
+}
+
+int planner_write(struct planner *planner, const char *target,
+		  const struct plan_options *options, FILE *out)
+{
+	return fail("%s: this linetimes was built without the planner (PLANNER=n); run 'linetimes plan' where there is a full one, and give its output to --plan",
+		    target);
+}

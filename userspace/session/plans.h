@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Whole plans: made from targets, or read from a file. */
+#ifndef LT_PLANS_H
+#define LT_PLANS_H
+
+#include "kmod/plan.h"
+#include "plan/planner.h"
+
+struct plan_target {
+	char *name; /* [WHERE:]FUNCTION[@FILE] */
+	struct plan_options options;
+};
+
+struct plan_text {
+	char *text;
+	size_t len;
+	struct lt_plan *plan; /* the text, parsed */
+};
+
+int plan_text_make(struct plan_text *plan, struct planner *planner,
+		   const struct plan_target *targets, size_t nr);
+int plan_text_read(struct plan_text *plan, const char *path);
+void plan_text_release(struct plan_text *plan);
+
+#endif
