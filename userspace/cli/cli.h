@@ -16,7 +16,7 @@
 struct cli_option {
 	const char *name; /* the long form, without its dashes */
 	char letter; /* the short form, or 0 */
-	const char *value; /* its name in the help; NULL if there is none */
+	const char *value; /* "NAME", "[=NAME]" if optional, or NULL */
 	const char *help;
 	/* One of values.h, or the like. Its message need not name the option. */
 	int (*parse)(const char *text, void *to);
@@ -40,7 +40,7 @@ enum cli_runs {
 struct cli_command {
 	const char *name;
 	const char *usage; /* what follows the name */
-	const char *summary; /* one short line, in lower case */
+	const char *summary; /* a line in lower case; NULL hides the command */
 	const char *details; /* whole lines for --help: prose, then examples */
 	const struct cli_option *options[CLI_MAX_OPTION_LISTS];
 	enum cli_runs runs;

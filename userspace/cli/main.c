@@ -13,8 +13,9 @@ static void print_usage(FILE *out)
 	      "Commands:\n",
 	      out);
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		fprintf(out, "  %-8s %s\n", commands[i]->name,
-			commands[i]->summary);
+		if (commands[i]->summary)
+			fprintf(out, "  %-8s %s\n", commands[i]->name,
+				commands[i]->summary);
 	fputs("\nExamples:\n"
 	      "  linetimes record -d 10 nfsd4_open\n"
 	      "  linetimes record ./server:parse -- ./server --once\n"

@@ -27,6 +27,13 @@ struct table {
 	unsigned int nr;
 };
 
+static int has_arg(const struct cli_option *option)
+{
+	if (!option->value)
+		return no_argument;
+	return option->value[0] == '[' ? optional_argument : required_argument;
+}
+
 /* Each long option is also known with underscores, as the module spells it. */
 static void table_add(struct table *t, const struct cli_option *option)
 {
@@ -37,7 +44,7 @@ static void table_add(struct table *t, const struct cli_option *option)
 	for (size_t i = 0; option->name[i]; i++)
 		name[i] = option->name[i] == '-' ? '_' : option->name[i];
 	longs[0].name = option->name;
-	longs[0].has_arg = option->value ? required_argument : no_argument;
+	longs[0].has_arg = has_arg(option);
 	longs[0].val = KEY_LONG + t->nr;
 	longs[1] = longs[0];
 	longs[1].name = name;
@@ -133,7 +140,9 @@ static void print_option(const struct cli_option *option)
 	else
 		column = printf("      --%s", option->name);
 	if (option->value)
-		column += printf(" %s", option->value);
+		column += printf("%s%s",
+				 has_arg(option) == required_argument ? " " : "",
+				 option->value);
 	do {
 		int len = strcspn(help, "\n");
 

@@ -1,0 +1,139 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "cli/cli.h"
+#include "session/child.h"
+
+#define SECOND_NS 1000000000ULL
+
+static sigset_t held, original;
+static bool holding;
+
+void signals_hold(void)
+{
+	struct sigaction hangup;
+
+	if (holding)
+		return;
+	holding = true;
+	sigemptyset(&held);
+	sigaddset(&held, SIGINT);
+	sigaddset(&held, SIGTERM);
+	sigaddset(&held, SIGCHLD);
+	/* A blocked signal is queued even if ignored, which would undo nohup. */
+	sigaction(SIGHUP, NULL, &hangup);
+	if (hangup.sa_handler != SIG_IGN)
+		sigaddset(&held, SIGHUP);
+	/* Were this inherited as ignored, the child's status would be lost. */
+	signal(SIGCHLD, SIG_DFL);
+	sigprocmask(SIG_BLOCK, &held, &original);
+}
+
+void signals_release(void)
+{
+	if (!holding)
+		return;
+	holding = false;
+	while (sigtimedwait(&held, NULL, &(struct timespec){}) > 0)
+		;
+	sigprocmask(SIG_SETMASK, &original, NULL);
+}
+
+static void become(char *const argv[], int error_fd)
+{
+	int error;
+
+	sigprocmask(SIG_SETMASK, &original, NULL);
+	execvp(argv[0], argv);
+	error = errno;
+	_exit(write(error_fd, &error, sizeof(error)) < 0 ? EXIT_CANNOT_RUN : 0);
+}
+
+int child_start(struct child *child, char *const argv[])
+{
+	int errors[2], error = 0;
+
+	*child = (struct child){ .status = EXIT_TOOL_FAILED };
+	signals_hold();
+	if (pipe2(errors, O_CLOEXEC))
+		return fail("cannot run %s: %m", argv[0]);
+	child->pid = fork();
+	if (!child->pid)
+		become(argv, errors[1]);
+	if (child->pid < 0)
+		error = errno;
+	close(errors[1]);
+	if (read(errors[0], &error, sizeof(error)) > 0) {
+		waitpid(child->pid, NULL, 0);
+		child->status = error == ENOENT ? EXIT_NOT_FOUND :
+						  EXIT_CANNOT_RUN;
+	}
+	close(errors[0]);
+	child->running = !error;
+	return error ? fail("cannot run %s: %s", argv[0], strerror(error)) : 0;
+}
+
+/* A subreaper also inherits the orphans of its command. */
+static void reap(struct child *child)
+{
+	int status;
+	pid_t pid;
+
+	while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
+		if (pid != child->pid || !child->running)
+			continue;
+		child->running = false;
+		child->status = WIFEXITED(status) ? WEXITSTATUS(status) :
+						    128 + WTERMSIG(status);
+	}
+}
+
+int child_poll(struct child *child, u64 timeout_ns)
+{
+	struct timespec timeout = { timeout_ns / SECOND_NS,
+				    timeout_ns % SECOND_NS };
+	siginfo_t info;
+	int sig = sigtimedwait(&held, &info, &timeout);
+
+	reap(child);
+	if (sig < 0 || sig == SIGCHLD)
+		return 0;
+	/* The terminal signals the whole group; kill(1) reaches only us. */
+	if (child->running && info.si_code != SI_KERNEL)
+		kill(child->pid, sig);
+	return sig;
+}
+
+int child_wait(struct child *child)
+{
+	while (child->running)
+		child_poll(child, 3600 * SECOND_NS);
+	return child->status;
+}
+
+u64 monotonic_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * SECOND_NS + now.tv_nsec;
+}
+
+char *command_line(char *const argv[])
+{
+	char *line = xstrdup("");
+
+	for (; *argv; argv++) {
+		const char *quote = strpbrk(*argv, " \t\n;|&") ? "'" : "";
+		__autofree char *head = line;
+
+		line = xasprintf("%s%s%s%s%s", head, *head ? " " : "", quote,
+				 *argv, quote);
+	}
+	return line;
+}
