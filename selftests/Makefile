@@ -4,7 +4,8 @@
 # its downloads in ~/.cache/linetimes, and loads modules only into guests.
 # ARGS goes to the target's script.
 
-export O := $(abspath $(or $(O),../build))
+override O := $(if $(filter /%,$(O)),$(O),$(abspath ../$(or $(O),build)))
+export O
 
 test: tool
 	@./run $(ARGS)
@@ -28,6 +29,7 @@ packages: demo-packages
 	@./install-packages $(shell sed 's/#.*//' packages)
 
 demo-packages:
-	@./install-packages $(BUILD_PACKAGES) $(shell sed 's/#.*//' vm/packages)
+	@./install-packages $(shell sed 's/#.*//' vm/packages) \
+		$(shell $(MAKE) -s --no-print-directory -C .. print-packages)
 
 .PHONY: test demo lint soak bench tool packages demo-packages
