@@ -46,6 +46,7 @@ static const struct action actions[] = {
 	{ CALL(fix_part_host) },
 	{ CALL(fix_patch_sites) },
 	{ CALL(fix_patched) },
+	{ CALL(fix_prefixed) },
 	{ CALL(fix_ramp) },
 	{ CALL(fix_recurse) },
 	{ CALL(fix_release) },

@@ -46,6 +46,15 @@ noinline int fix_dense(int i, int arg)
 	return i;
 }
 
+/* The kernel accepts a probe on this call, and crashes when it is hit. */
+noinline int fix_prefixed(int i, int arg)
+{
+	fix_step(i); /* @prefixed_before */
+	asm volatile(".byte 0x2e; call fix_rare" ::: "memory");
+	fix_step(arg); /* @prefixed_after */
+	return i;
+}
+
 #define INSTRUCTIONS(n) \
 	asm volatile(".rept " #n "; addl $1000, %%eax; .endr" ::: "eax")
 

@@ -1,0 +1,99 @@
+#!/usr/bin/python3
+# SPDX-License-Identifier: GPL-2.0-only
+"""The probes' own cost is taken off. Here a nanosecond is an instruction."""
+
+import os
+import sys
+
+sys.path.insert(0, os.path.join(os.path.dirname(__file__), "../lib"))
+import guest
+import ktap
+from ktap import check, near
+
+LENGTHS = 100, 300, 600, 1000
+CALLS = 200
+
+
+@guest.once
+def bare_ns(name):
+    """What a call takes with no probes, less what the driver adds."""
+    guest.load("lt_fixture")
+    return guest.drive(f"{name} 20")[1] - guest.drive("fix_empty 20")[1]
+
+
+def measure(*options):
+    names = "fix_counted", "fix_counted_calls"
+    for name in names:
+        bare_ns(name)
+    profile = guest.record(*options, *guest.fixtures(*names),
+                           *guest.command(*(f"{n} {CALLS}" for n in names)))
+    for entry in profile.functions:
+        entry.check_calls(CALLS)
+    return profile
+
+
+def check_lines(function, prefix):
+    rows = {length: function.row(f"{prefix}_{length}") for length in LENGTHS}
+    ktap.note(f"{function['name']}: " + ", ".join(
+        f"{row['total_ns'] / CALLS:.0f} for {length}"
+        for length, row in rows.items()))
+    for length, row in rows.items():
+        near(row["total_ns"] / CALLS, length, percent=3, slack=20,
+             what=f"instructions in @{prefix}_{length}")
+        check(row["raw_ns"] > row["total_ns"], f"nothing was taken off {row}")
+
+
+def check_sums(profile):
+    for entry in profile.functions:
+        name = entry["name"]
+        near(entry["total_ns"] / CALLS, bare_ns(name), percent=3,
+             what=f"a call of {name}")
+        near(sum(row.get("total_ns", 0) for row in entry["lines"]) / CALLS,
+             bare_ns(name), percent=3, what=f"the sum of {name}'s lines")
+
+
+def check_every_line(*options):
+    profile = measure(*options)
+    check_lines(profile.function("fix_counted"), "counted")
+    check_lines(profile.function("fix_counted_calls"), "calls")
+    check_sums(profile)
+
+
+def test_the_fixture_is_as_long_as_it_says():
+    for name in "fix_counted", "fix_counted_calls":
+        near(bare_ns(name), sum(LENGTHS), slack=12, what=name)
+
+
+def test_with_jumps():
+    check_every_line()
+
+
+def test_with_traps():
+    with guest.optimisation(False):
+        check_every_line()
+
+
+def test_sparse():
+    profile = measure("--sparse")
+    check_lines(profile.function("fix_counted_calls"), "calls")
+    check_sums(profile)
+
+
+def test_whole_calls_only():
+    for entry in measure("--lines", "none").functions:
+        near(entry["total_ns"] / CALLS, bare_ns(entry["name"]), percent=3,
+             what=f"a call of {entry['name']}")
+
+
+def test_probes_of_measured_callees_are_taken_off():
+    bare_ns("fix_counted_calls")
+    profile = guest.record(
+        *guest.fixtures("fix_counted_calls", "fix_run_300", "fix_run_1000"),
+        *guest.command(f"fix_counted_calls {CALLS}"))
+    caller = profile.function("fix_counted_calls")
+    check_lines(caller, "calls")
+    near(caller["self_ns"] / CALLS, bare_ns("fix_counted_calls") - 1300,
+         slack=40, what="the caller's own instructions")
+
+
+guest.main()

@@ -1,0 +1,42 @@
+#!/usr/bin/python3
+# SPDX-License-Identifier: GPL-2.0-only
+"""The tool works under the lockdown that Secure Boot brings."""
+
+import os
+import pathlib
+import sys
+
+sys.path.insert(0, os.path.join(os.path.dirname(__file__), "../lib"))
+import guest
+import ktap
+from ktap import eq
+
+
+@guest.once
+def lock_down():
+    """Our modules are unsigned, so they have to be loaded first."""
+    guest.load("lt_fixture")
+    guest.load("linetimes")
+    pathlib.Path("/sys/kernel/security/lockdown").write_text("integrity")
+    done = ktap.run("sh", "-c", f"echo 1 >{guest.RESET}", status=None)
+    ktap.contains(done.stderr, "not permitted", "writing to debugfs")
+
+
+def test_record():
+    lock_down()
+    spin, = guest.record("lt_fixture:fix_spin",
+                         *guest.command("fix_spin 10")).functions
+    spin.check_calls(10)
+
+
+def test_start_reset_report_stop():
+    lock_down()
+    with guest.session("lt_fixture:fix_spin"):
+        guest.drive("fix_spin 10")
+        eq(guest.call_counts(), [10], "call count in debugfs")
+        ktap.tool("reset")
+        guest.drive("fix_spin 3")
+        guest.report().function("fix_spin").check_calls(3)
+
+
+guest.main()

@@ -1,0 +1,175 @@
+#!/usr/bin/python3
+# SPDX-License-Identifier: GPL-2.0-only
+"""Bad input gets one clear message, and leaves the kernel as it was."""
+
+import os
+import pathlib
+import re
+import sys
+
+sys.path.insert(0, os.path.join(os.path.dirname(__file__), "../lib"))
+import guest
+import ktap
+from guest import refused
+from ktap import check, eq
+
+NOBODY = 65534
+
+
+@guest.once
+def good_plan(name="fix_spin"):
+    return ktap.tool("plan", "--no-slide", *guest.fixtures(name)).stdout
+
+
+def saved(text):
+    path = ktap.scratch() / "plan"
+    path.write_text(text)
+    return path
+
+
+def damaged(pattern, replacement):
+    """The good plan, but for its last match of the pattern."""
+    *_, last = re.finditer(pattern, good_plan(), re.M)
+    return good_plan()[:last.start()] + replacement + good_plan()[last.end():]
+
+
+def insmod_refused(*parameters, words):
+    guest.unload("linetimes")
+    with guest.kernel_log() as messages:
+        ktap.run("insmod", guest.MODULES / "linetimes.ko", *parameters,
+                 status=1)
+    for word in words:
+        ktap.contains("".join(messages), word, "the kernel's log")
+    check(not guest.loaded("linetimes") and not guest.REPORT.parent.exists(),
+          "the module has left something behind")
+    eq(guest.probes(), "", "probes")
+
+
+def test_unknown_name():
+    refused("start", *guest.fixtures("fix_spim"),
+            words=["fix_spim", "fix_spin"])
+
+
+def test_module_is_not_loaded():
+    guest.unload("lt_fixture")
+    refused("start", "lt_fixture:fix_spin", words=["lt_fixture", "not loaded"])
+
+
+def test_freed_init_code():
+    refused("start", *guest.fixtures("fix_init"), words=["fix_init", "freed"])
+
+
+def test_blacklisted_function():
+    refused("start", *guest.fixtures("fix_forbidden"),
+            words=["fix_forbidden", "blacklist"])
+
+
+def test_function_on_the_probes_own_path():
+    refused("start", "kernel:ktime_get_mono_fast_ns",
+            words=["ktime_get_mono_fast_ns"])
+
+
+def test_live_patched_function():
+    target, = guest.fixtures("fix_patched")
+    guest.load("lt_patch")
+    patch = pathlib.Path("/sys/kernel/livepatch/lt_patch")
+    try:
+        guest.wait_until(lambda: (patch / "transition").read_text() == "0\n",
+                         "patching")
+        eq(guest.drive("fix_patched")[0], 30, "the patched function's result")
+        refused("start", target, words=["fix_replacement", "lt_patch"])
+    finally:
+        (patch / "enabled").write_text("0")
+        guest.wait_until(lambda: ktap.run("rmmod", "lt_patch",
+                                          status=None).returncode == 0,
+                         "removing the patch")
+
+
+def test_debug_file_of_another_build():
+    target, = guest.fixtures("fix_spin")
+    files = guest.MODULES / "lt_fixture.ko", guest.MODULES / "linetimes.ko"
+    ids = re.findall(r"Build ID: (\w+)", ktap.run("readelf", "-n", *files).stdout)
+    refused("start", "-k", files[1], target, words=ids)
+
+
+def test_plan_of_another_build():
+    right = re.search(r"build_id=(\w+)", good_plan())[1]
+    refused("start", "--plan", saved(good_plan().replace(right, "12" * 20)),
+            words=[right, "12" * 20])
+
+
+def test_truncated_plan():
+    for length in 0, len(good_plan()) // 2, good_plan().rindex("end"):
+        path = saved(good_plan()[:length])
+        refused("start", "--plan", path, words=[str(path)])
+
+
+def test_plans_that_disagree_with_the_live_code():
+    for pattern, replacement, word in (
+            (r"symbol=fix_spin\S*", "symbol=fix_none", "fix_none"),
+            (r" size=\w+", " size=60000", "fix_spin"),
+            (r" offset=\w+", " offset=0x7fff0000", "offset"),
+            (r"bytes=\S+", "bytes=0f0b", "fix_spin"),
+            (r" row=\d+", " row=4000", "row")):
+        refused("start", "--plan", saved(damaged(pattern, replacement)),
+                words=[word])
+        eq(guest.probes(), "", f"probes after {replacement}")
+
+
+def test_plan_with_an_address_that_would_crash():
+    listing = ktap.run("objdump", "--disassemble=fix_prefixed",
+                       guest.MODULES / "lt_fixture.ko").stdout
+    start = re.search(r"^(\w+) <fix_prefixed>:", listing, re.M)[1]
+    call = re.search(r"^ *(\w+):\s+2e e8", listing, re.M)[1]
+    plan = good_plan("fix_prefixed")
+    sites = len(re.findall(r"^site ", plan, re.M))
+    plan = plan[:plan.rindex("end")] + (
+        f"site id={sites} row=0\n"
+        f"at code=0 offset={int(call, 16) - int(start, 16)} frame=any "
+        "bytes=2ee8????????\nend\n")
+    prefixed, = guest.record("--plan", saved(plan),
+                             *guest.command("fix_prefixed 100")).functions
+    prefixed.check_calls(100)
+    check(prefixed["probes"]["refused"] >= 1, "the address was not refused")
+
+
+def test_profile_that_cannot_be_saved():
+    witness = ktap.scratch() / "ran"
+    refused("record", "-o", "/no/such/profile.json",
+            *guest.fixtures("fix_spin"), "--", "touch", witness,
+            words=["/no/such"], status=125)
+    check(not witness.exists(), "the command ran")
+
+
+def test_no_root():
+    refused("start", *guest.fixtures("fix_spin"), words=["root"], user=NOBODY,
+            cwd="/")
+
+
+def test_no_debugfs():
+    target, = guest.fixtures("fix_spin")
+    ktap.run("umount", "/sys/kernel/debug")
+    try:
+        refused("record", "-d", "0.1", target, words=["mount", "debugfs"])
+    finally:
+        ktap.run("mount", "-t", "debugfs", "debugfs", "/sys/kernel/debug")
+
+
+def test_insmod_with_an_unknown_name():
+    target, = guest.fixtures("fix_spim")
+    insmod_refused(f"func={target}", words=["fix_spim", "fix_spin"])
+
+
+def test_insmod_without_its_helper():
+    insmod_refused("func=vfs_read", "helper=/no/such/linetimes",
+                   words=["/no/such/linetimes"])
+
+
+def test_insmod_does_not_use_a_shell():
+    witness = ktap.scratch() / "ran"
+    guest.load("lt_fixture")
+    insmod_refused(f"func=lt_fixture:x;>{witness}", words=["linetimes"])
+    check(not witness.exists(), "a shell has read the parameter")
+
+
+guest.main()

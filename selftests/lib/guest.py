@@ -1,0 +1,278 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""For tests that run in a guest: the fixture modules, sessions and profiles."""
+
+import collections
+import contextlib
+import functools
+import json
+import os
+import pathlib
+import re
+import sys
+import time
+
+import ktap
+from ktap import check, eq
+
+# Importing this is what keeps a guest test away from the host's kernel.
+if not os.environ.get("LINETIMES_GUEST"):
+    sys.exit(f"{sys.argv[0]} loads modules: run it through selftests/run")
+
+SOURCES = ktap.TOP / "selftests/guest/modules"
+MODULES = pathlib.Path("/lib/modules") / os.uname().release / "extra"
+REPORT = pathlib.Path("/sys/kernel/debug/linetimes/report")
+RESET = pathlib.Path("/sys/kernel/debug/linetimes/reset")
+
+# Emulated probes are so slow that any busy loop would trip the guard.
+NO_GUARD = ("--max-overhead", "100")
+
+START = RETURN = None
+
+
+def once(function):
+    """Share a costly result among cases, and its failure too."""
+    outcomes = {}
+
+    @functools.wraps(function)
+    def shared(*args):
+        if args not in outcomes:
+            try:
+                outcomes[args] = function(*args)
+            except Exception as error:
+                outcomes[args] = error
+        if isinstance(outcomes[args], Exception):
+            raise outcomes[args]
+        return outcomes[args]
+    return shared
+
+
+@once
+def tags():
+    return {tag: number for path in SOURCES.glob("*.c")
+            for number, text in enumerate(path.read_text().splitlines(), 1)
+            for tag in re.findall(r"/\* @(\w+) \*/", text)}
+
+
+def wait_until(condition, what, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        check(time.monotonic() < deadline, f"never happened: {what}")
+        time.sleep(0.1)
+
+
+def loaded(module):
+    return os.path.exists(f"/sys/module/{module}")
+
+
+def load(module):
+    if not (MODULES / f"{module}.ko").exists():
+        ktap.skip(f"{module} is not built for this kernel")
+    if not loaded(module):
+        ktap.run("insmod", MODULES / f"{module}.ko")
+
+
+def unload(module):
+    if loaded(module):
+        ktap.run("rmmod", module)
+
+
+def drive(*requests, module="lt_fixture"):
+    """Make the fixture call its functions; see modules/driver.c.
+
+    Returns the last call's result, and the shortest call in nanoseconds.
+    """
+    control = pathlib.Path("/proc", module)
+    for request in requests:
+        control.write_text(request)
+    return tuple(map(int, control.read_text().split()))
+
+
+def command(*requests):
+    """The end of a command line that makes `record` do as drive() does."""
+    return ["--", "sh", "-c", "; ".join(f"echo {request} >/proc/lt_fixture"
+                                        for request in requests)]
+
+
+def unlink_missing_files(count):
+    for _ in range(count):
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink("/tmp/missing")
+
+
+def probes():
+    return pathlib.Path("/sys/kernel/debug/kprobes/list").read_text()
+
+
+@contextlib.contextmanager
+def optimisation(enabled):
+    switch = pathlib.Path("/proc/sys/debug/kprobes-optimization")
+    switch.write_text(str(int(enabled)))
+    try:
+        yield
+    finally:
+        switch.write_text("1")
+
+
+@contextlib.contextmanager
+def kernel_log():
+    """Yield a list, which gets the messages that were logged meanwhile."""
+    messages = []
+    log = os.open("/dev/kmsg", os.O_RDONLY | os.O_NONBLOCK)
+    os.lseek(log, 0, os.SEEK_END)
+    try:
+        yield messages
+        with contextlib.suppress(BlockingIOError):
+            while True:
+                messages.append(os.read(log, 8192).decode().partition(";")[2])
+    finally:
+        os.close(log)
+
+
+class Function(dict):
+    """A function of a profile, whose rows can be named by the source's tags."""
+
+    def row(self, tag):
+        rows = [row for row in self["lines"] if row.get("line") == tags()[tag]]
+        eq(len(rows), 1, f"rows for @{tag} in {self['lines']}")
+        return rows[0]
+
+    def row_calling(self, callee):
+        rows = [row for row in self["lines"]
+                if callee in row.get("callees", ())]
+        eq(len(rows), 1, f"rows of {self['name']} that call {callee}")
+        return rows[0]
+
+    def check_calls(self, calls, **others):
+        """Counters that are not named must be zero."""
+        want = {"calls": calls, "in_flight": 0, "missed": 0, "filtered": 0,
+                "unwound": 0, **others}
+        eq({key: self.get(key, 0) for key in want}, want, self["name"])
+
+    def check_hits(self, **hits):
+        eq({tag: self.row(tag)["hits"] for tag in hits}, hits, "hits")
+
+    def check_times(self, **us):
+        """The average of a hit, within 5 %."""
+        for tag, want in us.items():
+            row = self.row(tag)
+            ktap.near(row["total_ns"] / row["hits"] / 1000, want, percent=5,
+                      what=f"microseconds for each hit of @{tag}")
+
+    def check_balance(self):
+        """Edges in = hits = edges out, and each call starts and ends once."""
+        into, out_of = collections.Counter(), collections.Counter()
+        for edge in self["edges"]:
+            into[edge["to"]] += edge["count"]
+            out_of[edge["from"]] += edge["count"]
+        eq((out_of[START], into[RETURN]), (self["calls"],) * 2,
+           f"{self['name']}: edges from the start and to the return")
+        for row in self["lines"]:
+            eq((into[row["id"]], out_of[row["id"]]), (row.get("hits", 0),) * 2,
+               f"{self['name']}: edges into and out of {row}")
+
+    def hits(self):
+        return {row["line"]: row["hits"] for row in self["lines"]
+                if row.get("hits")}
+
+    def edges(self):
+        lines = {row["id"]: row["line"] for row in self["lines"]}
+        return {(lines.get(edge["from"]), lines.get(edge["to"])): edge["count"]
+                for edge in self["edges"] if edge["count"]}
+
+    def check_straight(self):
+        """Every call went once through the same lines, in the same order."""
+        self.check_balance()
+        eq(set(self.edges().values()), {self["calls"]},
+           f"counts of the edges {self.edges()}")
+
+
+class Profile(dict):
+    def __init__(self, text):
+        super().__init__(json.loads(text))
+        self.functions = [Function(entry) for entry in self["functions"]]
+
+    def function(self, name):
+        found = [entry for entry in self.functions if entry["name"] == name]
+        eq(len(found), 1, f"functions named {name}")
+        return found[0]
+
+    def text(self, *options):
+        path = ktap.scratch() / "profile.json"
+        path.write_text(json.dumps(self))
+        return ktap.tool("report", *options, path).stdout
+
+
+def fixtures(*names, module="lt_fixture"):
+    """Load the module, and spell its functions as targets."""
+    load(module)
+    return [f"{module}:{name}" for name in names]
+
+
+def record(*args):
+    return Profile(ktap.tool("record", "--format=json", *NO_GUARD, *args).stdout)
+
+
+def report():
+    return Profile(ktap.tool("report", "--format=json").stdout)
+
+
+@contextlib.contextmanager
+def session(*args):
+    ktap.tool("start", *NO_GUARD, *args)
+    try:
+        yield
+    finally:
+        ktap.tool("stop")
+
+
+@contextlib.contextmanager
+def module_session(*names, **parameters):
+    """A session that the module's own parameters begin."""
+    targets = ",".join(fixtures(*names))
+    unload("linetimes")
+    ktap.run("modprobe", "linetimes", f"func={targets}", "max_overhead=100",
+             *(f"{name}={value}" for name, value in parameters.items()))
+    try:
+        yield
+    finally:
+        unload("linetimes")
+
+
+def unlink_flow():
+    """The lines and edges of a function of vmlinux, for the same work."""
+    with session("-p", os.getpid(), "kernel:do_unlinkat"):
+        unlink_missing_files(20)
+    unlinkat, = report().functions
+    unlinkat.check_calls(20, filtered=unlinkat["filtered"])
+    unlinkat.check_balance()
+    return repr((unlinkat.hits(), sorted(unlinkat.edges().items(), key=str)))
+
+
+def call_counts():
+    """Each function's count, from the module's own report."""
+    return [int(count) for count in
+            re.findall(r"call count: (\d+)", REPORT.read_text())]
+
+
+def refused(*args, words, status=1, **options):
+    """The tool must fail, and say each of the words."""
+    done = ktap.tool(*args, status=status, **options)
+    check(done.returncode > 0, f"status {done.returncode}: {done.stderr}")
+    for word in words:
+        ktap.contains(done.stderr, word, "the message")
+    eq(done.stdout, "", "standard output")
+    return done.stderr
+
+
+def cleanup():
+    """No case may leave a probe behind, or pass its state on to the next."""
+    left = probes()
+    if left:
+        unload("linetimes")
+    if loaded("lt_fixture"):
+        drive("fix_stop_ticks", "fix_release")
+    check(not left or sys.exc_info()[0], f"probes were left:\n{left}")
+
+
+def main():
+    ktap.main(cleanup)
