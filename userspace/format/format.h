@@ -4,6 +4,7 @@
 #define LT_FORMAT_H
 
 #include "profile/profile.h"
+#include "util/text.h"
 
 enum trace_style {
 	TRACE_TABLE, /* a row for each call */
@@ -69,20 +70,12 @@ struct shown show_share(double share); /* "42.0%" for 0.42 */
 struct shown show_count(u64 count); /* "1,234,567" */
 struct shown show_date(u64 ns); /* local: "2024-05-01 14:03:07" */
 struct shown show_time_of_day(u64 ns); /* local: "14:03:07.123456" */
+/* A row's line number, "rest" if it is outside --lines, or else "#ID". */
+struct shown show_row(const struct profile_function *function, u32 id);
 
-/* These return strings for the caller to free, and take NULL as "". */
+/* These two return text for the caller to make printable, and to free. */
 
-/* Valid UTF-8: each byte that is not becomes U+FFFD. */
-char *text_utf8(const char *text);
-/* The same, with tabs as spaces, and U+FFFD for control characters too. */
-char *text_printable(const char *text);
-/* Printable, and cut with "..." or padded to fill @columns of a terminal. */
-char *text_fit(const char *text, int columns);
-/* Prints the printable text, with each of the ASCII @special as in @escapes. */
-void text_escape(FILE *out, const char *text, const char *special,
-		 const char *const escapes[]);
-
-/* What to call a row: "nfs4proc.c:563", or its label. Not yet printable. */
+/* What to call a row: "nfs4proc.c:563", or its label. */
 char *line_name(const struct profile_function *function, u32 id);
 /* Why a line with a reason has no time: "in line 12 (same address)". */
 char *line_charge(const struct profile_function *function, u32 id);

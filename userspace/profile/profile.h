@@ -16,6 +16,7 @@
 #define PROFILE_VERSION 1
 
 #define PROFILE_MAX_BYTES (256 << 20)
+#define PROFILE_MAX_OBJECTS 4000000
 #define PROFILE_MAX_DEPTH 2048 /* levels of the tree and of the trace */
 #define PROFILE_MAX_LISTED 10 /* slowest calls, and calls in flight */
 
@@ -35,8 +36,11 @@ enum profile_has {
 	HAS_UNWOUND = BIT(7),
 	HAS_OVERHEAD = BIT(8),
 	HAS_PROBES = BIT(9),
+	HAS_LINES = BIT(10), /* set by profile_finish() */
+	HAS_SLOWEST = BIT(11), /* set by profile_finish() */
 	/* In struct profile_line: */
-	HAS_HITS = BIT(10), /* set by profile_finish() */
+	HAS_HITS = BIT(12), /* set by profile_finish() */
+	HAS_CHARGE = BIT(13), /* set by profile_finish() */
 };
 
 struct profile_strings {
@@ -69,6 +73,7 @@ struct profile_target {
 /* A row of the report. Its id is its index in the function's lines. */
 struct profile_line {
 	u32 has;
+	u32 id; /* set by profile_finish() */
 	u32 line; /* or 0 */
 	char *label; /* what to show if there is no line */
 	char *source; /* the line's text */
@@ -233,6 +238,7 @@ struct profile_overload {
 };
 
 struct profile {
+	u32 version; /* set by profile_finish() */
 	char *collector; /* "probes" or "hooks" */
 	char *host;
 	char *release; /* the kernel's */
@@ -270,6 +276,7 @@ void profile_function_clear(struct profile_function *function);
  * tree, and cuts the tree and the trace at PROFILE_MAX_DEPTH, with a warning.
  */
 void profile_finish(struct profile *profile);
+void profile_finish_function(struct profile_function *function);
 
 /* Adds a copy of @text, unless the list has it. */
 void profile_strings_add(struct profile_strings *list, const char *text);
@@ -284,10 +291,33 @@ void profile_histogram_add(struct profile_times *times, u32 bucket, u64 count);
 /* Fills in the source of @function's lines, and its context, from a file. */
 void profile_set_source(struct profile_function *function, const char *text);
 
+/* @a + @b, stopping at the largest number that a profile holds. */
+static inline u64 profile_sum(u64 a, u64 b)
+{
+	return min(a + b, (u64)INT64_MAX);
+}
+
+/* @a - @b, stopping at zero. */
+static inline u64 profile_less(u64 a, u64 b)
+{
+	return a > b ? a - b : 0;
+}
+
 /* The time that shares are taken of: recursion is left out. */
 static inline u64 profile_outer_ns(const struct profile_times *times)
 {
-	return times->total_ns - min(times->recursive_ns, times->total_ns);
+	return profile_less(times->total_ns, times->recursive_ns);
+}
+
+static inline u64 profile_call_ns(const struct profile_call *call)
+{
+	return call->total_ns ?: call->end_ns - call->start_ns;
+}
+
+/* Whether the line has a time of its own, which may be 0. */
+static inline bool profile_is_timed(const struct profile_line *line)
+{
+	return line->times.has & HAS_TOTAL;
 }
 
 /* A line's part of its function's time, from 0 to 1. */

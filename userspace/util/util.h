@@ -20,6 +20,9 @@
 		max_a > max_b ? max_a : max_b; \
 	})
 
+/* -1, 0 or 1, for qsort(). */
+#define compare(a, b) (((a) > (b)) - ((a) < (b)))
+
 /*
  * A function that fails records one message, which names the object, the cause
  * and the remedy, and returns -1 or NULL. The command prints it, once. The

@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Laying out text for a terminal, and the sections of the text report. */
+#ifndef LT_PAGE_H
+#define LT_PAGE_H
+
+#include "format/format.h"
+
+#define PAGE_COLUMNS 100
+
+enum style {
+	STYLE_PLAIN,
+	STYLE_BOLD,
+	STYLE_DIM,
+	STYLE_HOT,
+	STYLE_WARM,
+	STYLE_GOOD,
+};
+
+struct page {
+	FILE *out;
+	const struct format_options *options;
+	char *words; /* what page_add() has gathered */
+	bool uncut; /* lines may pass the margin */
+};
+
+/* Adds to the line or paragraph that one of the next two will print. */
+__printf(2, 3) void page_add(struct page *page, const char *fmt, ...);
+/* The same, after @separator unless this is the first part. */
+__printf(3, 4) void page_join(struct page *page, const char *separator,
+			      const char *fmt, ...);
+/* Prints it, made printable, and cut at the margin. */
+void page_line(struct page *page, enum style style);
+/* Prints it after @indent columns, and wraps it with @hang more. */
+void page_paragraph(struct page *page, enum style style, int indent, int hang);
+
+void page_heading(struct page *page, int indent, const char *text);
+void page_warnings(struct page *page, int indent,
+		   const struct profile_strings *warnings);
+/* Adds a bar of up to @columns, and pads it. */
+void page_bar(struct page *page, double share, int columns);
+
+static inline const char *plural(u64 count)
+{
+	return count == 1 ? "" : "s";
+}
+
+static inline double fraction(double part, double whole)
+{
+	return whole ? min(part / whole, 1.0) : 0;
+}
+
+/* Adds what a row is: its source text, or else its label and callees. */
+void text_describe(struct page *page, const struct profile_line *line);
+/* Adds ", mostly asleep" or the like, if that is so. */
+void text_verdict(struct page *page, const struct profile_times *times);
+
+void text_lines(struct page *page, const struct profile_function *fn);
+void text_branches(struct page *page, const struct profile_function *fn);
+void text_waits(struct page *page, const struct profile_function *fn);
+void text_histograms(struct page *page, const struct profile_function *fn);
+void text_slowest(struct page *page, const struct profile_function *fn);
+void text_oldest(struct page *page, const struct profile_function *fn);
+void text_functions(struct page *page, const struct profile *profile);
+void text_tree(struct page *page, const struct profile *profile);
+void text_trace(struct page *page, const struct profile *profile);
+
+#endif

@@ -1,0 +1,320 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The text report: its order, its headers and its conclusions. */
+
+#include "format/page.h"
+
+/* Compiler hooks give a table of functions; probes a section for each. */
+static bool from_hooks(const struct profile *profile)
+{
+	if (profile->collector)
+		return !strcmp(profile->collector, "hooks");
+	for (u32 i = 0; i < profile->nr_functions; i++)
+		if (profile->functions[i].has & HAS_LINES)
+			return false;
+	return profile->nr_tree;
+}
+
+static void print_run(struct page *page, const struct profile *profile)
+{
+	if (profile->runs > 1)
+		page_join(page, ", ", "%s runs merged",
+			  show_count(profile->runs).text);
+	if (profile->duration_ns)
+		page_join(page, ", ", "%s %s%s",
+			  profile->runs > 1 ? "measured for" : "Measured for",
+			  show_time(profile->duration_ns).text,
+			  profile->running ? " so far" : "");
+	if (profile->start_ns)
+		page_join(page, " ", "from %s",
+			  show_date(profile->start_ns).text);
+	if (profile->host)
+		page_join(page, " ", "on %s", profile->host);
+	if (profile->release)
+		page_join(page, ", ", "Linux %s", profile->release);
+	if (profile->cpus)
+		page_join(page, ", ", "%u CPU%s", profile->cpus,
+			  plural(profile->cpus));
+	page_paragraph(page, STYLE_PLAIN, 0, 2);
+	if (profile->command) {
+		page_add(page, "Command: %s", profile->command);
+		page_line(page, STYLE_PLAIN);
+	}
+}
+
+static void print_filters(struct page *page, const struct profile_filters *f)
+{
+	page_add(page, "Only calls");
+	if (f->pids)
+		page_add(page, " by process %s", f->pids);
+	if (f->comms)
+		page_add(page, " by tasks named %s", f->comms);
+	if (f->own)
+		page_add(page, " by the command and its children");
+	if (f->cpus)
+		page_add(page, " on CPU %s", f->cpus);
+	if (f->cgroup)
+		page_add(page, " in cgroup %s", f->cgroup);
+	if (f->within)
+		page_add(page, " within %s", f->within);
+	if (f->slower_than_ns)
+		page_add(page, " slower than %s",
+			 show_time(f->slower_than_ns).text);
+	page_paragraph(page, STYLE_PLAIN, 0, 2);
+}
+
+static void print_header(struct page *page, const struct profile *profile)
+{
+	const struct profile_overload *overload = &profile->overload;
+	const struct profile_filters *f = &profile->filters;
+
+	print_run(page, profile);
+	if (f->pids || f->comms || f->own || f->cpus || f->cgroup ||
+	    f->within || f->slower_than_ns)
+		print_filters(page, f);
+	if (overload->limit_percent) {
+		page_add(page,
+			 "Warning: the overload guard disarmed the probes after %s: they took %u%% of CPU %u, above the limit of %u%%. This is what was measured until then. Try --sparse or --lines A-B, or raise --max-overhead.",
+			 show_time(overload->after_ns).text, overload->percent,
+			 overload->cpu, overload->limit_percent);
+		page_paragraph(page, STYLE_HOT, 0, 2);
+	}
+	page_warnings(page, 0, &profile->warnings);
+}
+
+static void print_title(struct page *page, const struct profile_function *fn)
+{
+	putc('\n', page->out);
+	page_add(page, "%s", fn->name);
+	if (fn->object)
+		page_add(page, "  [%s]", fn->object);
+	if (fn->file)
+		page_add(page, "  %s", fn->file);
+	if (fn->file && fn->line)
+		page_add(page, ":%u", fn->line);
+	page_paragraph(page, STYLE_BOLD, 0, 4);
+}
+
+static void add_count(struct page *page, u64 count, const char *what)
+{
+	if (count)
+		page_join(page, ", ", "%s %s", show_count(count).text, what);
+}
+
+static void print_calls(struct page *page, const struct profile_function *fn)
+{
+	const struct profile_times *t = &fn->times;
+
+	if (fn->calls) {
+		page_add(page, "%s call%s in %s: average %s",
+			 show_count(fn->calls).text, plural(fn->calls),
+			 show_time(profile_outer_ns(t)).text,
+			 show_time((double)t->total_ns / fn->calls).text);
+		if (t->has & HAS_PERCENTILES)
+			page_add(page, ", p50 %s, p99 %s",
+				 show_time(t->p50_ns).text,
+				 show_time(t->p99_ns).text);
+		if (t->has & HAS_MAX)
+			page_add(page, ", max %s", show_time(t->max_ns).text);
+		page_paragraph(page, STYLE_PLAIN, 2, 2);
+	}
+	add_count(page, fn->in_flight, "in flight");
+	add_count(page, fn->filtered, "filtered out");
+	add_count(page, fn->missed, "missed (maxactive= raises the limit)");
+	add_count(page, fn->unwound,
+		  "unwound by a throw, a longjmp or an exit");
+	page_paragraph(page, fn->missed ? STYLE_WARM : STYLE_PLAIN, 2, 2);
+	if (t->recursive_ns) {
+		page_add(
+			page,
+			"It recurses: a line's total counts nested calls again, and its share does not.");
+		page_paragraph(page, STYLE_PLAIN, 2, 2);
+	}
+}
+
+static void add_kind(struct page *page, u64 count, const char *kind)
+{
+	if (count)
+		page_add(page, "%s %llu %s%s",
+			 strchr(page->words, '\0')[-1] == ':' ? "" : ",", count,
+			 kind, plural(count));
+}
+
+static void print_probes(struct page *page, const struct profile_function *fn)
+{
+	const struct profile_probes *p = &fn->probes;
+
+	if (p->jump || p->trap || p->ftrace)
+		page_add(page, "Probes: %llu jump%s, %llu trap%s", p->jump,
+			 plural(p->jump), p->trap, plural(p->trap));
+	else if (p->uprobe || p->refused)
+		page_add(page, "Probes:");
+	add_kind(page, p->ftrace, "ftrace hook");
+	add_kind(page, p->uprobe, "uprobe");
+	add_kind(page, p->refused, "refused site");
+	if (fn->sparse)
+		page_join(page, " ", "(--sparse)");
+	if (fn->line_range)
+		page_join(page, " ", "(--lines %s)", fn->line_range);
+	if (fn->has & HAS_OVERHEAD && fn->calls)
+		page_add(page, "%s added %s to a call, which is taken off",
+			 page->words ? "; they" : "Probes",
+			 show_time((double)fn->overhead_ns / fn->calls).text);
+	page_paragraph(page, STYLE_PLAIN, 2, 2);
+}
+
+static void print_doubts(struct page *page, const struct profile_function *fn)
+{
+	struct profile_strings doubts = {};
+
+	if (fn->probes.changed)
+		profile_strings_addf(
+			&doubts,
+			"%llu probe%s changed between jump and trap during the run, so short times may be wrong",
+			fn->probes.changed, plural(fn->probes.changed));
+	if (fn->gone)
+		profile_strings_addf(
+			&doubts,
+			"the target is gone: its module was unloaded during the run");
+	page_warnings(page, 2, &doubts);
+	page_warnings(page, 2, &fn->warnings);
+	while (doubts.nr)
+		free(doubts.items[--doubts.nr]);
+	free(doubts.items);
+}
+
+static const char *why_no_calls(const struct profile_function *fn)
+{
+	if (fn->in_flight)
+		return "No calls have returned yet.";
+	if (fn->filtered)
+		return "No calls passed the filters. Loosen them; the work is often done by another task than the one that asks for it.";
+	if (fn->missed)
+		return "No calls were measured, because all were missed.";
+	if (fn->object && strchr(fn->object, '/'))
+		return "No calls. Did the workload reach this function while it was measured? The program may run another copy of this file, or a copy of the function that is inlined in its caller.";
+	return "No calls. Did the workload reach this function while it was measured? A cache may have answered first, or the callers may use an inlined copy. Measure for longer, or measure a caller to see which way it goes.";
+}
+
+void text_verdict(struct page *page, const struct profile_times *times)
+{
+	if (!(times->has & HAS_WAITS) || !times->total_ns)
+		return;
+	if (times->sleep_ns > times->total_ns / 2)
+		page_add(page, ", mostly asleep");
+	else if (times->runq_ns > times->total_ns / 2)
+		page_add(page, ", mostly waiting for a CPU");
+	else if (times->sleep_ns + times->runq_ns < times->total_ns / 2)
+		page_add(page, ", mostly working");
+}
+
+static void add_blame(struct page *page, const struct profile_function *fn,
+		      const struct profile_line *line)
+{
+	page_add(page, "%s%s takes %s, %s a call", line->line ? "line " : "",
+		 show_row(fn, line->id).text,
+		 show_share(profile_share(fn, line)).text,
+		 show_time((double)line->times.total_ns / (fn->calls ?: 1))
+			 .text);
+	text_verdict(page, &line->times);
+}
+
+static void print_hottest(struct page *page, const struct profile_function *fn)
+{
+	u32 id = profile_hottest(fn);
+
+	if (id == PROFILE_NONE || fn->nr_lines == 1)
+		return;
+	putc('\n', page->out);
+	page_add(page, "  Hottest: ");
+	add_blame(page, fn, &fn->lines[id]);
+	if (profile_is_noise(fn, &fn->lines[id]))
+		page_add(page, " (within the noise)");
+	page_line(page, STYLE_HOT);
+	text_describe(page, &fn->lines[id]);
+	page_paragraph(page, STYLE_HOT, 11, 2);
+}
+
+static void print_function(struct page *page, const struct profile_function *fn)
+{
+	print_title(page, fn);
+	if (!fn->calls) {
+		page_add(page, "%s", why_no_calls(fn));
+		page_paragraph(page, STYLE_WARM, 2, 0);
+	}
+	print_calls(page, fn);
+	print_probes(page, fn);
+	print_doubts(page, fn);
+	if (fn->calls) {
+		print_hottest(page, fn);
+		text_lines(page, fn);
+		text_waits(page, fn);
+		text_branches(page, fn);
+		text_histograms(page, fn);
+		text_slowest(page, fn);
+	}
+	text_oldest(page, fn);
+}
+
+static void print_drill(struct page *page, const struct profile *profile)
+{
+	page_heading(page, 0, "Path to the line to blame");
+	for (u32 i = 0; i < profile->nr_drill; i++) {
+		const struct profile_step *step = &profile->drill[i];
+		const struct profile_function *fn =
+			&profile->functions[step->function];
+		enum style style = i + 1 == profile->nr_drill ? STYLE_HOT :
+								STYLE_PLAIN;
+		int indent = 2 + 2 * min(i, 16U);
+
+		page_add(page, "%s", fn->name);
+		if (fn->file)
+			page_add(page, " (%s)", fn->file);
+		if (step->id != PROFILE_NONE) {
+			page_add(page, ": ");
+			add_blame(page, fn, &fn->lines[step->id]);
+		}
+		page_paragraph(page, style, indent, 4);
+		if (step->id != PROFILE_NONE)
+			text_describe(page, &fn->lines[step->id]);
+		page_paragraph(page, style ?: STYLE_DIM, indent + 4, 2);
+	}
+	if (profile->drill_end) {
+		page_add(page, "It ends here: %s", profile->drill_end);
+		page_paragraph(page, STYLE_PLAIN, 2, 2);
+	}
+}
+
+static bool has_nesting(const struct profile *profile)
+{
+	for (u32 i = 0; i < profile->nr_tree; i++)
+		if (profile->tree[i].depth > 1)
+			return true;
+	return false;
+}
+
+int format_text(const struct profile *profile,
+		const struct format_options *options, FILE *out)
+{
+	struct page page = { .out = out, .options = options };
+	bool hooks = from_hooks(profile);
+
+	print_header(&page, profile);
+	if (!profile->nr_functions && !profile->nr_tree)
+		page_heading(&page, 0, "No calls were recorded.");
+	if (profile->nr_functions > !hooks)
+		text_functions(&page, profile);
+	for (u32 i = 0; i < profile->nr_functions; i++) {
+		if (hooks)
+			page_warnings(&page, 2,
+				      &profile->functions[i].warnings);
+		else
+			print_function(&page, &profile->functions[i]);
+	}
+	if (hooks ? profile->nr_tree : has_nesting(profile))
+		text_tree(&page, profile);
+	if (profile->nr_trace)
+		text_trace(&page, profile);
+	if (profile->nr_drill)
+		print_drill(&page, profile);
+	return 0;
+}

@@ -1,0 +1,116 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+#include "profile/check.h"
+
+struct place {
+	u32 id;
+	u32 index;
+};
+
+/* A function's lines, in order of their saved ids. */
+struct places {
+	struct place *items;
+	u32 nr;
+};
+
+static int by_id(const void *a, const void *b)
+{
+	return compare(((const struct place *)a)->id,
+		       ((const struct place *)b)->id);
+}
+
+static int find_places(const struct profile_function *fn, struct places *places)
+{
+	places->nr = fn->nr_lines;
+	places->items = xcalloc(places->nr, sizeof(*places->items));
+	for (u32 i = 0; i < places->nr; i++)
+		places->items[i] = (struct place){ fn->lines[i].id, i };
+	qsort(places->items, places->nr, sizeof(*places->items), by_id);
+	for (u32 i = 1; i < places->nr; i++)
+		if (places->items[i].id == places->items[i - 1].id)
+			return fail("two lines have the id %u",
+				    places->items[i].id);
+	return 0;
+}
+
+static int resolve(const struct places *places, u32 *id, const char *what)
+{
+	struct place key = { .id = *id }, *found;
+
+	if (*id == PROFILE_NONE)
+		return 0;
+	found = bsearch(&key, places->items, places->nr, sizeof(key), by_id);
+	if (!found)
+		return fail("%s names the id %u, which no line has", what, *id);
+	*id = found->index;
+	return 0;
+}
+
+static int check_function(struct profile_function *fn, struct places *places)
+{
+	int err = find_places(fn, places);
+
+	for (u32 i = 0; !err && i < fn->nr_lines; i++) {
+		struct profile_line *line = &fn->lines[i];
+
+		err = resolve(places, &line->charged_to, "a charged_to");
+		if (line->charged_to != PROFILE_NONE && !line->reason)
+			line->reason = xstrdup("unknown");
+	}
+	for (u32 i = 0; !err && i < fn->nr_edges; i++)
+		err = resolve(places, &fn->edges[i].from, "an edge") ?:
+			      resolve(places, &fn->edges[i].to, "an edge");
+	for (u32 i = 0; i < fn->nr_slowest; i++)
+		for (u32 j = 0; !err && j < fn->slowest[i].nr_lines; j++)
+			err = resolve(places, &fn->slowest[i].lines[j].id,
+				      "a slow call");
+	for (u32 i = 0; !err && i < fn->nr_oldest; i++)
+		err = resolve(places, &fn->oldest[i].id, "a call in flight");
+	return err;
+}
+
+static int check_drill(struct profile *profile, const struct places *places)
+{
+	for (u32 i = 0; i < profile->nr_drill; i++) {
+		struct profile_step *step = &profile->drill[i];
+
+		if (step->function >= profile->nr_functions)
+			return fail(
+				"drill[%u] names a function that is not there",
+				i);
+		if (resolve(&places[step->function], &step->id, "the drill"))
+			return -1;
+	}
+	return 0;
+}
+
+static int check_trace(const struct profile *profile)
+{
+	for (u32 i = 0; i < profile->nr_trace; i++) {
+		const struct profile_call *call = &profile->trace[i];
+
+		if (call->end_ns < call->start_ns)
+			return fail("trace[%u] ends before it starts", i);
+		if (!call->depth || call->depth > PROFILE_MAX_DEPTH)
+			return fail(
+				"trace[%u].depth must be from 1 to the limit of %d",
+				i, PROFILE_MAX_DEPTH);
+	}
+	return 0;
+}
+
+int profile_check(struct profile *profile)
+{
+	struct places *places = xcalloc(profile->nr_functions, sizeof(*places));
+	int err = 0;
+
+	for (u32 i = 0; !err && i < profile->nr_functions; i++)
+		if (check_function(&profile->functions[i], &places[i]))
+			err = fail("in functions[%u], %s", i, error_message());
+	if (!err)
+		err = check_drill(profile, places) ?: check_trace(profile);
+	for (u32 i = 0; i < profile->nr_functions; i++)
+		free(places[i].items);
+	free(places);
+	return err;
+}

@@ -1,0 +1,139 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+#include <err.h>
+
+#include "profile/schema.h"
+
+/* A wrong line number must not drag a whole file into the profile. */
+#define MAX_CONTEXT_LINES 5000
+#define MAX_SOURCE_BYTES 1000
+
+struct profile *profile_new(void)
+{
+	return xcalloc(1, sizeof(struct profile));
+}
+
+void profile_free(struct profile *profile)
+{
+	if (profile)
+		schema_clear(&profile_schema, profile);
+	free(profile);
+}
+
+void profile_function_clear(struct profile_function *function)
+{
+	schema_clear(&function_schema, function);
+}
+
+bool profile_strings_have(const struct profile_strings *list, const char *text)
+{
+	for (u32 i = 0; i < list->nr; i++)
+		if (!strcmp(list->items[i], text))
+			return true;
+	return false;
+}
+
+void profile_strings_add(struct profile_strings *list, const char *text)
+{
+	if (!profile_strings_have(list, text))
+		*array_add(list->items, list->nr) = xstrdup(text);
+}
+
+void profile_strings_addf(struct profile_strings *list, const char *fmt, ...)
+{
+	va_list args;
+
+	va_start(args, fmt);
+	if (vasprintf(array_add(list->items, list->nr), fmt, args) < 0)
+		errx(EXIT_FAILURE, "out of memory");
+	va_end(args);
+}
+
+void profile_histogram_add(struct profile_times *times, u32 bucket, u64 count)
+{
+	if (!times->histogram)
+		times->histogram = xcalloc(LT_NR_BUCKETS, sizeof(u64));
+	times->histogram[bucket] = profile_sum(times->histogram[bucket], count);
+}
+
+static char *copy_line(const char *text)
+{
+	size_t len = min(strcspn(text, "\n"), (size_t)MAX_SOURCE_BYTES);
+
+	while (len && isspace((u8)text[len - 1]))
+		len--;
+	return xstrndup(text, len);
+}
+
+/* Gives @text to the rows of line @number; returns whether there are any. */
+static bool set_rows(struct profile_function *fn, u32 number, const char *text)
+{
+	bool found = false;
+
+	for (u32 i = 0; i < fn->nr_lines; i++) {
+		if (fn->lines[i].line != number)
+			continue;
+		free(fn->lines[i].source);
+		fn->lines[i].source = copy_line(text);
+		found = true;
+	}
+	return found;
+}
+
+void profile_set_source(struct profile_function *fn, const char *text)
+{
+	u32 first = fn->line ?: UINT32_MAX, last = 0;
+
+	while (fn->nr_context)
+		free(fn->context[--fn->nr_context].source);
+	for (u32 i = 0; i < fn->nr_lines; i++) {
+		first = min(first, fn->lines[i].line ?: first);
+		last = max(last, fn->lines[i].line);
+	}
+	if (!strncmp(text, "\xef\xbb\xbf", 3))
+		text += 3;
+	for (u32 number = 1; number <= last && *text; number++) {
+		if (number >= first && !set_rows(fn, number, text) &&
+		    fn->nr_context < MAX_CONTEXT_LINES)
+			*array_add(fn->context, fn->nr_context) =
+				(struct profile_text){ number,
+						       copy_line(text) };
+		text = strchrnul(text, '\n');
+		text += !!*text;
+	}
+}
+
+double profile_share(const struct profile_function *function,
+		     const struct profile_line *line)
+{
+	u64 whole_ns = profile_outer_ns(&function->times);
+
+	if (!whole_ns)
+		return 0;
+	return min((double)profile_outer_ns(&line->times) / whole_ns, 1.0);
+}
+
+u32 profile_hottest(const struct profile_function *function)
+{
+	u32 hottest = PROFILE_NONE;
+	u64 most_ns = 0;
+
+	for (u32 i = 0; i < function->nr_lines; i++) {
+		u64 ns = profile_outer_ns(&function->lines[i].times);
+
+		if (ns > most_ns) {
+			most_ns = ns;
+			hottest = i;
+		}
+	}
+	return hottest;
+}
+
+bool profile_is_noise(const struct profile_function *function,
+		      const struct profile_line *line)
+{
+	u64 noise_ns = line->noise_ns ?: function->noise_ns;
+
+	return profile_is_timed(line) && line->hits &&
+	       line->times.total_ns / line->hits < noise_ns;
+}
