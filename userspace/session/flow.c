@@ -1,0 +1,286 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Each step takes its calls from the row of its first site, through the rows of
+ * its route, to the row of its second. Since as many calls leave a site as
+ * reach it, edges in = hits = edges out for every row.
+ */
+
+#include "session/flow.h"
+#include "session/route.h"
+
+/* Calls that wait at a site with no row, and the row that they are in. */
+struct waiting {
+	u32 row;
+	u64 count;
+};
+
+struct site_flow {
+	u64 in, out;
+	struct waiting *waiting;
+	u32 nr_waiting;
+	u16 clock; /* the row that gets the time after this site, or LT_NONE */
+};
+
+struct solver {
+	struct profile_function *fn;
+	const struct lt_plan_function *plan;
+	const struct flow_counts *counts;
+	struct routes *routes;
+	struct site_flow *sites;
+	/* For each row: */
+	u64 *hits;
+	u16 *charged_to;
+	bool *doubted;
+	bool any_doubt;
+};
+
+static u32 row_of(const struct solver *s, u16 site)
+{
+	u16 row = s->plan->sites[site].row;
+
+	return row == LT_NONE ? PROFILE_NONE : row;
+}
+
+static void add_edge(struct solver *s, u32 from, u32 to, u64 count)
+{
+	*array_add(s->fn->edges, s->fn->nr_edges) =
+		(struct profile_edge){ from, to, count };
+	if (to != PROFILE_NONE)
+		s->hits[to] += count;
+}
+
+static void wait_at(struct solver *s, u16 site, u32 row, u64 count)
+{
+	struct site_flow *flow = &s->sites[site];
+
+	*array_add(flow->waiting, flow->nr_waiting) =
+		(struct waiting){ row, count };
+}
+
+/* Brings @count calls that are in @row to site @to. */
+static void arrive(struct solver *s, u32 row, u16 to, u64 count)
+{
+	if (to == LT_NONE)
+		add_edge(s, row, PROFILE_NONE, count);
+	else if (row_of(s, to) == PROFILE_NONE)
+		wait_at(s, to, row, count);
+	else if (row_of(s, to) != row)
+		add_edge(s, row, row_of(s, to), count);
+}
+
+static void follow(struct solver *s, const struct route *route, u32 row, u16 to,
+		   u64 count)
+{
+	for (u32 i = 0; i < route->nr_rows; i++) {
+		/* Only a path that left @row can enter it again. */
+		if (route->rows[i] != row)
+			add_edge(s, row, route->rows[i], count);
+		row = route->rows[i];
+	}
+	arrive(s, row, to, count);
+}
+
+/* Steps come commonest first, so a row is charged where most of its time is. */
+static void charge_route(struct solver *s, const struct route *route, u16 from)
+{
+	for (u32 i = 0; i < route->nr_rows; i++)
+		if (s->charged_to[route->rows[i]] == LT_NONE)
+			s->charged_to[route->rows[i]] = s->sites[from].clock;
+}
+
+static void take_step(struct solver *s, const struct flow_step *step)
+{
+	struct site_flow *from = &s->sites[step->from];
+	u64 left = step->count;
+	struct route route;
+
+	route = routes_find(s->routes, step->from, step->to, s->doubted);
+	s->any_doubt |= !route.certain;
+	charge_route(s, &route, step->from);
+	while (left && from->nr_waiting) {
+		struct waiting *last = &from->waiting[from->nr_waiting - 1];
+		u64 count = min(left, last->count);
+		u32 row = last->row;
+
+		left -= count;
+		last->count -= count;
+		from->nr_waiting -= !last->count;
+		follow(s, &route, row, step->to, count);
+	}
+	if (left)
+		follow(s, &route, row_of(s, step->from), step->to, left);
+	free(route.rows);
+}
+
+/*
+ * Calls at a site with no row are in the row that they came from, so the steps
+ * into such a site go before the steps out of it. A split function's part is
+ * reached from a row or from the entry, which makes three turns enough.
+ */
+static int turn_of(const struct solver *s, const struct flow_step *step)
+{
+	if (row_of(s, step->from) != PROFILE_NONE)
+		return 0;
+	return s->sites[step->from].in ? 2 : 1;
+}
+
+static void take_steps(struct solver *s)
+{
+	const struct flow_counts *counts = s->counts;
+
+	for (int turn = 0; turn < 3; turn++)
+		for (u32 i = 0; i < counts->nr_steps; i++)
+			if (turn_of(s, &counts->steps[i]) == turn)
+				take_step(s, &counts->steps[i]);
+}
+
+/* What leaves a site without having reached it started there, and vice versa. */
+static void start_and_end_calls(struct solver *s)
+{
+	for (u32 i = 0; i < s->counts->nr_steps; i++) {
+		const struct flow_step *step = &s->counts->steps[i];
+
+		s->sites[step->from].out += step->count;
+		if (step->to != LT_NONE)
+			s->sites[step->to].in += step->count;
+	}
+	for (u16 i = 0; i < s->plan->nr_sites; i++) {
+		const struct site_flow *flow = &s->sites[i];
+		u16 does = s->plan->sites[i].does;
+
+		if (does & LT_DOES_START && flow->out > flow->in)
+			arrive(s, PROFILE_NONE, i, flow->out - flow->in);
+		if (does & LT_DOES_LEAVE && flow->in > flow->out &&
+		    row_of(s, i) != PROFILE_NONE)
+			arrive(s, row_of(s, i), LT_NONE, flow->in - flow->out);
+	}
+}
+
+/* Gives each site that has no clock row that of a neighbour. */
+static bool spread_clocks(struct solver *s, bool forwards)
+{
+	bool changed = false;
+
+	for (u32 i = 0; i < s->counts->nr_steps; i++) {
+		const struct flow_step *step = &s->counts->steps[i];
+		struct site_flow *source, *sink;
+
+		if (step->to == LT_NONE)
+			continue;
+		source = &s->sites[forwards ? step->from : step->to];
+		sink = &s->sites[forwards ? step->to : step->from];
+		if (sink->clock == LT_NONE && source->clock != LT_NONE) {
+			sink->clock = source->clock;
+			changed = true;
+		}
+	}
+	return changed;
+}
+
+/* A mark leaves the clock alone; time before the first row goes to that row. */
+static void find_clocks(struct solver *s)
+{
+	for (u32 i = 0; i < s->plan->nr_sites; i++) {
+		const struct lt_plan_site *site = &s->plan->sites[i];
+
+		s->sites[i].clock = site->does & LT_DOES_MARK ? LT_NONE :
+								site->row;
+	}
+	while (spread_clocks(s, true))
+		;
+	while (spread_clocks(s, false))
+		;
+}
+
+/* Whether the clock would run for @row if the kernel had taken all its sites. */
+static bool lost_a_site(const struct solver *s, u32 row)
+{
+	for (u32 i = 0; i < s->plan->nr_sites; i++)
+		if (s->counts->unarmed[i] && s->plan->sites[i].row == row &&
+		    !(s->plan->sites[i].does & LT_DOES_MARK))
+			return true;
+	return false;
+}
+
+/* Why a row that the clock never saw has no time; NULL if it never ran. */
+static const char *reason_for(const struct solver *s, u32 row)
+{
+	const char *planned = s->plan->rows[row].reason;
+	bool graph_known = s->plan->nr_paths &&
+			   s->plan->nr_paths >= s->plan->steps;
+	bool may_have_run = s->hits[row] || s->doubted[row] ||
+			    (s->any_doubt && !graph_known);
+
+	if (planned && strcmp(planned, "sparse"))
+		return planned;
+	if (!may_have_run)
+		return NULL;
+	if (planned)
+		return planned;
+	if (lost_a_site(s, row))
+		return "unprobeable";
+	return s->hits[row] && s->plan->sparse ? "sparse" : NULL;
+}
+
+static void settle_line(struct solver *s, u32 row)
+{
+	struct profile_line *line = &s->fn->lines[row];
+	const char *reason = line->hits ? NULL : reason_for(s, row);
+	u16 to = s->plan->rows[row].charged_to;
+
+	/* The clock has more only if the module lost steps. */
+	line->hits = s->hits[row] ?: line->hits;
+	if (!reason)
+		return;
+	if (to == LT_NONE)
+		to = s->charged_to[row];
+	line->reason = xstrdup(reason);
+	line->charged_to = to == LT_NONE || to == row ? PROFILE_NONE : to;
+}
+
+static int compare_steps(const void *a, const void *b)
+{
+	const struct flow_step *x = a, *y = b;
+
+	if (x->count != y->count)
+		return x->count > y->count ? -1 : 1;
+	return x->from - y->from ?: x->to - y->to;
+}
+
+void flow_solve(struct profile_function *function,
+		const struct lt_plan_function *plan, struct flow_counts *counts)
+{
+	struct solver s = {
+		.fn = function,
+		.plan = plan,
+		.counts = counts,
+		.routes = routes_create(plan, counts->unarmed),
+		.sites = xcalloc(plan->nr_sites, sizeof(*s.sites)),
+		.hits = xcalloc(plan->nr_rows, sizeof(*s.hits)),
+		.charged_to = xcalloc(plan->nr_rows, sizeof(*s.charged_to)),
+		.doubted = xcalloc(plan->nr_rows, sizeof(*s.doubted)),
+	};
+
+	for (u32 i = 0; i < plan->nr_rows; i++)
+		s.charged_to[i] = LT_NONE;
+	if (counts->nr_steps)
+		qsort(counts->steps, counts->nr_steps, sizeof(*counts->steps),
+		      compare_steps);
+	find_clocks(&s);
+	start_and_end_calls(&s);
+	take_steps(&s);
+	for (u32 i = 0; i < plan->nr_rows; i++)
+		settle_line(&s, i);
+	if (s.any_doubt)
+		profile_strings_addf(
+			&function->warnings,
+			"Hits and edges next to a refused probe may be too low: the way that calls took there is not known.");
+
+	for (u32 i = 0; i < plan->nr_sites; i++)
+		free(s.sites[i].waiting);
+	free(s.sites);
+	free(s.hits);
+	free(s.charged_to);
+	free(s.doubted);
+	routes_destroy(s.routes);
+}

@@ -1,0 +1,170 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The plan's paths join neighbouring sites. When the kernel refuses a site, the
+ * module sees a step from the one before it to the one after it, and the paths
+ * on both sides must be joined. That is sound only if the plan lists all pairs,
+ * and if every way between the two sites enters the same rows.
+ */
+
+#include "session/route.h"
+
+/* Past these, a search gives up and its route is in doubt. */
+#define MAX_CROSSINGS 16
+#define MAX_SEARCH_WORK (1 << 22)
+
+struct routes {
+	const struct lt_plan_function *plan;
+	const bool *unarmed;
+	struct lt_plan_path *paths; /* sorted by their first site */
+	u32 *first_path; /* for each site, and one more */
+	bool any_unarmed;
+	u64 work;
+};
+
+struct search {
+	struct routes *routes;
+	u16 to;
+	bool *doubted;
+	/* The way being tried. */
+	const struct lt_plan_path *trail[MAX_CROSSINGS + 1];
+	struct route found;
+	u32 nr_found;
+	bool differ;
+};
+
+/* A path to a leave site with no row is a path to the return. */
+static u16 end_of(const struct lt_plan_function *plan, u16 to)
+{
+	if (to != LT_NONE && plan->sites[to].row == LT_NONE &&
+	    plan->sites[to].does & LT_DOES_LEAVE)
+		return LT_NONE;
+	return to;
+}
+
+static int compare_paths(const void *a, const void *b)
+{
+	const struct lt_plan_path *x = a, *y = b;
+
+	return x->from - y->from ?: x->to - y->to;
+}
+
+struct routes *routes_create(const struct lt_plan_function *plan,
+			     const bool *unarmed)
+{
+	struct routes *r = xcalloc(1, sizeof(*r));
+
+	r->plan = plan;
+	r->unarmed = unarmed;
+	r->paths = xcalloc(plan->nr_paths, sizeof(*r->paths));
+	r->first_path = xcalloc(plan->nr_sites + 1, sizeof(*r->first_path));
+	for (u32 i = 0; i < plan->nr_paths; i++) {
+		r->paths[i] = plan->paths[i];
+		r->paths[i].to = end_of(plan, plan->paths[i].to);
+		r->first_path[plan->paths[i].from + 1]++;
+	}
+	qsort(r->paths, plan->nr_paths, sizeof(*r->paths), compare_paths);
+	for (u32 i = 0; i < plan->nr_sites; i++) {
+		r->first_path[i + 1] += r->first_path[i];
+		r->any_unarmed |= unarmed[i];
+	}
+	return r;
+}
+
+void routes_destroy(struct routes *routes)
+{
+	free(routes->paths);
+	free(routes->first_path);
+	free(routes);
+}
+
+static void add_rows(struct route *route, const struct lt_plan_path *path)
+{
+	for (u32 i = 0; i < path->nr_rows; i++)
+		*array_add(route->rows, route->nr_rows) = path->rows[i];
+}
+
+static bool same_rows(const struct route *a, const struct route *b)
+{
+	if (a->nr_rows != b->nr_rows)
+		return false;
+	return !a->nr_rows ||
+	       !memcmp(a->rows, b->rows, a->nr_rows * sizeof(*a->rows));
+}
+
+static void doubt_rows(struct search *s, const struct route *route)
+{
+	u16 end = s->to == LT_NONE ? LT_NONE :
+				     s->routes->plan->sites[s->to].row;
+
+	for (u32 i = 0; i < route->nr_rows; i++)
+		if (route->rows[i] != end)
+			s->doubted[route->rows[i]] = true;
+}
+
+static void arrive(struct search *s, u32 nr_paths)
+{
+	struct route route = {};
+
+	for (u32 i = 0; i < nr_paths; i++)
+		add_rows(&route, s->trail[i]);
+	s->routes->work += route.nr_rows;
+	if (!s->nr_found++) {
+		s->found = route;
+		return;
+	}
+	if (!same_rows(&route, &s->found)) {
+		s->differ = true;
+		doubt_rows(s, &route);
+	}
+	free(route.rows);
+}
+
+/* A loop of refused sites is followed until it gives routes that differ. */
+static void explore(struct search *s, u16 site, u32 crossings)
+{
+	struct routes *r = s->routes;
+
+	for (u32 i = r->first_path[site]; i < r->first_path[site + 1]; i++) {
+		const struct lt_plan_path *path = &r->paths[i];
+
+		if (++r->work > MAX_SEARCH_WORK)
+			return;
+		s->trail[crossings] = path;
+		if (path->to == s->to)
+			arrive(s, crossings + 1);
+		else if (path->to != LT_NONE && r->unarmed[path->to] &&
+			 crossings < MAX_CROSSINGS)
+			explore(s, path->to, crossings + 1);
+	}
+}
+
+static struct route direct_route(const struct routes *r, u16 from, u16 to)
+{
+	const struct lt_plan_path key = { .from = from, .to = to }, *path;
+	struct route route = {};
+
+	path = bsearch(&key, r->paths, r->plan->nr_paths, sizeof(key),
+		       compare_paths);
+	if (path)
+		add_rows(&route, path);
+	route.certain = !r->any_unarmed;
+	return route;
+}
+
+struct route routes_find(struct routes *routes, u16 from, u16 to, bool *doubted)
+{
+	const struct lt_plan_function *plan = routes->plan;
+	struct search s = { .routes = routes, .doubted = doubted };
+
+	s.to = end_of(plan, to);
+	if (!routes->any_unarmed || !plan->nr_paths ||
+	    plan->nr_paths < plan->steps)
+		return direct_route(routes, from, s.to);
+	explore(&s, from, 0);
+	s.found.certain = !s.differ && routes->work <= MAX_SEARCH_WORK;
+	if (!s.found.certain) {
+		doubt_rows(&s, &s.found);
+		s.found.nr_rows = 0;
+	}
+	return s.found;
+}

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The rows that a call enters between one armed site and the next. */
+#ifndef LT_ROUTE_H
+#define LT_ROUTE_H
+
+#include "kmod/plan.h"
+#include "util/util.h"
+
+struct route {
+	u16 *rows; /* the caller's to free */
+	u32 nr_rows;
+	bool certain; /* no refused site leaves it in doubt */
+};
+
+struct routes;
+
+/* Both arguments must outlive the result. */
+struct routes *routes_create(const struct lt_plan_function *plan,
+			     const bool *unarmed);
+void routes_destroy(struct routes *routes);
+
+/*
+ * @to is LT_NONE for the return. A route in doubt has only the row of @to. For
+ * each row that it may have entered besides, @doubted[row] is set.
+ */
+struct route routes_find(struct routes *routes, u16 from, u16 to,
+			 bool *doubted);
+
+#endif
