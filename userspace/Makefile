@@ -18,6 +18,8 @@ ifeq ($(PLANNER),y)
 SOURCES := $(filter-out %/no-planner.c,$(SOURCES)) \
 	$(wildcard object/*.c plan/*.c)
 LIBS := -ldw -lZydis $(LIBS)
+else
+SOURCES += object/build-id.c
 endif
 SHARED := fields plan denylist
 OBJECTS := $(SOURCES:%.c=$(O)/obj/%.o) $(SHARED:%=$(O)/obj/kmod/%.o)

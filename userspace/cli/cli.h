@@ -60,6 +60,11 @@ void options_print_help(const struct cli_command *command);
 
 /* Each command is defined in a file of its own, as NAME_command. */
 #define CLI_COMMANDS(X) \
+	X(record)       \
+	X(start)        \
+	X(reset)        \
+	X(stop)         \
+	X(report)       \
 	X(plan)         \
 	/* The help lists them in this order. */
 

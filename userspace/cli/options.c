@@ -140,13 +140,15 @@ static void print_option(const struct cli_option *option)
 	else
 		column = printf("      --%s", option->name);
 	if (option->value)
-		column += printf("%s%s",
-				 has_arg(option) == required_argument ? " " : "",
-				 option->value);
+		column +=
+			printf("%s%s",
+			       has_arg(option) == required_argument ? " " : "",
+			       option->value);
 	do {
 		int len = strcspn(help, "\n");
 
-		printf("%*s%.*s\n", max(HELP_COLUMN - column, 2), "", len, help);
+		printf("%*s%.*s\n", max(HELP_COLUMN - column, 2), "", len,
+		       help);
 		help += len;
 		column = 0;
 	} while (*help++);

@@ -94,7 +94,8 @@ static char *stap_where(const char *text)
 	return stap_argument(word, "module");
 }
 
-static struct plan_target *find_or_add(struct targets *targets, const char *name,
+static struct plan_target *find_or_add(struct targets *targets,
+				       const char *name,
 				       struct plan_options options)
 {
 	struct plan_target *target;
@@ -147,8 +148,9 @@ static int add_scope(struct targets *targets, const char *within)
 	if (!scope)
 		return CLI_MISUSE;
 	if (targets->nr == 1)
-		return misuse("--within %s is the only target; name a function that it calls",
-			      name);
+		return misuse(
+			"--within %s is the only target; name a function that it calls",
+			name);
 	scope->options.scope = true;
 	return 0;
 }
@@ -161,7 +163,8 @@ int targets_parse(struct targets *targets, char *const *words, size_t nr,
 
 	targets->nr = 0;
 	if (!nr)
-		return misuse("no target: name a function, as [WHERE:]FUNCTION[@FILE]");
+		return misuse(
+			"no target: name a function, as [WHERE:]FUNCTION[@FILE]");
 	if (where && nr == 1)
 		return misuse("a function must follow %s", words[0]);
 	for (size_t i = where ? 1 : 0; i < nr; i++)

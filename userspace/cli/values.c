@@ -110,7 +110,8 @@ int parse_percent(const char *text, void *to)
 	__autofree char *unit = read_decimal(text, to);
 
 	if (!unit || (*unit && strcmp(unit, "%")))
-		return fail("'%s' is not a percentage, such as 5 or 2.5%%", text);
+		return fail("'%s' is not a percentage, such as 5 or 2.5%%",
+			    text);
 	return 0;
 }
 
@@ -130,8 +131,9 @@ static int read_time(const char *text, double bare_ns, u64 *to)
 	__autofree char *unit = read_decimal(text, &value);
 
 	if (!unit || (*unit && !unit_ns(unit)))
-		return fail("'%s' is not a time; write one like 500us, 1ms or 1.5s",
-			    text);
+		return fail(
+			"'%s' is not a time; write one like 500us, 1ms or 1.5s",
+			text);
 	if (!*unit && !bare_ns && value)
 		return fail("'%s' needs a unit: ns, us, ms or s", text);
 	ns = value * (*unit ? unit_ns(unit) : bare_ns);

@@ -2,6 +2,7 @@
 
 #include "session/plans.h"
 #include "session/progress.h"
+#include "session/ruler.h"
 
 static int parse(struct plan_text *plan, const char *name)
 {
@@ -46,6 +47,41 @@ int plan_text_read(struct plan_text *plan, const char *path)
 	plan->text = file_read(strcmp(path, "-") ? path : "/dev/stdin",
 			       LT_MAX_PLAN_BYTES, &plan->len);
 	return plan->text ? parse(plan, path) : -1;
+}
+
+/* A plan that parses has exactly one line that starts with "end". */
+static size_t bytes_before_end(const char *text)
+{
+	const char *line = text;
+
+	while (strncmp(line + strspn(line, " \t\r"), "end", strlen("end")))
+		line = strchr(line, '\n') + 1;
+	return line - text;
+}
+
+int plan_text_add_ruler(struct plan_text *whole, const struct plan_text *plan)
+{
+	bool any_user = false;
+	FILE *out;
+
+	for (u32 i = 0; i < plan->plan->nr_functions; i++) {
+		if (plan->plan->functions[i].ruler)
+			return fail(
+				"the plan has ruler=1, which only the tool may add; make it again with 'linetimes plan'");
+		any_user |= plan->plan->functions[i].user;
+	}
+	*whole = (struct plan_text){};
+	out = open_memstream(&whole->text, &whole->len);
+	if (!out)
+		return fail("out of memory");
+	fwrite(plan->text, 1,
+	       any_user ? bytes_before_end(plan->text) : plan->len, out);
+	if (any_user) {
+		ruler_write_plan(out);
+		fputs("end\n", out);
+	}
+	fclose(out);
+	return parse(whole, "the plan");
 }
 
 void plan_text_release(struct plan_text *plan)

@@ -20,6 +20,8 @@ struct plan_text {
 int plan_text_make(struct plan_text *plan, struct planner *planner,
 		   const struct plan_target *targets, size_t nr);
 int plan_text_read(struct plan_text *plan, const char *path);
+/* Copies @plan, with the ruler at its end if it has a function in a program. */
+int plan_text_add_ruler(struct plan_text *whole, const struct plan_text *plan);
 void plan_text_release(struct plan_text *plan);
 
 #endif

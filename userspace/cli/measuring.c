@@ -1,0 +1,105 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+#include "cli/measuring.h"
+
+struct measuring measuring;
+
+static int parse_overhead(const char *text, void *to)
+{
+	double percent;
+
+	if (parse_percent(text, &percent))
+		return -1;
+	if (percent < 1 || percent > 100 || percent != (unsigned int)percent)
+		return fail("'%s' is not a whole percentage from 1 to 100",
+			    text);
+	*(unsigned int *)to = percent;
+	return 0;
+}
+
+static int parse_maxactive(const char *text, void *to)
+{
+	return parse_number(text, 1, LT_MAX_ACTIVE, to);
+}
+
+const struct cli_option measuring_options[] = {
+	{ "plan", 0, "FILE", "arm a saved plan in place of targets", parse_text,
+	  &measuring.plan_path },
+	{ "max-overhead", 0, "PCT",
+	  "disarm when probes take this much of a CPU for\n"
+	  "five seconds (default 25; 100 means never)",
+	  parse_overhead, &measuring.settings.max_overhead },
+	{ "maxactive", 0, "N", "how many calls may be in flight at once",
+	  parse_maxactive, &measuring.settings.maxactive },
+	{}
+};
+
+/* The first option given that a saved plan has already decided, or NULL. */
+static const char *planning_option_given(void)
+{
+	const struct plan_options *options = &planning.options;
+
+	if (options->sparse)
+		return "--sparse";
+	if (options->no_slide)
+		return "--no-slide";
+	if (options->no_lines || options->first_line)
+		return "--lines";
+	if (planning.debug_files.nr)
+		return "-k";
+	return planning.within ? "--within" : NULL;
+}
+
+int measuring_targets(struct targets *targets, const struct cli_args *args)
+{
+	if (!measuring.plan_path)
+		return targets_parse(targets, args->operands, args->nr_operands,
+				     &planning);
+	targets->nr = 0;
+	if (args->nr_operands)
+		return misuse(
+			"--plan takes the place of targets, but '%s' is given too",
+			args->operands[0]);
+	if (planning_option_given())
+		return misuse(
+			"%s cannot change a saved plan; give it to 'linetimes plan'",
+			planning_option_given());
+	return 0;
+}
+
+struct planner *measuring_planner(void)
+{
+	return planner_create(planning.debug_files.items,
+			      planning.debug_files.nr,
+			      measuring.settings.filter.pids[0], true);
+}
+
+static int get_plan(struct plan_text *plan, const struct targets *targets)
+{
+	struct planner *planner;
+	int ret;
+
+	if (measuring.plan_path)
+		return plan_text_read(plan, measuring.plan_path);
+	/* Planning can take a while: do not spend that on a refusal. */
+	if (device_check_root())
+		return -1;
+	planner = measuring_planner();
+	if (!planner)
+		return -1;
+	ret = plan_text_make(plan, planner, targets->items, targets->nr);
+	planner_destroy(planner);
+	return ret;
+}
+
+int measuring_begin(const struct targets *targets)
+{
+	struct plan_text plan;
+	int fd;
+
+	if (get_plan(&plan, targets))
+		return -1;
+	fd = device_check_root() ?: session_begin(&plan, &measuring.settings);
+	plan_text_release(&plan);
+	return fd;
+}

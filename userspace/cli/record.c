@@ -1,0 +1,123 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+#include <signal.h>
+#include <unistd.h>
+
+#include "cli/measuring.h"
+#include "cli/reporting.h"
+#include "session/progress.h"
+#include "session/workload.h"
+
+static char *shell_command[] = { "/bin/sh", "-c", NULL, NULL };
+static u64 duration_ns = FOREVER_NS;
+static bool own;
+
+static int parse_duration(const char *text, void *to)
+{
+	if (parse_seconds(text, to))
+		return -1;
+	return *(u64 *)to ? 0 : fail("the time must be more than 0");
+}
+
+static const struct cli_option options[] = {
+	{ "duration", 'd', "SECONDS",
+	  "measure for this long: 10, 500ms or 2min", parse_duration,
+	  &duration_ns },
+	{ "command", 'c', "COMMAND", "run this shell command, in place of --",
+	  parse_text, &shell_command[2] },
+	{ "own", 0, NULL, "count only calls by the command and its children",
+	  parse_flag, &own },
+	{}
+};
+
+static int check_options(struct cli_args *args)
+{
+	if (shell_command[2] && args->command)
+		return misuse(
+			"there are two commands, after -c and after --; give one");
+	if (shell_command[2])
+		args->command = shell_command;
+	if (own && !args->command)
+		return misuse("--own needs a command, after --");
+	measuring.settings.filter.own = own;
+	return 0;
+}
+
+static int measure(const struct targets *targets, struct workload *workload,
+		   struct snapshot *result)
+{
+	int ret, fd = measuring_begin(targets);
+
+	if (fd < 0)
+		return -1;
+	ret = workload_measure(workload, fd, FOREVER_NS)      ?:
+		      device_command(fd, LT_IOC_STOP, "stop") ?:
+		      session_read(result);
+	close(fd);
+	return ret;
+}
+
+static int record(const struct targets *targets, char **command)
+{
+	struct workload workload = {
+		.command = command,
+		.left_ns = duration_ns,
+		.filter = &measuring.settings.filter,
+	};
+	struct snapshot result = {};
+	int ret, status;
+
+	/* A shell ignores it in background jobs, but a script may send it. */
+	signal(SIGINT, SIG_DFL);
+	ret = measure(targets, &workload, &result);
+	status = workload.started ? workload_finish(&workload) : 0;
+	if (ret && workload.child.pid &&
+	    (status == EXIT_CANNOT_RUN || status == EXIT_NOT_FOUND)) {
+		progress_say("%s", error_message());
+		return status;
+	}
+	if (ret)
+		return ret;
+	if (command)
+		result.profile->command = command_line(command);
+	ret = reporting_deliver(result.profile);
+	snapshot_release(&result);
+	return ret ?: status;
+}
+
+static int run(struct cli_args *args)
+{
+	struct targets targets = {};
+	int ret;
+
+	ret = check_options(args);
+	if (!ret)
+		ret = measuring_targets(&targets, args);
+	if (!ret)
+		ret = reporting_check();
+	if (!ret)
+		ret = record(&targets, args->command);
+	targets_release(&targets);
+	return ret;
+}
+
+const struct cli_command record_command = {
+	.name = "record",
+	.usage = "[OPTIONS] TARGET... [-- COMMAND...]",
+	.summary = "measure functions, then print the report",
+	.details =
+		"Measures until COMMAND ends, -d has passed or Ctrl-C is pressed. Calls by\n"
+		"the whole system count, unless they are filtered.\n\n"
+		"A TARGET is [WHERE:]FUNCTION[@FILE]. WHERE is 'kernel', a module's name, or\n"
+		"the path of a program or library, with a slash in it.\n\n"
+		"Examples:\n"
+		"  linetimes record -d 10 -o open.json nfsd4_open\n"
+		"  linetimes record --own do_unlinkat -- rm -r old\n"
+		"  linetimes record --within nfsd4_open --slower-than 1ms vfs_open\n"
+		"  linetimes record --drill 3 nfsd4_open\n"
+		"  linetimes record ./server:parse -- ./server --once\n",
+	.options = { options, filter_options, planning_options,
+		     measuring_options, reporting_options, line_options },
+	.runs = CLI_RUNS_AFTER_DASHES,
+	.run = run,
+};

@@ -1,0 +1,84 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* start, reset and stop: a session that outlives the tool. */
+
+#include <unistd.h>
+
+#include "cli/measuring.h"
+#include "session/progress.h"
+
+static int run_start(struct cli_args *args)
+{
+	struct targets targets;
+	int ret, fd;
+
+	ret = measuring_targets(&targets, args);
+	fd = ret ?: measuring_begin(&targets);
+	targets_release(&targets);
+	if (fd < 0)
+		return fd;
+	ret = device_command(fd, LT_IOC_DETACH, "keep");
+	if (!ret)
+		progress_say(
+			"measuring until 'linetimes stop'; 'linetimes report' shows the results");
+	close(fd);
+	return ret;
+}
+
+static int control(const struct cli_args *args, unsigned long request,
+		   const char *verb)
+{
+	int ret, fd;
+
+	if (args->nr_operands)
+		return misuse("%s takes no argument, but '%s' is given", verb,
+			      args->operands[0]);
+	fd = device_open(false);
+	if (fd < 0)
+		return -1;
+	ret = device_command(fd, request, verb);
+	close(fd);
+	return ret;
+}
+
+static int run_reset(struct cli_args *args)
+{
+	return control(args, LT_IOC_RESET, "reset");
+}
+
+static int run_stop(struct cli_args *args)
+{
+	return control(args, LT_IOC_STOP, "stop");
+}
+
+const struct cli_command start_command = {
+	.name = "start",
+	.usage = "[OPTIONS] TARGET...",
+	.summary = "begin a session that goes on until stop",
+	.details =
+		"Returns once measuring has begun. A TARGET is [WHERE:]FUNCTION[@FILE].\n\n"
+		"Examples:\n"
+		"  linetimes start nfsd4_open\n"
+		"  linetimes start --slower-than 10ms --plan open.plan\n",
+	.options = { filter_options, planning_options, measuring_options },
+	.run = run_start,
+};
+
+const struct cli_command reset_command = {
+	.name = "reset",
+	.summary = "zero the session's results",
+	.details =
+		"The probes stay armed. A call that is in flight is not counted.\n\n"
+		"Example:\n"
+		"  linetimes reset; ./benchmark; linetimes report\n",
+	.run = run_reset,
+};
+
+const struct cli_command stop_command = {
+	.name = "stop",
+	.summary = "remove the session's probes",
+	.details =
+		"The results stay readable until the next session, or 'rmmod linetimes'.\n\n"
+		"Example:\n"
+		"  linetimes stop; linetimes report -o open.json\n",
+	.run = run_stop,
+};

@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The code on this machine that a plan's functions stand for. */
+#ifndef LT_OBJECTS_H
+#define LT_OBJECTS_H
+
+#include <sys/types.h>
+
+#include "session/snapshot.h"
+
+/* Fails unless the kernel or module runs in the build that was planned. */
+int objects_check_kernel(const struct lt_plan_function *function);
+
+/* Opens the planned build of a program, as @pid sees it unless that is 0. */
+int objects_open_program(const struct lt_plan_function *function, pid_t pid);
+
+snapshot_namer objects_name_offset;
+
+#endif
