@@ -4,7 +4,7 @@
 #include "format/page.h"
 
 /* Compiler hooks give a table of functions; probes a section for each. */
-static bool from_hooks(const struct profile *profile)
+bool text_from_hooks(const struct profile *profile)
 {
 	if (profile->collector)
 		return !strcmp(profile->collector, "hooks");
@@ -182,7 +182,7 @@ static void print_doubts(struct page *page, const struct profile_function *fn)
 	free(doubts.items);
 }
 
-static const char *why_no_calls(const struct profile_function *fn)
+const char *text_why_no_calls(const struct profile_function *fn)
 {
 	if (fn->in_flight)
 		return "No calls have returned yet.";
@@ -238,7 +238,7 @@ static void print_function(struct page *page, const struct profile_function *fn)
 {
 	print_title(page, fn);
 	if (!fn->calls) {
-		page_add(page, "%s", why_no_calls(fn));
+		page_add(page, "%s", text_why_no_calls(fn));
 		page_paragraph(page, STYLE_WARM, 2, 0);
 	}
 	print_calls(page, fn);
@@ -284,7 +284,7 @@ static void print_drill(struct page *page, const struct profile *profile)
 	}
 }
 
-static bool has_nesting(const struct profile *profile)
+bool text_has_nesting(const struct profile *profile)
 {
 	for (u32 i = 0; i < profile->nr_tree; i++)
 		if (profile->tree[i].depth > 1)
@@ -296,7 +296,7 @@ int format_text(const struct profile *profile,
 		const struct format_options *options, FILE *out)
 {
 	struct page page = { .out = out, .options = options };
-	bool hooks = from_hooks(profile);
+	bool hooks = text_from_hooks(profile);
 
 	print_header(&page, profile);
 	if (!profile->nr_functions && !profile->nr_tree)
@@ -310,7 +310,7 @@ int format_text(const struct profile *profile,
 		else
 			print_function(&page, &profile->functions[i]);
 	}
-	if (hooks ? profile->nr_tree : has_nesting(profile))
+	if (hooks ? profile->nr_tree : text_has_nesting(profile))
 		text_tree(&page, profile);
 	if (profile->nr_trace)
 		text_trace(&page, profile);

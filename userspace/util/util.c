@@ -17,7 +17,7 @@ static void *checked(void *p)
 	return p;
 }
 
-static __printf(1, 0) char *xvasprintf(const char *fmt, va_list args)
+char *xvasprintf(const char *fmt, va_list args)
 {
 	char *text;
 
