@@ -46,6 +46,7 @@ $(O)/obj/kmod/%.o: ../kmod/%.c
 	$(COMPILE) -c -o $@ $<
 
 $(O)/obj/cli/main.o: ../VERSION
+$(O)/obj/format/html.o: format/html.css format/html.js
 
 install: all
 	install -D -m 755 $(O)/linetimes $(DESTDIR)$(PREFIX)/bin/linetimes

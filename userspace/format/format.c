@@ -8,6 +8,7 @@
 const struct format formats[] = {
 	{ "text", "the report, for people", format_text, false },
 	{ "json", "the whole profile, as -o saves it", format_json, false },
+	{ "html", "one page for a browser", format_html, false },
 	{}
 };
 

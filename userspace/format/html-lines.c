@@ -1,0 +1,273 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* A function's source, with each line's time beside it. */
+#include "format/html.h"
+
+#define COLUMNS 8
+#define NR_HOTTEST 5
+#define LEAST_HOT_SHARE 0.01
+/* Folding fewer idle lines than this would save nothing. */
+#define LEAST_FOLD 4
+
+/* A row of the table: a line of the profile, or only source text. */
+struct row {
+	const struct profile_line *line;
+	const struct profile_text *text;
+};
+
+static const char heading[] =
+	"<thead><tr><th>Line<th colspan=2 class=text>Share<th>Total<th>Hits<th>Average<th>Max<th class=text>Source</thead>\n";
+
+/* A line whose time is elsewhere may have run, so it always shows. */
+static bool has_ran(const struct profile_line *line)
+{
+	return line && (line->hits || line->reason || line->times.total_ns);
+}
+
+static bool has_time(const struct profile_line *line)
+{
+	return has_ran(line) && !line->reason;
+}
+
+static double top_share(const struct profile_function *function)
+{
+	u32 id = profile_hottest(function);
+
+	if (id == PROFILE_NONE)
+		return 0;
+	return profile_share(function, &function->lines[id]);
+}
+
+static void write_numbers(struct html *page, const struct profile_line *line,
+			  double top)
+{
+	double share = profile_share(page->function, line);
+
+	fputs("<td class=heat>", page->out);
+	html_bar(page, &line->times, fraction(share, top));
+	fprintf(page->out, "<td class=share>%s", show_share(share).text);
+	html_times(page, &line->times, line->hits);
+}
+
+static void write_code(struct html *page, const struct profile_line *line)
+{
+	fputs("<td class=text>", page->out);
+	html_source(page, line->source);
+	for (u32 i = 0; i < line->callees.nr; i++) {
+		const char *name = line->callees.items[i];
+
+		if (!line->source)
+			html_tag(page, "code class=callee", "%s()", name);
+	}
+	for (u32 i = 0; i < line->nr_targets; i++)
+		html_tag(page, "span class=note", "\u2192 %s",
+			 line->targets[i].name ?: "?");
+	if (line->indirect && !line->nr_targets && !line->source)
+		html_tag(page, "span class=note", "a call through a pointer");
+}
+
+static void write_edges(struct html *page, u32 id, bool outward)
+{
+	const struct profile_function *function = page->function;
+	const char *separator = "";
+
+	fprintf(page->out, "<div><dt>%s</dt><dd>",
+		outward ? "goes to" : "comes from");
+	for (u32 i = 0; i < function->nr_edges; i++) {
+		const struct profile_edge *edge = &function->edges[i];
+		u32 other = outward ? edge->to : edge->from;
+
+		if ((outward ? edge->from : edge->to) != id)
+			continue;
+		fputs(separator, page->out);
+		if (other == PROFILE_NONE)
+			fputs(outward ? "return" : "start", page->out);
+		else
+			html_line_link(page, other);
+		fprintf(page->out, " (%s)", show_count(edge->count).text);
+		separator = ", ";
+	}
+	fputs("</dd></div>", page->out);
+}
+
+static void write_detail(struct html *page, u32 id)
+{
+	const struct profile_line *line = &page->function->lines[id];
+
+	html_detail_begin(page, COLUMNS);
+	html_spread(page, &line->times, "Hits");
+	fputs("<dl>", page->out);
+	for (u32 i = 0; i < line->callees.nr; i++) {
+		const char *name = line->callees.items[i];
+		bool inlined = profile_strings_have(&line->inlined, name);
+
+		html_fact(page, inlined ? "inlines" : "calls", "%s", name);
+	}
+	for (u32 i = 0; i < line->nr_targets; i++)
+		html_fact(page, "by pointer", "%s (%s)",
+			  line->targets[i].name ?: "?",
+			  show_count(line->targets[i].count).text);
+	if (page->function->nr_edges) {
+		write_edges(page, id, false);
+		write_edges(page, id, true);
+	}
+	if (profile_is_noise(page->function, line))
+		html_fact(page, "note", "too short to tell from the probes");
+	fputs("</dl>", page->out);
+	html_detail_end(page);
+}
+
+static void write_timed_line(struct html *page, u32 id, double top)
+{
+	const struct profile_line *line = &page->function->lines[id];
+	double share = profile_share(page->function, line);
+	__autofree char *title = html_line_title(line);
+
+	fprintf(page->out,
+		"<tr id=f%u-%u class=\"opens%s\" style=--heat:%.2f><th>",
+		page->index, id,
+		profile_is_noise(page->function, line) ? " noise" :
+		top > 0 && share == top		       ? " hottest" :
+							 "",
+		fraction(share, top));
+	html_tag(page, HTML_BUTTON, "%s", title);
+	write_numbers(page, line, top);
+	write_code(page, line);
+	fputs("</tr>\n", page->out);
+	write_detail(page, id);
+}
+
+static void write_untimed_line(struct html *page, u32 id)
+{
+	const struct profile_line *line = &page->function->lines[id];
+	__autofree char *title = html_line_title(line);
+	__autofree char *why = line->reason ? line_charge(page->function, id) :
+					      xstrdup(line->has & HAS_HITS ?
+							      "not run" :
+							      "not counted");
+
+	fprintf(page->out, "<tr id=f%u-%u%s>", page->index, id,
+		has_ran(line) ? "" : " class=idle");
+	html_tag(page, "th", "%s", title);
+	html_tag(page, "td colspan=3 class=why", "%s", why);
+	fprintf(page->out, "<td>%s<td><td>",
+		line->hits ? show_count(line->hits).text : "");
+	write_code(page, line);
+	fputs("</tr>\n", page->out);
+}
+
+static void write_row(struct html *page, const struct row *row, double top)
+{
+	if (row->text) {
+		fprintf(page->out,
+			"<tr class=idle><th>%u<td colspan=6><td class=text>",
+			row->text->line);
+		html_source(page, row->text->source);
+		fputs("</tr>\n", page->out);
+	} else if (has_time(row->line)) {
+		write_timed_line(page, row->line - page->function->lines, top);
+	} else {
+		write_untimed_line(page, row->line - page->function->lines);
+	}
+}
+
+static struct row *merge_rows(const struct profile_function *function, u32 nr)
+{
+	struct row *rows = xcalloc(nr, sizeof(*rows));
+	u32 line = 0, text = 0;
+
+	for (u32 i = 0; i < nr; i++) {
+		if (line == function->nr_lines ||
+		    (text < function->nr_context &&
+		     function->context[text].line < function->lines[line].line))
+			rows[i].text = &function->context[text++];
+		else
+			rows[i].line = &function->lines[line++];
+	}
+	return rows;
+}
+
+/* How many rows to fold away, from the first of @nr on. */
+static u32 fold_length(struct html *page, const struct row *rows, u32 nr)
+{
+	u32 idle = 0;
+
+	if (page->options->all || !page->function->calls)
+		return 0;
+	while (idle < nr && !has_ran(rows[idle].line))
+		idle++;
+	return idle >= LEAST_FOLD ? idle : 0;
+}
+
+void html_lines(struct html *page)
+{
+	const struct profile_function *function = page->function;
+	u32 nr = function->nr_lines + function->nr_context;
+	__autofree struct row *rows = merge_rows(function, nr);
+	double top = top_share(function);
+
+	fprintf(page->out,
+		"<h3 id=f%u-lines>Lines <small>choose one for its histogram</small></h3>\n<div class=scroll><table class=lines>%s<tbody>",
+		page->index, heading);
+	for (u32 i = 0; i < nr;) {
+		/* What follows a line that ran may be the rest of it. */
+		bool keep = !i || has_ran(rows[i - 1].line);
+		u32 folded = keep ? 0 : fold_length(page, rows + i, nr - i);
+
+		if (!folded) {
+			write_row(page, &rows[i++], top);
+			continue;
+		}
+		fprintf(page->out,
+			"<tr class=\"opens fold\"><td colspan=7><td class=text><" HTML_BUTTON
+			">%u lines with no hits</button></tr>\n<tbody hidden>",
+			folded);
+		while (folded--)
+			write_row(page, &rows[i++], top);
+		fputs("<tbody>", page->out);
+	}
+	fputs("</table></div>\n", page->out);
+}
+
+static int by_time(const void *a, const void *b)
+{
+	const struct profile_line *x = *(const struct profile_line *const *)a;
+	const struct profile_line *y = *(const struct profile_line *const *)b;
+	u64 x_ns = profile_outer_ns(&x->times);
+	u64 y_ns = profile_outer_ns(&y->times);
+
+	return compare(y_ns, x_ns) ?: compare(x, y);
+}
+
+void html_hottest(struct html *page)
+{
+	const struct profile_function *function = page->function;
+	__autofree const struct profile_line **hot = NULL;
+	double top = top_share(function);
+	u32 nr = 0;
+
+	for (u32 id = 0; id < function->nr_lines; id++)
+		if (has_time(&function->lines[id]) &&
+		    profile_share(function, &function->lines[id]) >=
+			    LEAST_HOT_SHARE)
+			*array_add(hot, nr) = &function->lines[id];
+	/* A short function is its own summary. */
+	if (!nr || function->nr_lines <= 2 * NR_HOTTEST)
+		return;
+	qsort(hot, nr, sizeof(*hot), by_time);
+
+	fprintf(page->out,
+		"<h3>Hottest lines</h3>\n<div class=scroll><table class=\"lines top\">%s",
+		heading);
+	for (u32 i = 0; i < nr && i < NR_HOTTEST; i++) {
+		struct profile_line line = *hot[i];
+
+		if (line.source)
+			line.source += strspn(line.source, " \t");
+		fprintf(page->out, "<tr%s><th>", i ? "" : " class=hottest");
+		html_line_link(page, hot[i] - function->lines);
+		write_numbers(page, &line, top);
+		write_code(page, &line);
+		fputs("</tr>\n", page->out);
+	}
+	fputs("</table></div>\n", page->out);
+}

@@ -1,0 +1,214 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Escaping, bars and histograms: what the page's sections are made of. */
+#include "format/html.h"
+
+void html_text(struct html *page, const char *text)
+{
+	static const char *const entities[] = { "&amp;", "&lt;", "&gt;",
+						"&quot;" };
+
+	text_escape(page->out, text, "&<>\"", entities);
+}
+
+static __printf(3, 0) void write_tag(struct html *page, const char *tag,
+				     const char *fmt, va_list args)
+{
+	__autofree char *text = xvasprintf(fmt, args);
+
+	fprintf(page->out, "<%s>", tag);
+	html_text(page, text);
+	fprintf(page->out, "</%.*s>", (int)strcspn(tag, " "), tag);
+}
+
+void html_tag(struct html *page, const char *tag, const char *fmt, ...)
+{
+	va_list args;
+
+	va_start(args, fmt);
+	write_tag(page, tag, fmt, args);
+	va_end(args);
+}
+
+void html_fact(struct html *page, const char *term, const char *fmt, ...)
+{
+	va_list args;
+
+	fprintf(page->out, "<div><dt>%s</dt>", term);
+	va_start(args, fmt);
+	write_tag(page, "dd", fmt, args);
+	va_end(args);
+	fputs("</div>\n", page->out);
+}
+
+/* Keeps the indentation, which html_text() would flatten. */
+void html_source(struct html *page, const char *text)
+{
+	int tabs = text ? strspn(text, "\t") : 0;
+
+	if (!text)
+		return;
+	fprintf(page->out, "<code>%.*s", tabs, text);
+	html_text(page, text + tabs);
+	fputs("</code>", page->out);
+}
+
+void html_warnings(struct html *page, const struct profile_strings *warnings)
+{
+	for (u32 i = 0; i < warnings->nr; i++)
+		html_tag(page, "p class=warning", "%s", warnings->items[i]);
+}
+
+static void bar_part(struct html *page, const char *kind, double length)
+{
+	if (length >= 0.0005)
+		fprintf(page->out, "<i class=%s style=width:%.1f%%></i>", kind,
+			100 * length);
+}
+
+void html_bar(struct html *page, const struct profile_times *times,
+	      double length)
+{
+	double sleep = 0, runq = 0;
+
+	if (times->has & HAS_WAITS) {
+		sleep = fraction(times->sleep_ns, times->total_ns);
+		runq = min(fraction(times->runq_ns, times->total_ns),
+			   1 - sleep);
+	}
+	fputs("<span class=bar>", page->out);
+	bar_part(page, "work", length * (1 - sleep - runq));
+	bar_part(page, "sleep", length * sleep);
+	bar_part(page, "runq", length * runq);
+	fputs("</span>", page->out);
+}
+
+static void legend_item(struct html *page, const char *kind, const char *name,
+			u64 ns, u64 total_ns)
+{
+	fprintf(page->out, "<span><i class=%s></i>%s <b>%s</b></span> ", kind,
+		name, show_share(fraction(ns, total_ns)).text);
+}
+
+void html_legend(struct html *page, const struct profile_times *times)
+{
+	u64 total_ns = times->total_ns;
+	u64 work_ns = total_ns - min(times->sleep_ns, total_ns);
+
+	if (!(times->has & HAS_WAITS) || !total_ns)
+		return;
+	work_ns -= min(times->runq_ns, work_ns);
+	fputs("<p class=legend>", page->out);
+	legend_item(page, "work", "working", work_ns, total_ns);
+	legend_item(page, "sleep", "asleep", times->sleep_ns, total_ns);
+	legend_item(page, "runq", "waiting for a CPU", times->runq_ns,
+		    total_ns);
+	fputs("</p>\n", page->out);
+}
+
+void html_times(struct html *page, const struct profile_times *times, u64 count)
+{
+	bool timed = times->has & HAS_TOTAL;
+
+	fprintf(page->out, "<td>%s<td>%s<td>%s<td>%s",
+		timed ? show_time(times->total_ns).text : "",
+		show_count(count).text,
+		timed && count ?
+			show_time((double)times->total_ns / count).text :
+			"",
+		times->has & HAS_MAX ? show_time(times->max_ns).text : "");
+}
+
+static void histogram(struct html *page, const u64 *counts, const char *unit)
+{
+	u32 first = LT_NR_BUCKETS, last = 0, label_every;
+	u64 most = 0;
+
+	for (u32 i = 0; i < LT_NR_BUCKETS; i++) {
+		if (!counts[i])
+			continue;
+		first = min(first, i);
+		last = i;
+		most = max(most, counts[i]);
+	}
+	if (!most)
+		return;
+
+	/* Whole powers of two, and enough of them to show a scale. */
+	first = first < 4 ? 0 : (first - 2) & ~3U;
+	last = min(max(last + 2, first + 15) | 3, LT_NR_BUCKETS - 1U);
+	label_every = 4 * (1 + (last - first) / 32);
+
+	fprintf(page->out,
+		"<figure><figcaption>%s by duration; the tallest bar is %s</figcaption><div class=histogram>",
+		unit, show_count(most).text);
+	for (u32 i = first; i <= last; i++) {
+		struct shown start = show_time(lt_bucket_start_ns(i));
+
+		fputs("<span>", page->out);
+		if (counts[i])
+			fprintf(page->out,
+				"<i role=img title=\"%s to %s: %s\" style=height:%.0f%%></i>",
+				start.text,
+				show_time(lt_bucket_start_ns(i + 1)).text,
+				show_count(counts[i]).text,
+				100 * fraction(counts[i], most));
+		if ((i - first) % label_every == 0)
+			html_tag(page, "small", "%s", start.text);
+		fputs("</span>", page->out);
+	}
+	fputs("</div></figure>\n", page->out);
+}
+
+static void time_fact(struct html *page, const char *term, bool known, u64 ns)
+{
+	if (known)
+		html_fact(page, term, "%s", show_time(ns).text);
+}
+
+void html_spread(struct html *page, const struct profile_times *times,
+		 const char *unit)
+{
+	u32 has = times->has;
+
+	if (times->histogram)
+		histogram(page, times->histogram, unit);
+	fputs("<dl>", page->out);
+	time_fact(page, "minimum", has & HAS_MIN, times->min_ns);
+	time_fact(page, "median", has & HAS_PERCENTILES, times->p50_ns);
+	time_fact(page, "99th percentile", has & HAS_PERCENTILES,
+		  times->p99_ns);
+	time_fact(page, "maximum", has & HAS_MAX, times->max_ns);
+	time_fact(page, "total", has & HAS_TOTAL, times->total_ns);
+	time_fact(page, "asleep", has & HAS_WAITS, times->sleep_ns);
+	time_fact(page, "waiting for a CPU", has & HAS_WAITS, times->runq_ns);
+	time_fact(page, "in recursion", times->recursive_ns,
+		  times->recursive_ns);
+	time_fact(page, "total with probes", has & HAS_RAW, times->raw_ns);
+	fputs("</dl>\n", page->out);
+}
+
+void html_detail_begin(struct html *page, int columns)
+{
+	fprintf(page->out, "<tr class=detail hidden><td colspan=%d><div>",
+		columns);
+}
+
+void html_detail_end(struct html *page)
+{
+	fputs("</div></tr>\n", page->out);
+}
+
+char *html_line_title(const struct profile_line *line)
+{
+	if (line->line)
+		return xasprintf("%u", line->line);
+	return xstrdup(line->label ?: line->outside ? "other lines" : "?");
+}
+
+void html_line_link(struct html *page, u32 id)
+{
+	__autofree char *title = html_line_title(&page->function->lines[id]);
+	__autofree char *tag = xasprintf("a href=#f%u-%u", page->index, id);
+
+	html_tag(page, tag, "%s", title);
+}
