@@ -69,6 +69,9 @@ int measuring_targets(struct targets *targets, const struct cli_args *args)
 
 struct planner *measuring_planner(void)
 {
+	/* Planning can take a while: do not spend that on a refusal. */
+	if (device_check_root())
+		return NULL;
 	return planner_create(planning.debug_files.items,
 			      planning.debug_files.nr,
 			      measuring.settings.filter.pids[0], true);
@@ -81,9 +84,6 @@ static int get_plan(struct plan_text *plan, const struct targets *targets)
 
 	if (measuring.plan_path)
 		return plan_text_read(plan, measuring.plan_path);
-	/* Planning can take a while: do not spend that on a refusal. */
-	if (device_check_root())
-		return -1;
 	planner = measuring_planner();
 	if (!planner)
 		return -1;

@@ -5,11 +5,12 @@
 
 #include "cli/measuring.h"
 #include "cli/reporting.h"
+#include "session/drill.h"
 #include "session/progress.h"
-#include "session/workload.h"
 
 static char *shell_command[] = { "/bin/sh", "-c", NULL, NULL };
 static u64 duration_ns = FOREVER_NS;
+static unsigned int drill_levels;
 static bool own;
 
 static int parse_duration(const char *text, void *to)
@@ -19,12 +20,19 @@ static int parse_duration(const char *text, void *to)
 	return *(u64 *)to ? 0 : fail("the time must be more than 0");
 }
 
+static int parse_levels(const char *text, void *to)
+{
+	return parse_number(text, 0, DRILL_MAX_LEVELS, to);
+}
+
 static const struct cli_option options[] = {
 	{ "duration", 'd', "SECONDS",
 	  "measure for this long: 10, 500ms or 2min", parse_duration,
 	  &duration_ns },
 	{ "command", 'c', "COMMAND", "run this shell command, in place of --",
 	  parse_text, &shell_command[2] },
+	{ "drill", 0, "N", "follow the hottest line N callees deep",
+	  parse_levels, &drill_levels },
 	{ "own", 0, NULL, "count only calls by the command and its children",
 	  parse_flag, &own },
 	{}
@@ -39,6 +47,12 @@ static int check_options(struct cli_args *args)
 		args->command = shell_command;
 	if (own && !args->command)
 		return misuse("--own needs a command, after --");
+	if (drill_levels && measuring.plan_path)
+		return misuse(
+			"--drill plans as it goes, so it needs targets and not --plan");
+	if (drill_levels && planning.options.no_lines)
+		return misuse(
+			"--drill follows lines, which --lines none leaves out");
 	measuring.settings.filter.own = own;
 	return 0;
 }
@@ -57,6 +71,26 @@ static int measure(const struct targets *targets, struct workload *workload,
 	return ret;
 }
 
+static int measure_deeply(const struct targets *targets,
+			  struct workload *workload, struct snapshot *result)
+{
+	struct drill drill = {
+		.targets = targets->items,
+		.nr_targets = targets->nr,
+		.levels = drill_levels,
+		.settings = &measuring.settings,
+		.workload = workload,
+	};
+	int ret;
+
+	drill.planner = measuring_planner();
+	if (!drill.planner)
+		return -1;
+	ret = drill_run(&drill, result);
+	planner_destroy(drill.planner);
+	return ret;
+}
+
 static int record(const struct targets *targets, char **command)
 {
 	struct workload workload = {
@@ -69,7 +103,10 @@ static int record(const struct targets *targets, char **command)
 
 	/* A shell ignores it in background jobs, but a script may send it. */
 	signal(SIGINT, SIG_DFL);
-	ret = measure(targets, &workload, &result);
+	if (drill_levels)
+		ret = measure_deeply(targets, &workload, &result);
+	else
+		ret = measure(targets, &workload, &result);
 	status = workload.started ? workload_finish(&workload) : 0;
 	if (ret && workload.child.pid &&
 	    (status == EXIT_CANNOT_RUN || status == EXIT_NOT_FOUND)) {

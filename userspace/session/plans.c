@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
+#include <err.h>
+
 #include "session/plans.h"
 #include "session/progress.h"
 #include "session/ruler.h"
@@ -15,17 +17,30 @@ static int parse(struct plan_text *plan, const char *name)
 	return fail("%s: %s", name, error);
 }
 
-int plan_text_make(struct plan_text *plan, struct planner *planner,
-		   const struct plan_target *targets, size_t nr)
+/* The stream of a new plan. As with any memory, failure ends the program. */
+static FILE *open_text(struct plan_text *plan)
 {
 	FILE *out;
-	int ret = 0;
 
 	*plan = (struct plan_text){};
 	out = open_memstream(&plan->text, &plan->len);
 	if (!out)
-		return fail("out of memory");
+		errx(EXIT_FAILURE, "out of memory");
+	return out;
+}
+
+static void write_header(FILE *out)
+{
 	fprintf(out, "linetimes-plan version=%d\n", LT_PLAN_VERSION);
+}
+
+int plan_text_make(struct plan_text *plan, struct planner *planner,
+		   const struct plan_target *targets, size_t nr)
+{
+	FILE *out = open_text(plan);
+	int ret = 0;
+
+	write_header(out);
 	for (size_t i = 0; i < nr && !ret; i++) {
 		progress_show("planning %s", targets[i].name);
 		ret = planner_write(planner, targets[i].name,
@@ -33,8 +48,7 @@ int plan_text_make(struct plan_text *plan, struct planner *planner,
 	}
 	progress_clear();
 	fputs("end\n", out);
-	if (fclose(out))
-		ret = fail("out of memory");
+	fclose(out);
 	if (!ret)
 		return parse(plan, "the plan");
 	plan_text_release(plan);
@@ -59,6 +73,31 @@ static size_t bytes_before_end(const char *text)
 	return line - text;
 }
 
+static void write_part(FILE *out, const struct plan_part *part)
+{
+	const char *text = part->plan.text;
+	const char *function = strstr(text, "\nfunction ") + 1;
+	const char *body = strchr(function, '\n');
+
+	fwrite(function, 1, body - function, out);
+	if (part->within != LT_NONE)
+		fprintf(out, " within=%u", part->within);
+	fwrite(body, 1, text + bytes_before_end(text) - body, out);
+}
+
+int plan_text_join(struct plan_text *whole, const struct plan_part *parts,
+		   size_t nr)
+{
+	FILE *out = open_text(whole);
+
+	write_header(out);
+	for (size_t i = 0; i < nr; i++)
+		write_part(out, &parts[i]);
+	fputs("end\n", out);
+	fclose(out);
+	return parse(whole, "the plan");
+}
+
 int plan_text_add_ruler(struct plan_text *whole, const struct plan_text *plan)
 {
 	bool any_user = false;
@@ -70,10 +109,7 @@ int plan_text_add_ruler(struct plan_text *whole, const struct plan_text *plan)
 				"the plan has ruler=1, which only the tool may add; make it again with 'linetimes plan'");
 		any_user |= plan->plan->functions[i].user;
 	}
-	*whole = (struct plan_text){};
-	out = open_memstream(&whole->text, &whole->len);
-	if (!out)
-		return fail("out of memory");
+	out = open_text(whole);
 	fwrite(plan->text, 1,
 	       any_user ? bytes_before_end(plan->text) : plan->len, out);
 	if (any_user) {

@@ -54,20 +54,24 @@ bool workload_is_over(struct workload *w)
 	return w->over;
 }
 
-/* A command is not ours to cut short because measuring has ended. */
-static void outlast_session(struct workload *w, enum lt_state state)
+void workload_outlast(struct workload *w)
 {
 	u64 start_ns = monotonic_ns();
 
+	while (w->command && !w->over && monotonic_ns() - start_ns < w->left_ns)
+		wait_for_news(w, POLL_NS);
+	w->over = true;
+}
+
+static void outlast_session(struct workload *w, enum lt_state state)
+{
 	if (w->command)
 		progress_say("%s; the report follows when %s ends",
 			     state == LT_STATE_OVERLOADED ?
 				     "overload: the probes are disarmed" :
 				     "the session was stopped",
 			     w->command[0]);
-	while (w->command && !w->over && monotonic_ns() - start_ns < w->left_ns)
-		wait_for_news(w, POLL_NS);
-	w->over = true;
+	workload_outlast(w);
 }
 
 int workload_measure(struct workload *w, int fd, u64 limit_ns)

@@ -29,6 +29,9 @@ int workload_measure(struct workload *workload, int fd, u64 limit_ns);
 /* Notices what has happened since, and returns whether it is over. */
 bool workload_is_over(struct workload *workload);
 
+/* Measuring has ended early, which is no reason to cut the command short. */
+void workload_outlast(struct workload *workload);
+
 /* Ends the command if it still runs. Returns the tool's exit status. */
 int workload_finish(struct workload *workload);
 

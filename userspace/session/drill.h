@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* --drill: follows the hottest line into its callee, one session a level. */
+#ifndef LT_DRILL_H
+#define LT_DRILL_H
+
+#include "session/workload.h"
+
+#define DRILL_MAX_LEVELS 12
+
+struct drill {
+	struct planner *planner;
+	const struct plan_target *targets;
+	size_t nr_targets;
+	unsigned int levels;
+	const struct session_settings *settings;
+	struct workload *workload;
+};
+
+/* Fails only in the first round; after that, the profile says why it ended. */
+int drill_run(const struct drill *drill, struct snapshot *result);
+
+#endif
