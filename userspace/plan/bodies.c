@@ -1,0 +1,187 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Where the calls of a function's own bodies start and end. */
+#include "plan/placement.h"
+
+/* Past this many callers, the others' calls end at their tail jumps. */
+#define MAX_OUTPOSTS 256
+
+static void mark_call_sites(struct placement *p, const struct unit *unit)
+{
+	for (u32 i = unit->first; i < unit->end; i++) {
+		const struct node *node = &p->graph.nodes[i];
+
+		if (!node->reached || !(node->calls || i == unit->first))
+			continue;
+		p->roles[i].owner = p->roles[i].enters = i + 1;
+		row_get(p, i + 1);
+	}
+}
+
+/*
+ * The line that opens a function has only the prologue, which is not worth a
+ * probe: the entry takes the next line, if that comes soon. In a part the
+ * opening line is not even true, since the call is already under way.
+ */
+static void skip_opening_line(struct placement *p, const struct unit *unit)
+{
+	struct role *entry = &p->roles[unit->first];
+	u32 distance = 0;
+
+	for (u32 i = unit->first + 1; i < unit->end; i++) {
+		const struct node *node = &p->graph.nodes[i];
+		struct role *role = &p->roles[i];
+
+		if (node->run != unit->first)
+			break;
+		distance += !node[-1].insn.tracer && !node[-1].insn.landing;
+		if (distance > MAX_SLIDE_INSNS && !unit->body->part &&
+		    entry->enters)
+			break;
+		if (!role->enters || role->enters == entry->enters) {
+			role->enters = ROW_NONE;
+			continue;
+		}
+		if (entry->enters)
+			row_get(p, entry->enters)->charged_to = role->enters;
+		entry->enters = role->enters;
+		break;
+	}
+}
+
+static void mark_lines(struct placement *p, const struct unit *unit)
+{
+	struct role *entry = &p->roles[unit->first];
+	Dwarf_Die die = unit->body->die;
+	struct source source;
+
+	source_read(&source, p, unit, &die);
+	source_apply(&source, p, unit, 0);
+	if (entry->enters == source.opening_line)
+		skip_opening_line(p, unit);
+	if (!entry->enters) {
+		entry->enters = entry->owner ?: p->function->line ?: 1;
+		row_get(p, entry->enters);
+	}
+	source_free(&source);
+}
+
+static int mark_entry(struct placement *p, const struct unit *unit)
+{
+	const struct node *node = &p->graph.nodes[unit->first];
+	struct role *role = role_of(p, node);
+	bool loops = false;
+
+	role->does |= LT_DOES_ENTRY | (unit->body->part ? LT_DOES_PART : 0);
+	if (!graph_is_user(&p->graph))
+		return 0;
+	if (node->insn.stepping == STEP_REFUSED && !node->insn.tracer)
+		return fail(
+			"%s starts with an instruction that uprobes refuses: measure its caller",
+			p->function->name);
+	/* With no prologue, the first instruction can be the top of a loop. */
+	for_each_in(edge, node)
+		loops |= edge->kind == EDGE_BACK;
+	if (loops)
+		role->does = LT_DOES_OPEN;
+	return 0;
+}
+
+static void mark_ways_out(struct placement *p, const struct unit *unit)
+{
+	for_each_node_of(node, &p->graph, unit) {
+		struct role *role = role_of(p, node);
+
+		if (!node->reached)
+			continue;
+		if (graph_part_called(&p->graph, node) && !role->recursive)
+			role->does |= LT_DOES_HANDOFF;
+		else if (graph_is_user(&p->graph) && node->exits &&
+			 !node->insn.conditional)
+			role->does |= LT_DOES_LEAVE |
+				      (node->calls ? LT_DOES_TAIL : 0);
+	}
+}
+
+int bodies_mark(struct placement *p)
+{
+	for (size_t i = 0; i < p->function->nr_bodies; i++) {
+		const struct unit *unit = &p->graph.units[i];
+
+		for_each_node_of(node, &p->graph, unit)
+			role_of(p, node)->inside = node->reached;
+		if (p->function->has_dwarf)
+			mark_lines(p, unit);
+		else
+			mark_call_sites(p, unit);
+		if (mark_entry(p, unit))
+			return -1;
+		mark_ways_out(p, unit);
+	}
+	return 0;
+}
+
+static bool is_taken(const struct placement *p, u64 address)
+{
+	for (u32 i = 0; i < p->nr_outposts; i++)
+		if (p->outposts[i].address == address)
+			return true;
+	for_each_site(site, p)
+		for (u32 i = 0; i < site->nr_places; i++)
+			if (p->graph.nodes[site->places[i]].address == address)
+				return true;
+	return false;
+}
+
+static bool add_outpost(struct placement *p, u64 address, u16 does,
+			s32 frame_offset)
+{
+	struct object *object = p->graph.object;
+	const struct symbol *symbol = object_symbol_at(object, address);
+	struct outpost outpost = { address, {}, frame_offset, does };
+
+	if (!symbol || p->nr_outposts == MAX_OUTPOSTS)
+		return false;
+	insn_decode(object, address, symbol->address + symbol->size - address,
+		    &outpost.insn);
+	if (outpost.insn.stepping == STEP_REFUSED)
+		return false;
+	if (!is_taken(p, address))
+		*array_add(p->outposts, p->nr_outposts) = outpost;
+	return true;
+}
+
+/* A probe on a conditional jump cannot tell whether it will be taken. */
+static void catch_conditional_exits(struct placement *p,
+				    const struct unit *unit)
+{
+	for_each_node_of(node, &p->graph, unit)
+		if (node->reached && node->exits && node->insn.conditional &&
+		    !add_outpost(p, node->insn.target,
+				 LT_DOES_LEAVE | LT_DOES_TAIL,
+				 RETURN_ADDRESS_BYTES))
+			placement_note(
+				p,
+				"a conditional tail jump cannot be probed; calls that take it count as unwound");
+}
+
+static bool has_tail_jump(const struct placement *p)
+{
+	for_each_node(node, &p->graph)
+		if (node->exits && node->calls && role_of(p, node)->inside &&
+		    !role_of(p, node)->copy &&
+		    !(role_of(p, node)->does & LT_DOES_HANDOFF))
+			return true;
+	return false;
+}
+
+void bodies_find_outposts(struct placement *p)
+{
+	const struct function *function = p->function;
+
+	if (!has_tail_jump(p))
+		return;
+	for (size_t i = 0; i < function->nr_bodies; i++)
+		catch_conditional_exits(p, &p->graph.units[i]);
+	placement_note(p, "%s ends in a tail jump, whose time is not counted",
+		       function->name);
+}

@@ -1,0 +1,265 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Where the calls of inlined copies start and end.
+ *
+ * The compiler mixes a copy's instructions with its host's, so a call cannot
+ * end at the first foreign one. A call is open in the copy's region: all that
+ * lies on a way from one of its statements, calls or branches to another,
+ * within one turn of the host's loops.
+ */
+#include "plan/placement.h"
+
+struct region {
+	struct placement *p;
+	const struct unit *unit;
+	struct source source;
+	struct walk after, before;
+	u32 copy;
+};
+
+static const struct source_node *source_of(const struct region *r, u32 node)
+{
+	return &r->source.nodes[node - r->unit->first];
+}
+
+static bool is_decisive(const struct node *node)
+{
+	return node->calls || node->insn.conditional || node->jump_label;
+}
+
+/* Work of the host's own, which no loop of the copy would hold. */
+static bool is_hosts(const struct region *r, u32 node)
+{
+	const struct source_node *n = source_of(r, node);
+
+	return !n->member && (is_decisive(&r->p->graph.nodes[node]) ||
+			      (n->statement && !n->enters));
+}
+
+/* Whether the back edge from @last to @head closes a loop of the copy's. */
+static bool is_own_loop(struct region *r, struct walk *walk, u32 head, u32 last)
+{
+	u32 i;
+
+	walk_restart(walk);
+	walk_add(walk, head);
+	while (walk_next(walk, &i)) {
+		if (is_hosts(r, i))
+			continue;
+		if (i == last)
+			return true;
+		for_each_out(edge, &r->p->graph.nodes[i])
+			if (edge->kind == EDGE_FORWARD)
+				walk_add(walk, edge->node);
+	}
+	return false;
+}
+
+static void find_own_loops(struct region *r)
+{
+	struct graph *graph = &r->p->graph;
+
+	for (u32 i = r->unit->first; i < r->unit->end; i++)
+		for_each_out(edge, &graph->nodes[i])
+			if (edge->kind == EDGE_BACK &&
+			    is_own_loop(r, &r->after, edge->node, i))
+				r->p->roles[i].loops_in = r->copy;
+}
+
+static bool stays_in_turn(const struct placement *p, u32 from,
+			  enum edge_kind kind, u32 copy)
+{
+	return kind == EDGE_FORWARD ||
+	       (kind == EDGE_BACK && p->roles[from].loops_in == copy);
+}
+
+static void add_anchors(struct region *r, Dwarf_Die *die, struct walk *walk)
+{
+	const struct graph *graph = &r->p->graph;
+	const struct node *entry = NULL;
+	Dwarf_Addr address;
+
+	walk_restart(walk);
+	for (u32 i = r->unit->first; i < r->unit->end; i++) {
+		const struct source_node *n = source_of(r, i);
+
+		if (n->member && graph->nodes[i].ordinary &&
+		    (n->enters || is_decisive(&graph->nodes[i])))
+			walk_add(walk, i);
+	}
+	if (!dwarf_entrypc(die, &address))
+		entry = graph_node_at(graph, r->unit, address);
+	if (entry && entry->reached && !is_hosts(r, graph_index(graph, entry)))
+		walk_add(walk, graph_index(graph, entry));
+	for (u32 i = r->unit->first; !walk->nr_pending && i < r->unit->end; i++)
+		if (source_of(r, i)->member && graph->nodes[i].reached)
+			walk_add(walk, i);
+}
+
+/* With @members_only, stops at the first instruction that is the host's. */
+static void spread_forward(struct region *r, struct walk *walk,
+			   bool members_only)
+{
+	u32 i;
+
+	while (walk_next(walk, &i))
+		for_each_out(edge, &r->p->graph.nodes[i])
+			if (stays_in_turn(r->p, i, edge->kind, r->copy) &&
+			    (!members_only || source_of(r, edge->node)->member))
+				walk_add(walk, edge->node);
+}
+
+static void spread_backward(struct region *r, struct walk *walk)
+{
+	u32 i;
+
+	for (i = r->unit->first; i < r->unit->end; i++)
+		if (walk_has(walk, i))
+			walk->pending[walk->nr_pending++] = i;
+	while (walk_next(walk, &i))
+		for_each_in(edge, &r->p->graph.nodes[i])
+			if (stays_in_turn(r->p, edge->node, edge->kind,
+					  r->copy))
+				walk_add(walk, edge->node);
+}
+
+/* A call must be over before its host's is, and a probe cannot wait to see. */
+static bool can_be_inside(const struct node *node)
+{
+	return !node->exits || (node->calls && !node->insn.conditional);
+}
+
+static bool mark_region(struct region *r, Dwarf_Die *die)
+{
+	struct placement *p = r->p;
+	bool found = false;
+
+	find_own_loops(r);
+	add_anchors(r, die, &r->after);
+	spread_forward(r, &r->after, false);
+	add_anchors(r, die, &r->before);
+	spread_forward(r, &r->before, true);
+	spread_backward(r, &r->before);
+	for (u32 i = r->unit->first; i < r->unit->end; i++) {
+		struct role *role = &p->roles[i];
+
+		if (!walk_has(&r->after, i) || !walk_has(&r->before, i) ||
+		    !can_be_inside(&p->graph.nodes[i]))
+			continue;
+		if (role->inside && !source_of(r, i)->member)
+			continue;
+		role->inside = found = true;
+		role->copy = r->copy;
+	}
+	return found;
+}
+
+void copies_mark(struct placement *p)
+{
+	const struct function *function = p->function;
+	struct region r = { .p = p };
+	size_t lost = 0;
+
+	walk_init(&r.after, &p->graph);
+	walk_init(&r.before, &p->graph);
+	for (size_t i = 0; i < function->nr_copies; i++) {
+		const struct inlined_copy *copy = &function->copies[i];
+		Dwarf_Die die = copy->die;
+
+		r.unit = &p->graph.units[function->nr_bodies + copy->host];
+		r.copy = i + 1;
+		source_read(&r.source, p, r.unit, &die);
+		lost += !mark_region(&r, &die);
+		source_apply(&r.source, p, r.unit, r.copy);
+		source_free(&r.source);
+	}
+	walk_free(&r.after);
+	walk_free(&r.before);
+	if (lost)
+		placement_note(
+			p,
+			"%zu of %zu inlined copies have no code that can be probed, and are not measured",
+			lost, function->nr_copies);
+	copies_mark_borders(p);
+}
+
+static void mark_start(struct placement *p, const struct node *node)
+{
+	struct role *role = role_of(p, node);
+	bool from_inside = false, from_outside = !node->nr_in;
+
+	/* The host's own callers come this way. */
+	if (graph_index(&p->graph, node) ==
+	    graph_unit_of(&p->graph, node)->first)
+		from_outside = true;
+	for_each_in(edge, node) {
+		if (p->roles[edge->node].copy == role->copy &&
+		    (edge->kind == EDGE_DETOUR ||
+		     stays_in_turn(p, edge->node, edge->kind, role->copy)))
+			from_inside = true;
+		else
+			from_outside = true;
+	}
+	if (!from_outside)
+		return;
+	role->does |= from_inside ? LT_DOES_OPEN : LT_DOES_ENTER;
+	if (!role->enters)
+		role->enters = role->owner ?: p->function->line ?: 1;
+	row_get(p, role->enters);
+}
+
+static void mark_ends(struct placement *p, const struct node *node)
+{
+	struct role *role = role_of(p, node);
+
+	if (graph_part_called(&p->graph, node) && !role->recursive) {
+		role->does |= LT_DOES_HANDOFF;
+		if (node->exits)
+			return;
+	}
+	if (node->exits)
+		role->does |= LT_DOES_LEAVE;
+	for_each_out(edge, node)
+		if (!p->roles[edge->node].inside &&
+		    p->graph.nodes[edge->node].insn.flow != FLOW_STOP)
+			p->roles[edge->node].does |= LT_DOES_LEAVE;
+}
+
+/* Can be repeated after a region has changed. */
+void copies_mark_borders(struct placement *p)
+{
+	u32 first = p->graph.units[p->function->nr_bodies].first;
+
+	for (u32 i = first; i < p->graph.nr_nodes; i++)
+		p->roles[i].does = 0;
+	for (u32 i = first; i < p->graph.nr_nodes; i++) {
+		if (!p->roles[i].inside)
+			continue;
+		mark_start(p, &p->graph.nodes[i]);
+		mark_ends(p, &p->graph.nodes[i]);
+	}
+}
+
+/*
+ * Moves a border that cannot be probed to the instructions that follow @node.
+ * Each node changes sides once at most, so this comes to an end.
+ */
+bool copies_move_border(struct placement *p, const struct node *node)
+{
+	struct role *role = role_of(p, node);
+
+	if (role->moved)
+		return false;
+	role->moved = true;
+	if (role->inside) {
+		if (role->enters)
+			row_get(p, role->enters)->refused = true;
+		*role = (struct role){ .moved = true };
+		return true;
+	}
+	for_each_in(edge, node)
+		if (p->roles[edge->node].inside)
+			role->copy = p->roles[edge->node].copy;
+	role->inside = true;
+	return true;
+}

@@ -1,0 +1,390 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The line of each instruction, and where lines are entered.
+ *
+ * An instruction's scope follows from its address. That of a statement row does
+ * not: gcc leaves the rows of code that it moved or deleted at the address of
+ * whatever comes next. So rows are judged by their file and line as well.
+ */
+#include <dwarf.h>
+
+#include "plan/placement.h"
+
+/* Of lexical blocks and inlined calls. Anything deeper is its parent's. */
+#define MAX_SCOPE_DEPTH 256
+
+struct reader {
+	struct source *source;
+	const struct graph *graph;
+	const struct unit *unit;
+	const char *file;
+	u32 first_line, end_line; /* the function lies within these */
+	Dwarf_Lines *rows;
+	size_t nr_rows;
+};
+
+struct line_row {
+	u64 address;
+	const char *file;
+	u32 line;
+	bool statement;
+	bool ends;
+};
+
+static u32 attribute(Dwarf_Die *die, unsigned int name)
+{
+	Dwarf_Attribute attr;
+	Dwarf_Word value;
+
+	if (dwarf_formudata(dwarf_attr_integrate(die, name, &attr), &value))
+		return 0;
+	return value < ROW_OUTSIDE ? value : 0;
+}
+
+static const char *skip_dots(const char *path)
+{
+	while (!strncmp(path, "./", 2))
+		path += 2;
+	return path;
+}
+
+/* One unit can spell a file both with its directory and without. */
+static bool same_file(const char *a, const char *b)
+{
+	size_t len_a, len_b;
+
+	if (!a || !b || a == b)
+		return a == b;
+	a = skip_dots(a);
+	b = skip_dots(b);
+	len_a = strlen(a);
+	len_b = strlen(b);
+	if (len_a < len_b)
+		return b[len_b - len_a - 1] == '/' &&
+		       !strcmp(a, b + len_b - len_a);
+	return (len_a == len_b || a[len_a - len_b - 1] == '/') &&
+	       !strcmp(a + len_a - len_b, b);
+}
+
+static const char *call_file(Dwarf_Die *die)
+{
+	Dwarf_Files *files;
+	Dwarf_Die cu;
+
+	if (!dwarf_diecu(die, &cu, NULL, NULL) ||
+	    dwarf_getsrcfiles(&cu, &files, NULL))
+		return NULL;
+	return dwarf_filesrc(files, attribute(die, DW_AT_call_file), NULL,
+			     NULL);
+}
+
+static struct source_node *node_of(struct reader *r, const struct node *node)
+{
+	return &r->source->nodes[graph_index(r->graph, node) - r->unit->first];
+}
+
+static void paint(struct reader *r, Dwarf_Die *die, u32 scope)
+{
+	const struct node *last = &r->graph->nodes[r->unit->end - 1];
+	Dwarf_Addr base, start, end;
+	ptrdiff_t offset = 0;
+
+	while ((offset = dwarf_ranges(die, offset, &base, &start, &end)) > 0) {
+		const struct node *node =
+			graph_node_at(r->graph, r->unit, start);
+
+		for (; node && node <= last && node->address >= start &&
+		       node->address < end;
+		     node++) {
+			node_of(r, node)->member = true;
+			node_of(r, node)->scope = scope;
+		}
+	}
+}
+
+static bool is_lambda(Dwarf_Die *die)
+{
+	const char *name = dwarf_diename(die);
+
+	return name && !strncmp(name, "operator()", 10);
+}
+
+static u32 add_scope(struct reader *r, Dwarf_Die *die, u32 parent)
+{
+	struct source *source = r->source;
+	struct source_scope scope = {
+		.die = *die,
+		.file = function_file_of_die(die),
+		.line = attribute(die, DW_AT_decl_line),
+		.parent = parent,
+		.call_line = attribute(die, DW_AT_call_line),
+	};
+	bool near = same_file(scope.file, r->file);
+
+	scope.recursive = near && scope.line == r->first_line;
+	if (parent != NO_INDEX) {
+		scope.call_line = source->scopes[parent].call_line;
+		scope.recursive |= source->scopes[parent].recursive;
+	} else if (scope.recursive && scope.call_line <= r->first_line) {
+		/* A part that was split off, and then inlined back. */
+		return NO_INDEX;
+	} else if (!same_file(call_file(die), r->file)) {
+		scope.call_line = 0;
+	}
+	if (near && scope.line > r->first_line && !is_lambda(die) &&
+	    scope.line != scope.call_line)
+		r->end_line = min(r->end_line, scope.line);
+	*array_add(source->scopes, source->nr_scopes) = scope;
+	paint(r, die, source->nr_scopes - 1);
+	return source->nr_scopes - 1;
+}
+
+static void read_scopes(struct reader *r, Dwarf_Die *die, u32 scope,
+			unsigned int depth)
+{
+	Dwarf_Die child;
+
+	if (depth == MAX_SCOPE_DEPTH || dwarf_child(die, &child))
+		return;
+	do {
+		switch (dwarf_tag(&child)) {
+		case DW_TAG_inlined_subroutine:
+			read_scopes(r, &child, add_scope(r, &child, scope),
+				    depth + 1);
+			break;
+		case DW_TAG_lexical_block:
+		case DW_TAG_try_block:
+		case DW_TAG_catch_block:
+			read_scopes(r, &child, scope, depth + 1);
+			break;
+		}
+	} while (!dwarf_siblingof(&child, &child));
+}
+
+static bool read_row(struct reader *r, size_t index, struct line_row *row)
+{
+	Dwarf_Line *line;
+	int number = 0;
+
+	if (index >= r->nr_rows)
+		return false;
+	line = dwarf_onesrcline(r->rows, index);
+	dwarf_lineaddr(line, (Dwarf_Addr *)&row->address);
+	dwarf_lineno(line, &number);
+	dwarf_linebeginstatement(line, &row->statement);
+	dwarf_lineendsequence(line, &row->ends);
+	row->file = dwarf_linesrc(line, NULL, NULL);
+	row->line = max(number, 0);
+	return true;
+}
+
+static size_t first_row_from(struct reader *r, u64 address)
+{
+	size_t low = 0, high = r->nr_rows;
+	struct line_row row;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (read_row(r, middle, &row) && row.address < address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static bool is_own(const struct reader *r, const struct line_row *row)
+{
+	return row->line && row->line >= r->first_line &&
+	       row->line < r->end_line && same_file(row->file, r->file);
+}
+
+/* The last declaration of an inlined function that precedes @row, or 0. */
+static u32 declaration_before(const struct reader *r,
+			      const struct line_row *row, u32 scope,
+			      bool only_callers)
+{
+	const struct source *source = r->source;
+	u32 best = 0;
+
+	while (scope < source->nr_scopes) {
+		const struct source_scope *s = &source->scopes[scope];
+
+		if (s->line <= row->line && s->line > best &&
+		    same_file(s->file, row->file))
+			best = s->line;
+		scope = only_callers ? s->parent : scope + 1;
+	}
+	return best;
+}
+
+/* The line that a statement row at an instruction in @scope enters, or 0. */
+static u32 line_entered(const struct reader *r, const struct line_row *row,
+			u32 scope, u32 entered)
+{
+	u32 declared = declaration_before(r, row, scope, true);
+	u32 call_line;
+
+	/* A lambda, or the function itself, has its lines among our own. */
+	if (is_own(r, row) && declared < max(r->first_line, 1U))
+		return row->line;
+	if (!declared)
+		return 0;
+	/* Leftovers of an earlier call do not take a new statement back. */
+	call_line = r->source->scopes[scope].call_line;
+	if (call_line < entered)
+		return 0;
+	if (!is_own(r, row) && declared != declaration_before(r, row, 0, false))
+		return 0;
+	return call_line;
+}
+
+static void enter(struct reader *r, const struct node *node, u32 line)
+{
+	struct source *source = r->source;
+	struct source_node *n = node_of(r, node);
+	u32 index = graph_index(r->graph, node);
+
+	if (!line)
+		return;
+	if (n->enters && n->enters != line)
+		*array_add(source->shares, source->nr_shares) =
+			(struct source_share){ index, n->enters };
+	if (index == r->unit->first && !n->enters)
+		source->opening_line = line;
+	n->enters = line;
+}
+
+static void read_code(struct reader *r, const struct code *code)
+{
+	size_t next = first_row_from(r, code->piece->start);
+	u32 line = 0;
+
+	for_each_node_of(node, r->graph, code) {
+		struct source_node *n = node_of(r, node);
+		struct line_row row;
+
+		for (; read_row(r, next, &row) && row.address <= node->address;
+		     next++) {
+			if (row.ends)
+				continue;
+			line = is_own(r, &row) ? row.line : 0;
+			if (!row.statement || !row.line)
+				continue;
+			n->statement = true;
+			enter(r, node,
+			      line_entered(r, &row, n->scope, n->enters));
+		}
+		n->owner = n->member ? line : 0;
+		if (n->scope != NO_INDEX) {
+			n->owner = r->source->scopes[n->scope].call_line;
+			n->recursive = r->source->scopes[n->scope].recursive;
+		}
+		/* The call of a part is the compiler's, and has no true line. */
+		if (node->calls &&
+		    (n->recursive || !graph_part_called(r->graph, node)))
+			enter(r, node, n->owner);
+	}
+}
+
+/* A function that only looked like the next in the file cannot call from here. */
+static void check_end_line(struct reader *r)
+{
+	for (u32 i = 0; i < r->source->nr_scopes; i++)
+		if (r->source->scopes[i].call_line > r->end_line)
+			r->end_line = ROW_OUTSIDE;
+}
+
+void source_read(struct source *source, const struct placement *p,
+		 const struct unit *unit, Dwarf_Die *die)
+{
+	struct reader r = {
+		.source = source,
+		.graph = &p->graph,
+		.unit = unit,
+		.file = function_file_of_die(die),
+		.first_line = attribute(die, DW_AT_decl_line),
+		.end_line = ROW_OUTSIDE,
+	};
+	bool whole = dwarf_tag(die) == DW_TAG_subprogram;
+	u32 nr = unit->end - unit->first;
+	struct line_row row;
+	Dwarf_Die cu;
+
+	*source =
+		(struct source){ .nodes = xcalloc(nr, sizeof(*source->nodes)) };
+	for (u32 i = 0; i < nr; i++) {
+		source->nodes[i].scope = NO_INDEX;
+		source->nodes[i].member = whole;
+	}
+	if (!dwarf_diecu(die, &cu, NULL, NULL) ||
+	    dwarf_getsrclines(&cu, &r.rows, &r.nr_rows))
+		r.nr_rows = 0;
+	/* What the compiler makes up is declared nowhere. */
+	if (!r.file &&
+	    read_row(&r, first_row_from(&r, unit->body->pieces[0].start), &row))
+		r.file = row.file;
+	paint(&r, die, NO_INDEX);
+	read_scopes(&r, die, NO_INDEX, 0);
+	check_end_line(&r);
+	for (u32 i = unit->first_code; i < unit->end_code; i++)
+		read_code(&r, &p->graph.codes[i]);
+}
+
+static bool is_inside(const struct placement *p, u32 node, u32 copy)
+{
+	return p->roles[node].inside && p->roles[node].copy == copy;
+}
+
+static void add_inlined_callees(struct source *source, struct placement *p)
+{
+	for (u32 i = 0; i < source->nr_scopes; i++) {
+		struct source_scope *scope = &source->scopes[i];
+		struct row *row = row_find(p, scope->call_line);
+		struct callee callee = { .inlined = true };
+
+		if (!row || scope->parent != NO_INDEX)
+			continue;
+		callee.name = function_name_of_die(&scope->die);
+		if (scope->file)
+			callee.file = function_short_file(scope->file,
+							  p->function->dir);
+		if (callee.name)
+			row_add_callee(row, callee);
+	}
+}
+
+void source_apply(struct source *source, struct placement *p,
+		  const struct unit *unit, u32 copy)
+{
+	for (u32 i = unit->first; i < unit->end; i++) {
+		const struct source_node *n = &source->nodes[i - unit->first];
+
+		if (!is_inside(p, i, copy))
+			continue;
+		p->roles[i].owner = n->owner;
+		p->roles[i].enters = n->enters;
+		p->roles[i].recursive = n->recursive;
+		if (n->enters)
+			row_get(p, n->enters);
+	}
+	for (u32 i = 0; i < source->nr_shares; i++) {
+		const struct source_share *share = &source->shares[i];
+		struct row *row;
+
+		if (!is_inside(p, share->node, copy))
+			continue;
+		row = row_get(p, share->line);
+		if (!row->charged_to)
+			row->charged_to = p->roles[share->node].enters;
+	}
+	add_inlined_callees(source, p);
+}
+
+void source_free(struct source *source)
+{
+	free(source->nodes);
+	free(source->scopes);
+	free(source->shares);
+}

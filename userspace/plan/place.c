@@ -1,0 +1,87 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "plan/placement.h"
+
+/* Each copy takes at least a site that starts its calls and one that ends them. */
+#define MAX_COPIES (LT_MAX_ITEMS / 2)
+
+static bool has_whole_body(const struct function *function)
+{
+	for (size_t i = 0; i < function->nr_bodies; i++)
+		if (!function->bodies[i].part)
+			return true;
+	return false;
+}
+
+static int build_graph(struct placement *p)
+{
+	const struct function *function = p->function;
+
+	if (p->inlined && function->nr_copies > MAX_COPIES)
+		return fail(
+			"%s is inlined in %zu places, and the limit is %d: measure one of its callers",
+			function->name, function->nr_copies, MAX_COPIES);
+	for (size_t i = 0; i < function->nr_bodies; i++)
+		if (graph_add(&p->graph, &function->bodies[i]))
+			return -1;
+	for (size_t i = 0; p->inlined && i < function->nr_hosts; i++)
+		if (graph_add(&p->graph, &function->hosts[i]))
+			return -1;
+	if (!p->graph.nr_nodes)
+		return fail("%s has no code: measure one of its callers",
+			    function->name);
+	graph_finish(&p->graph);
+	p->roles = xcalloc(p->graph.nr_nodes, sizeof(*p->roles));
+	return 0;
+}
+
+static int place(struct placement *p, FILE *out)
+{
+	const struct function *function = p->function;
+
+	if (p->options->first_line && !function->has_dwarf)
+		return fail(
+			"%s has no debug information, so no lines: install it, or leave --lines out",
+			function->name);
+	if (build_graph(p) || bodies_mark(p))
+		return -1;
+	if (p->inlined)
+		copies_mark(p);
+	else if (function->nr_copies)
+		placement_note(
+			p,
+			"%s is also inlined into other functions, such as %s; those copies are not measured",
+			function->name,
+			function->hosts[0].pieces[0].symbol->name);
+	rows_add_callees(p);
+	if (sites_choose(p))
+		return -1;
+	steps_find(p);
+	if (p->options->sparse)
+		steps_make_sparse(p);
+	slide_sites(p);
+	if (graph_is_user(&p->graph))
+		bodies_find_outposts(p);
+	return placement_write(p, out);
+}
+
+int place_function(const struct function *function,
+		   const struct plan_options *options, FILE *out)
+{
+	struct placement p = {
+		.function = function,
+		.options = options,
+		.graph.object = function->object,
+		.inlined = function->nr_copies && !has_whole_body(function),
+	};
+	int err = place(&p, out);
+
+	sites_free(&p);
+	rows_free(&p);
+	graph_free(&p.graph);
+	while (p.nr_notes)
+		free(p.notes[--p.nr_notes]);
+	free(p.notes);
+	free(p.outposts);
+	free(p.roles);
+	return err;
+}

@@ -1,0 +1,186 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What the stages of place_function() share. Documentation/planner.md. */
+#ifndef LT_PLACEMENT_H
+#define LT_PLACEMENT_H
+
+#include "plan/graph.h"
+#include "plan/place.h"
+
+/*
+ * Until the plan is written a row goes by its key, which is its line or,
+ * without debug information, one more than the index of its node.
+ */
+#define ROW_NONE 0
+#define ROW_OUTSIDE (UINT32_MAX - 1)
+#define ROW_MANY UINT32_MAX
+
+/* How many instructions a probe moves to become cheaper. */
+#define MAX_SLIDE_INSNS 5
+
+struct callee {
+	char *name;
+	const char *file; /* or NULL */
+	bool inlined;
+	bool indirect;
+};
+
+struct row {
+	u32 key;
+	u32 charged_to; /* a key; counts only if the row has a @reason */
+	const char *reason;
+	struct callee *callees;
+	u32 nr_callees;
+	bool probed; /* some site enters it */
+	bool refused; /* some entry into it cannot be probed */
+	bool timed; /* in a sparse plan */
+};
+
+/* What a node means for the measured function. */
+struct role {
+	u32 owner; /* the row that its instruction was compiled for */
+	u32 enters; /* the row that is entered here */
+	u32 before; /* the row in which calls arrive here, or ROW_MANY */
+	u32 site;
+	u32 copy; /* 1 + the index of the inlined copy whose call is open */
+	u32 loops_in; /* the same, for the copy whose loop it closes */
+	u16 does;
+	bool inside; /* a call is open here */
+	bool watch;
+	bool recursive; /* in a copy of the function inlined into itself */
+	bool moved; /* into or out of a copy, since no probe fits here */
+};
+
+/* Two sites that a call can pass one after the other. */
+struct step {
+	u32 to; /* NO_INDEX for the return */
+	u32 *rows; /* that are entered on the way, the last site's included */
+	u32 nr_rows;
+};
+
+struct site {
+	u32 home; /* the node for which it stands */
+	u32 row;
+	u32 places[LT_MAX_PLACES]; /* nodes, the best first */
+	u32 nr_places;
+	struct step *steps;
+	u32 nr_steps;
+	u16 does;
+	bool watch;
+	bool dropped;
+};
+
+/* A site in another function of a program, where a tail jump's call ends. */
+struct outpost {
+	u64 address;
+	struct insn insn;
+	s32 frame_offset;
+	u16 does;
+};
+
+struct placement {
+	const struct function *function;
+	const struct plan_options *options;
+	struct graph graph;
+	struct role *roles; /* one for each node */
+	struct row *rows; /* sorted by key */
+	struct site *sites; /* sorted by node */
+	struct outpost *outposts;
+	char **notes;
+	u32 nr_rows, nr_sites, nr_outposts, nr_notes;
+	bool inlined; /* the units are hosts, not the function's own bodies */
+};
+
+#define for_each_row(it, p) \
+	for_each_item(struct row, it, (p)->rows, (p)->nr_rows)
+#define for_each_site(it, p) \
+	for_each_item(struct site, it, (p)->sites, (p)->nr_sites)
+
+static inline struct role *role_of(const struct placement *p,
+				   const struct node *node)
+{
+	return &p->roles[graph_index(&p->graph, node)];
+}
+
+#define placement_note(p, ...) \
+	(*array_add((p)->notes, (p)->nr_notes) = xasprintf(__VA_ARGS__))
+
+/* rows.c. A pointer to a row lasts until the next is added. */
+struct row *row_find(const struct placement *p, u32 key);
+struct row *row_get(struct placement *p, u32 key);
+void row_add_callee(struct row *row, struct callee callee);
+char *callee_name(const struct placement *p, const struct node *node);
+void rows_add_callees(struct placement *p);
+void rows_narrow(struct placement *p);
+void rows_settle(struct placement *p);
+void rows_free(struct placement *p);
+
+/* lines.c: what the debug information says of each node of a unit. */
+struct source_node {
+	u32 owner;
+	u32 enters;
+	u32 scope; /* the innermost inlined call that holds it */
+	bool member; /* compiled from the function that was asked about */
+	bool statement; /* starts one, of whatever function */
+	bool recursive;
+};
+
+struct source_scope {
+	Dwarf_Die die;
+	const char *file; /* and @line: where the callee is declared */
+	u32 line;
+	u32 parent;
+	u32 call_line; /* of the outermost call */
+	bool recursive;
+};
+
+struct source_share {
+	u32 node;
+	u32 line; /* starts at the node, but so does a later one */
+};
+
+struct source {
+	struct source_node *nodes; /* indexed from the unit's first */
+	struct source_scope *scopes;
+	struct source_share *shares;
+	u32 nr_scopes, nr_shares;
+	u32 opening_line; /* the first row at the unit's entry */
+};
+
+/* @die is the unit's own, or that of a copy inlined into it. */
+void source_read(struct source *source, const struct placement *p,
+		 const struct unit *unit, Dwarf_Die *die);
+/* Gives rows to the nodes of @unit that are inside @copy. */
+void source_apply(struct source *source, struct placement *p,
+		  const struct unit *unit, u32 copy);
+void source_free(struct source *source);
+
+/* bodies.c and copies.c: where calls start and end, and the rows between. */
+int bodies_mark(struct placement *p);
+void bodies_find_outposts(struct placement *p);
+void copies_mark(struct placement *p);
+void copies_mark_borders(struct placement *p);
+bool copies_move_border(struct placement *p, const struct node *node);
+
+/* sites.c: the sites that are needed and for which there is room. */
+int sites_choose(struct placement *p);
+void sites_free(struct placement *p);
+
+/* steps.c */
+void steps_find(struct placement *p);
+void steps_make_sparse(struct placement *p);
+
+/* slide.c */
+void slide_window(const struct placement *p, const struct site *site,
+		  u32 *first, u32 *last);
+bool slide_allows(const struct placement *p, const struct site *site, u32 node);
+unsigned int slide_least_cost(const struct placement *p,
+			      const struct site *site);
+void slide_sites(struct placement *p);
+bool slide_must_trap(const struct placement *p, u32 node);
+struct operand slide_watched(const struct placement *p, const struct site *site,
+			     u32 node);
+
+/* write.c */
+int placement_write(const struct placement *p, FILE *out);
+
+#endif

@@ -1,0 +1,182 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The rows of the report: their callees, and who takes the time of which. */
+#include "plan/placement.h"
+
+#define STATIC_CALL_PREFIX "__SCT__"
+
+static u32 row_position(const struct placement *p, u32 key)
+{
+	u32 low = 0, high = p->nr_rows;
+
+	while (low < high) {
+		u32 middle = low + (high - low) / 2;
+
+		if (p->rows[middle].key < key)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+struct row *row_find(const struct placement *p, u32 key)
+{
+	u32 i = row_position(p, key);
+
+	return i < p->nr_rows && p->rows[i].key == key ? &p->rows[i] : NULL;
+}
+
+struct row *row_get(struct placement *p, u32 key)
+{
+	struct row *row = row_find(p, key);
+	u32 i;
+
+	if (row)
+		return row;
+	i = row_position(p, key);
+	array_add(p->rows, p->nr_rows);
+	row = &p->rows[i];
+	memmove(row + 1, row, (p->nr_rows - 1 - i) * sizeof(*row));
+	*row = (struct row){ .key = key };
+	return row;
+}
+
+/* Takes over the callee's name. */
+void row_add_callee(struct row *row, struct callee callee)
+{
+	for (u32 i = 0; i < row->nr_callees; i++) {
+		if (!strcmp(row->callees[i].name, callee.name)) {
+			free(callee.name);
+			return;
+		}
+	}
+	*array_add(row->callees, row->nr_callees) = callee;
+}
+
+char *callee_name(const struct placement *p, const struct node *node)
+{
+	size_t len = strlen(STATIC_CALL_PREFIX);
+	const struct symbol *symbol;
+
+	if (node->insn.indirect)
+		return xstrdup("(indirect)");
+	symbol = object_symbol_at(p->graph.object, node->insn.target);
+	if (!symbol)
+		return xstrdup("(unknown)");
+	if (!strncmp(symbol->name, STATIC_CALL_PREFIX, len))
+		return xstrdup(symbol->name + len);
+	return function_name_of_symbol(symbol->name);
+}
+
+static bool is_indirect(const struct placement *p, const struct node *node)
+{
+	const struct symbol *symbol;
+
+	if (node->insn.indirect)
+		return true;
+	symbol = object_symbol_at(p->graph.object, node->insn.target);
+	return !symbol || strstr(symbol->name, STATIC_CALL_PREFIX);
+}
+
+void rows_add_callees(struct placement *p)
+{
+	for_each_node(node, &p->graph) {
+		struct role *role = role_of(p, node);
+		struct row *row = row_find(p, role->enters);
+
+		if (!node->calls || !row || role->does & LT_DOES_HANDOFF)
+			continue;
+		row_add_callee(row, (struct callee){
+					    .name = callee_name(p, node),
+					    .indirect = is_indirect(p, node),
+				    });
+		role->watch = p->options->watch && node->insn.indirect;
+	}
+}
+
+static void row_free(struct row *row)
+{
+	for (u32 i = 0; i < row->nr_callees; i++)
+		free(row->callees[i].name);
+	free(row->callees);
+}
+
+static u32 narrow(const struct plan_options *options, u32 key)
+{
+	if (!key || options->no_lines)
+		return ROW_NONE;
+	if (key < options->first_line || key > options->last_line)
+		return ROW_OUTSIDE;
+	return key;
+}
+
+/* Applies --lines. */
+void rows_narrow(struct placement *p)
+{
+	const struct plan_options *options = p->options;
+	bool outside = false;
+	u32 kept = 0;
+
+	for (u32 i = 0; i < p->graph.nr_nodes; i++) {
+		struct role *role = &p->roles[i];
+
+		role->owner = narrow(options, role->owner);
+		role->enters = narrow(options, role->enters);
+		role->watch &= role->enters && role->enters != ROW_OUTSIDE;
+		outside |= role->enters == ROW_OUTSIDE;
+	}
+	for_each_row(row, p) {
+		row->charged_to = narrow(options, row->charged_to);
+		if (narrow(options, row->key) == row->key)
+			p->rows[kept++] = *row;
+		else
+			row_free(row);
+	}
+	p->nr_rows = kept;
+	if (outside)
+		row_get(p, ROW_OUTSIDE);
+}
+
+/* The probed row that has the time of @row, which is not probed itself. */
+static u32 payer_of(const struct placement *p, const struct row *row)
+{
+	const struct row *payer = row;
+
+	for (u32 i = 0; payer && !payer->probed && i < p->nr_rows; i++)
+		payer = row_find(p, payer->charged_to);
+	if (payer && payer->probed)
+		return payer->key;
+	for (payer = row; payer > p->rows;)
+		if ((--payer)->probed)
+			return payer->key;
+	for_each_row(later, p)
+		if (later->probed)
+			return later->key;
+	return ROW_NONE;
+}
+
+/* Once the sites are known, explains the rows that have none. */
+void rows_settle(struct placement *p)
+{
+	for_each_site(site, p)
+		if (site->row)
+			row_find(p, site->row)->probed = true;
+	for_each_row(row, p) {
+		if (!row->probed) {
+			row->charged_to = payer_of(p, row);
+			row->reason = row->refused ? "unprobeable" : "shared";
+		} else if (row->refused && p->function->has_dwarf) {
+			placement_note(
+				p,
+				"some code of line %u cannot be probed; the line before it has that time",
+				row->key);
+		}
+	}
+}
+
+void rows_free(struct placement *p)
+{
+	for_each_row(row, p)
+		row_free(row);
+	free(p->rows);
+}

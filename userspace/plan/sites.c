@@ -1,0 +1,210 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Which entries into rows get a site. This is settled before any option has its
+ * say, so that every mode sees the same hits and edges.
+ */
+#include "plan/placement.h"
+
+static void find_rows_before(struct placement *p)
+{
+	struct walk walk;
+	u32 i;
+
+	walk_init(&walk, &p->graph);
+	for (i = 0; i < p->graph.nr_nodes; i++) {
+		p->roles[i].before = ROW_NONE;
+		if (p->roles[i].enters)
+			walk_add(&walk, i);
+	}
+	while (walk_next(&walk, &i)) {
+		u32 row = p->roles[i].enters ?: p->roles[i].before;
+
+		/* It comes up again if another row turns out to reach it. */
+		walk.seen[i] = 0;
+		for_each_out(edge, &p->graph.nodes[i]) {
+			struct role *next = &p->roles[edge->node];
+
+			if (!next->inside || next->before == row ||
+			    next->before == ROW_MANY)
+				continue;
+			next->before = next->before ? ROW_MANY : row;
+			if (!next->enters)
+				walk_add(&walk, edge->node);
+		}
+	}
+	walk_free(&walk);
+}
+
+/* Entering the row that every call is in already tells nothing new. */
+static void collect(struct placement *p)
+{
+	find_rows_before(p);
+	p->nr_sites = 0;
+	for (u32 i = 0; i < p->graph.nr_nodes; i++) {
+		const struct role *role = &p->roles[i];
+		struct site site = { i, role->enters, .does = role->does,
+				     .watch = role->watch };
+
+		if (site.row == role->before && !site.watch &&
+		    !(site.does & LT_DOES_START))
+			site.row = ROW_NONE;
+		if (site.row || site.does)
+			*array_add(p->sites, p->nr_sites) = site;
+	}
+}
+
+static void give_up_row(struct placement *p, const struct site *site)
+{
+	struct role *role = &p->roles[site->home];
+	struct row *row = row_find(p, site->row);
+
+	if (role->watch) {
+		role->watch = false;
+		return;
+	}
+	row->refused = true;
+	if (role->before != ROW_MANY)
+		row->charged_to = role->before;
+	role->enters = ROW_NONE;
+}
+
+static bool in_host(const struct placement *p, const struct node *node)
+{
+	return p->graph.codes[node->code].unit >= p->function->nr_bodies;
+}
+
+/* Starts and ends of calls matter more than the row that is in their way. */
+static int make_room(struct placement *p, const struct site *site)
+{
+	const struct node *node = &p->graph.nodes[site->home];
+	const struct site *next = site + 1;
+
+	if (!site->does || site->watch) {
+		give_up_row(p, site);
+	} else if (next < p->sites + p->nr_sites && !next->does &&
+		   p->graph.nodes[next->home].run == node->run) {
+		give_up_row(p, next);
+	} else if (!in_host(p, node) || !copies_move_border(p, node)) {
+		return fail(
+			"%s starts or ends at %s+%#llx, where no probe can go: measure its caller",
+			p->function->name,
+			p->graph.codes[node->code].piece->symbol->name,
+			node->address -
+				p->graph.codes[node->code].piece->start);
+	}
+	return 0;
+}
+
+/* The last node before @limit that can take @site, or NO_INDEX. */
+static u32 last_fit(const struct placement *p, const struct site *site,
+		    u32 limit)
+{
+	u32 first, last;
+
+	slide_window(p, site, &first, &last);
+	for (u32 i = min(last + 1, limit); i-- > first;)
+		if (slide_allows(p, site, i))
+			return i;
+	return NO_INDEX;
+}
+
+/*
+ * Packs the sites backwards, so that a call, which ends its run, is served
+ * first. Returns how many runs were short of room, having eased each, or -1.
+ */
+static int ease_crowding(struct placement *p)
+{
+	u32 limit = p->graph.nr_nodes, eased = NO_INDEX;
+	int nr = 0;
+
+	for (u32 i = p->nr_sites; i--;) {
+		const struct site *site = &p->sites[i];
+		u32 run = p->graph.nodes[site->home].run;
+		u32 fit = last_fit(p, site, limit);
+
+		if (fit != NO_INDEX) {
+			limit = fit;
+		} else if (run != eased) {
+			if (make_room(p, site))
+				return -1;
+			eased = run;
+			nr++;
+		}
+	}
+	return nr;
+}
+
+/* A line that is entered just before a program's return shares its probe. */
+static void merge_into_returns(struct placement *p)
+{
+	u32 kept = 0;
+
+	for_each_site(site, p) {
+		struct site *last = kept ? &p->sites[kept - 1] : NULL;
+		const struct node *node = &p->graph.nodes[site->home];
+
+		if (last && !last->does && !last->watch && !site->row &&
+		    site->does & LT_DOES_LEAVE && !in_host(p, node) &&
+		    p->graph.nodes[last->home].run == node->run &&
+		    site->home - last->home <= MAX_SLIDE_INSNS) {
+			site->row = last->row;
+			kept--;
+		}
+		p->sites[kept++] = *site;
+	}
+	p->nr_sites = kept;
+}
+
+static int check_sites(const struct placement *p)
+{
+	const char *name = p->function->name;
+
+	if (p->nr_sites > LT_MAX_ITEMS || p->nr_rows > LT_MAX_ITEMS)
+		return fail(
+			"%s needs %u probes for %u rows, and the limit is %d: narrow it with --lines",
+			name, p->nr_sites, p->nr_rows, LT_MAX_ITEMS);
+	if (p->options->first_line &&
+	    (!p->nr_rows || p->rows[0].key == ROW_OUTSIDE))
+		return fail(
+			"%s has no code in lines %u-%u: it starts at line %u",
+			name, p->options->first_line, p->options->last_line,
+			p->function->line);
+	for_each_site(site, p)
+		if (site->does & LT_DOES_START)
+			return 0;
+	return fail(
+		"no inlined copy of %s can be probed: measure one of its callers",
+		name);
+}
+
+int sites_choose(struct placement *p)
+{
+	int crowded;
+
+	do {
+		if (p->inlined)
+			copies_mark_borders(p);
+		collect(p);
+		crowded = ease_crowding(p);
+	} while (crowded > 0);
+	if (crowded)
+		return -1;
+	if (p->options->no_lines || p->options->first_line) {
+		rows_narrow(p);
+		collect(p);
+	}
+	if (!p->options->no_slide)
+		merge_into_returns(p);
+	rows_settle(p);
+	return check_sites(p);
+}
+
+void sites_free(struct placement *p)
+{
+	for_each_site(site, p) {
+		for (u32 i = 0; i < site->nr_steps; i++)
+			free(site->steps[i].rows);
+		free(site->steps);
+	}
+	free(p->sites);
+}

@@ -1,0 +1,258 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Which site can follow which, and the sites that a sparse plan can do without. */
+#include "plan/placement.h"
+
+/* Dropping a site joins each step into it with each step out of it. */
+#define MAX_JOINED_STEPS 128
+#define MAX_STEP_ROWS 256
+
+#define for_each_step(it, site) \
+	for_each_item(struct step, it, (site)->steps, (site)->nr_steps)
+
+static struct step *step_to(const struct site *from, u32 to)
+{
+	for_each_step(step, from)
+		if (step->to == to)
+			return step;
+	return NULL;
+}
+
+static void add_step(struct placement *p, struct site *from, u32 to)
+{
+	struct step *step;
+
+	if (step_to(from, to))
+		return;
+	step = array_add(from->steps, from->nr_steps);
+	step->to = to;
+	if (to != NO_INDEX && p->sites[to].row != from->row)
+		*array_add(step->rows, step->nr_rows) = p->sites[to].row;
+}
+
+static void go_on(struct placement *p, struct site *from, u32 index,
+		  struct walk *walk)
+{
+	const struct node *node = &p->graph.nodes[index];
+	bool handoff = p->roles[index].does & LT_DOES_HANDOFF;
+
+	if ((node->exits && !handoff) ||
+	    (node->noreturn && graph_is_user(&p->graph)))
+		add_step(p, from, NO_INDEX);
+	for_each_out(edge, node) {
+		/* The way on from a handoff leads through the part. */
+		if (!handoff || edge->kind == EDGE_DETOUR)
+			walk_add(walk, edge->node);
+	}
+}
+
+static void find_steps_from(struct placement *p, struct site *from,
+			    struct walk *walk)
+{
+	u32 i;
+
+	walk_restart(walk);
+	go_on(p, from, from->home, walk);
+	while (walk_next(walk, &i)) {
+		const struct role *role = &p->roles[i];
+
+		if (!role->inside || role->does & LT_DOES_ENTER)
+			add_step(p, from, NO_INDEX);
+		else if (role->site != NO_INDEX && p->sites[role->site].row)
+			add_step(p, from, role->site);
+		else
+			go_on(p, from, i, walk);
+	}
+}
+
+void steps_find(struct placement *p)
+{
+	struct walk walk;
+
+	for (u32 i = 0; i < p->graph.nr_nodes; i++)
+		p->roles[i].site = NO_INDEX;
+	for (u32 i = 0; i < p->nr_sites; i++)
+		p->roles[p->sites[i].home].site = i;
+	walk_init(&walk, &p->graph);
+	for_each_site(site, p)
+		if (site->row || site->does & LT_DOES_START)
+			find_steps_from(p, site, &walk);
+	walk_free(&walk);
+}
+
+static bool takes_time(const struct node *node)
+{
+	if ((node->calls && !node->noreturn) || node->insn.repeats)
+		return true;
+	for_each_out(edge, node)
+		if (edge->kind == EDGE_BACK)
+			return true;
+	return false;
+}
+
+static void time_row(struct placement *p, u32 key)
+{
+	struct row *row = row_find(p, key);
+
+	if (row)
+		row->timed = true;
+}
+
+static void find_timed_rows(struct placement *p)
+{
+	time_row(p, ROW_OUTSIDE);
+	for_each_node(node, &p->graph) {
+		const struct role *role = role_of(p, node);
+		u32 key = role->enters ?: role->before;
+
+		if (!role->inside || role->does & LT_DOES_HANDOFF)
+			continue;
+		if (takes_time(node))
+			time_row(p, key == ROW_MANY ? role->owner : key);
+	}
+	for_each_site(site, p)
+		if (site->does & LT_DOES_START || site->watch)
+			time_row(p, site->row);
+}
+
+/* Whether @step has the rows of @first and then those of @second. */
+static bool is_joined(const struct step *step, const struct step *first,
+		      const struct step *second)
+{
+	if (step->nr_rows != first->nr_rows + second->nr_rows)
+		return false;
+	for (u32 i = 0; i < step->nr_rows; i++)
+		if (step->rows[i] != (i < first->nr_rows ?
+					      first->rows[i] :
+					      second->rows[i - first->nr_rows]))
+			return false;
+	return true;
+}
+
+/* Whether each pair of sites would still stand for one sequence of rows. */
+static bool can_drop(const struct placement *p, u32 index)
+{
+	const struct site *site = &p->sites[index];
+	const struct step *loop = step_to(site, index);
+	u32 joined = 0;
+
+	if (loop && loop->nr_rows)
+		return false;
+	for_each_site(from, p) {
+		const struct step *in = step_to(from, index);
+
+		if (!in || from == site || from->dropped)
+			continue;
+		for_each_step(out, site) {
+			const struct step *known = step_to(from, out->to);
+
+			if (out == loop)
+				continue;
+			if (known && !is_joined(known, in, out))
+				return false;
+			if (++joined > MAX_JOINED_STEPS ||
+			    in->nr_rows + out->nr_rows > MAX_STEP_ROWS)
+				return false;
+		}
+	}
+	return true;
+}
+
+static void bypass(struct site *from, struct step *into,
+		   const struct site *site)
+{
+	struct step in = *into;
+
+	*into = from->steps[--from->nr_steps];
+	for_each_step(out, site) {
+		struct step *step;
+
+		if (out->to == in.to || step_to(from, out->to))
+			continue;
+		step = array_add(from->steps, from->nr_steps);
+		step->to = out->to;
+		for (u32 i = 0; i < in.nr_rows; i++)
+			*array_add(step->rows, step->nr_rows) = in.rows[i];
+		for (u32 i = 0; i < out->nr_rows; i++)
+			*array_add(step->rows, step->nr_rows) = out->rows[i];
+	}
+	free(in.rows);
+}
+
+static void drop(struct placement *p, u32 index)
+{
+	p->sites[index].dropped = true;
+	for_each_site(from, p) {
+		struct step *in = step_to(from, index);
+
+		if (in && !from->dropped)
+			bypass(from, in, &p->sites[index]);
+	}
+}
+
+struct candidate {
+	float cost;
+	u32 site;
+};
+
+static int by_falling_cost(const void *left, const void *right)
+{
+	const struct candidate *a = left, *b = right;
+
+	if (a->cost != b->cost)
+		return a->cost < b->cost ? 1 : -1;
+	return a->site < b->site ? -1 : 1;
+}
+
+/* No mark that is left can be dropped, and the dearest had the first chance. */
+static void drop_marks(struct placement *p)
+{
+	struct candidate *list __autofree = xcalloc(p->nr_sites, sizeof(*list));
+	u32 nr = 0;
+
+	for_each_site(site, p)
+		if (site->does == LT_DOES_MARK)
+			list[nr++] = (struct candidate){
+				p->graph.nodes[site->home].frequency *
+					slide_least_cost(p, site),
+				site - p->sites
+			};
+	qsort(list, nr, sizeof(*list), by_falling_cost);
+	for (u32 i = 0; i < nr; i++)
+		if (can_drop(p, list[i].site))
+			drop(p, list[i].site);
+}
+
+/* Whether @site can follow one of its own row, and only with others between. */
+static bool is_fresh(const struct placement *p, const struct site *site)
+{
+	bool fresh = false;
+
+	for_each_site(from, p) {
+		const struct step *in = step_to(from, site - p->sites);
+
+		if (!in || from->dropped || from->row != site->row)
+			continue;
+		if (!in->nr_rows)
+			return false;
+		fresh = true;
+	}
+	return fresh;
+}
+
+void steps_make_sparse(struct placement *p)
+{
+	find_timed_rows(p);
+	for_each_row(row, p) {
+		if (row->probed && !row->timed) {
+			row->reason = "sparse";
+			row->charged_to = ROW_NONE;
+		}
+	}
+	for_each_site(site, p)
+		if (site->row && !row_find(p, site->row)->timed)
+			site->does |= LT_DOES_MARK;
+	drop_marks(p);
+	for_each_site(site, p)
+		if (site->row && !site->dropped && is_fresh(p, site))
+			site->does |= LT_DOES_FRESH;
+}

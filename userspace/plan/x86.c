@@ -1,0 +1,373 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* All that the planner knows of x86-64, and of what probes can do with it. */
+#include <Zydis/Zydis.h>
+
+#include "plan/x86.h"
+
+struct decoded {
+	ZydisDecodedInstruction i;
+	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+	u64 address;
+};
+
+static u16 register_named(const char *name)
+{
+	for (u16 i = 0; i < LT_NR_REGISTERS; i++)
+		if (!strcmp(name, lt_register_names[i]))
+			return i;
+	return LT_NONE;
+}
+
+static u16 register_number(ZydisRegister reg)
+{
+	/* From the order of the encoding to DWARF's. */
+	static const u8 first_eight[] = { 0, 2, 1, 3, 7, 6, 4, 5 };
+	int id;
+
+	reg = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, reg);
+	if (ZydisRegisterGetClass(reg) != ZYDIS_REGCLASS_GPR64)
+		return LT_NONE;
+	id = ZydisRegisterGetId(reg);
+	return id < 8 ? first_eight[id] : id;
+}
+
+static bool has_prefix(const struct decoded *d, u8 prefix)
+{
+	for (int i = 0; i < d->i.raw.prefix_count; i++)
+		if (d->i.raw.prefixes[i].value == prefix)
+			return true;
+	return false;
+}
+
+static bool in_range(u8 opcode, u8 first, u8 last)
+{
+	return opcode >= first && opcode <= last;
+}
+
+static struct operand to_operand(const ZydisDecodedOperand *op)
+{
+	struct operand operand = { .reg = LT_NONE };
+
+	if (op->size != 64)
+		return operand;
+	if (op->type == ZYDIS_OPERAND_TYPE_REGISTER)
+		operand.reg = register_number(op->reg.value);
+	if (op->type == ZYDIS_OPERAND_TYPE_MEMORY && !op->mem.index &&
+	    op->mem.segment != ZYDIS_REGISTER_FS &&
+	    op->mem.segment != ZYDIS_REGISTER_GS) {
+		operand.reg = register_number(op->mem.base);
+		operand.offset = op->mem.disp.value;
+		operand.load = true;
+	}
+	return operand;
+}
+
+static void read_memory_operand(const struct decoded *d,
+				const ZydisDecodedOperand *op,
+				struct insn *insn)
+{
+	if (op->mem.base == ZYDIS_REGISTER_RIP)
+		insn->reference = d->address + insn->len + op->mem.disp.value;
+	else if (d->i.raw.disp.size >= 32)
+		insn->reference = op->mem.disp.value;
+	if (op->mem.index && op->mem.scale == 8)
+		insn->selects = true;
+	/* An exchange with memory is locked without saying so. */
+	if (d->i.mnemonic == ZYDIS_MNEMONIC_XCHG)
+		insn->barrier = true;
+}
+
+static void read_operands(const struct decoded *d, struct insn *insn)
+{
+	for (int i = 0; i < d->i.operand_count; i++) {
+		const ZydisDecodedOperand *op = &d->operands[i];
+		u16 reg;
+
+		switch (op->type) {
+		case ZYDIS_OPERAND_TYPE_REGISTER:
+			reg = register_number(op->reg.value);
+			if (reg != LT_NONE &&
+			    op->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
+				insn->written |= BIT(reg);
+			break;
+		case ZYDIS_OPERAND_TYPE_MEMORY:
+			read_memory_operand(d, op, insn);
+			break;
+		case ZYDIS_OPERAND_TYPE_IMMEDIATE:
+			if (op->imm.is_relative)
+				insn->target = d->address + insn->len +
+					       op->imm.value.s;
+			else if (d->i.mnemonic == ZYDIS_MNEMONIC_MOV &&
+				 d->i.raw.imm[0].size >= 32)
+				insn->reference = op->imm.value.u;
+			break;
+		default:
+			break;
+		}
+	}
+	if (d->i.mnemonic == ZYDIS_MNEMONIC_MOV && insn->written) {
+		insn->source = to_operand(&d->operands[1]);
+		insn->copies = insn->source.reg != LT_NONE;
+	}
+	if (d->i.mnemonic == ZYDIS_MNEMONIC_ADD && insn->written &&
+	    d->operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER)
+		insn->selects = true;
+}
+
+static enum flow flow_of(const struct decoded *d)
+{
+	switch (d->i.mnemonic) {
+	case ZYDIS_MNEMONIC_UD0:
+	case ZYDIS_MNEMONIC_UD1:
+	case ZYDIS_MNEMONIC_UD2:
+		return FLOW_TRAP;
+	case ZYDIS_MNEMONIC_INT3:
+		return FLOW_STOP;
+	case ZYDIS_MNEMONIC_XABORT:
+	case ZYDIS_MNEMONIC_XEND:
+		return FLOW_NEXT;
+	case ZYDIS_MNEMONIC_IRETQ:
+		/* Compiled code uses it to serialise, and goes straight on. */
+		return FLOW_NEXT;
+	default:
+		break;
+	}
+	switch (d->i.meta.category) {
+	case ZYDIS_CATEGORY_CALL:
+		return FLOW_CALL;
+	case ZYDIS_CATEGORY_COND_BR:
+	case ZYDIS_CATEGORY_UNCOND_BR:
+		return FLOW_JUMP;
+	case ZYDIS_CATEGORY_RET:
+		return FLOW_RETURN;
+	default:
+		return FLOW_NEXT;
+	}
+}
+
+static bool is_barrier(const struct decoded *d)
+{
+	switch (d->i.mnemonic) {
+	case ZYDIS_MNEMONIC_LFENCE:
+	case ZYDIS_MNEMONIC_MFENCE:
+	case ZYDIS_MNEMONIC_SFENCE:
+	case ZYDIS_MNEMONIC_PAUSE:
+	case ZYDIS_MNEMONIC_CPUID:
+	case ZYDIS_MNEMONIC_DIV:
+	case ZYDIS_MNEMONIC_IDIV:
+	case ZYDIS_MNEMONIC_STI:
+	case ZYDIS_MNEMONIC_POPFQ:
+		return true;
+	default:
+		break;
+	}
+	switch (d->i.meta.category) {
+	case ZYDIS_CATEGORY_CALL:
+	case ZYDIS_CATEGORY_INTERRUPT:
+	case ZYDIS_CATEGORY_IO:
+	case ZYDIS_CATEGORY_IOSTRINGOP:
+	case ZYDIS_CATEGORY_STRINGOP:
+	case ZYDIS_CATEGORY_SYSCALL:
+	case ZYDIS_CATEGORY_SYSTEM:
+	case ZYDIS_CATEGORY_VTX:
+	case ZYDIS_CATEGORY_XSAVE:
+		return true;
+	default:
+		return d->i.attributes &
+		       (ZYDIS_ATTRIB_HAS_LOCK | ZYDIS_ATTRIB_IS_PRIVILEGED);
+	}
+}
+
+/* What neither kind of probe can step over, or should. */
+static bool is_unsteppable(const struct decoded *d, const struct insn *insn)
+{
+	const ZydisDecodedOperand *first = &d->operands[0];
+
+	if (insn->flow == FLOW_TRAP || insn->flow == FLOW_STOP ||
+	    d->i.meta.branch_type == ZYDIS_BRANCH_TYPE_FAR)
+		return true;
+	if (d->i.operand_count && first->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+	    first->reg.value == ZYDIS_REGISTER_SS)
+		return true;
+	switch (d->i.mnemonic) {
+	case ZYDIS_MNEMONIC_HLT:
+	case ZYDIS_MNEMONIC_MWAIT:
+	case ZYDIS_MNEMONIC_IRETQ:
+	case ZYDIS_MNEMONIC_XBEGIN:
+		return true;
+	default:
+		return d->i.meta.category == ZYDIS_CATEGORY_INTERRUPT ||
+		       d->i.meta.category == ZYDIS_CATEGORY_VTX;
+	}
+}
+
+static enum stepping kprobe_stepping(const struct decoded *d,
+				     const struct insn *insn)
+{
+	if (insn->flow == FLOW_NEXT)
+		return STEP_TRAPPED;
+	/* The kernel emulates a call as five bytes long, prefix or not. */
+	if (insn->flow == FLOW_CALL && !insn->indirect && insn->len != 5)
+		return STEP_REFUSED;
+	if (insn->indirect && d->operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY)
+		return STEP_REFUSED;
+	return STEP_EMULATED;
+}
+
+static enum stepping uprobe_stepping(const struct decoded *d,
+				     const struct insn *insn)
+{
+	static const u8 refused[] = { 0x26, 0x2e, 0x36, 0x3e, 0xf0 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(refused); i++)
+		if (has_prefix(d, refused[i]))
+			return STEP_REFUSED;
+	/*
+	 * Uprobes judges a vector instruction by its last opcode byte, and so
+	 * refuses some and takes others for branches or pushes.
+	 */
+	if (d->i.encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY ||
+	    d->i.attributes & ZYDIS_ATTRIB_IS_PRIVILEGED ||
+	    d->i.meta.category == ZYDIS_CATEGORY_IO ||
+	    d->i.meta.category == ZYDIS_CATEGORY_IOSTRINGOP ||
+	    d->i.meta.category == ZYDIS_CATEGORY_SYSTEM ||
+	    d->i.meta.category == ZYDIS_CATEGORY_SYSCALL)
+		return STEP_REFUSED;
+	if (insn->target)
+		return has_prefix(d, 0x66) ? STEP_REFUSED : STEP_EMULATED;
+	if (d->i.opcode_map == ZYDIS_OPCODE_MAP_DEFAULT &&
+	    (in_range(d->i.opcode, 0x50, 0x57) || d->i.opcode == 0x90))
+		return STEP_EMULATED;
+	return STEP_TRAPPED;
+}
+
+/* The two-byte opcodes of integer code that can_boost() accepts. */
+static bool is_movable_0f(u8 op)
+{
+	return op == 0x1f || in_range(op, 0x40, 0x4f) ||
+	       in_range(op, 0x90, 0x9f) || in_range(op, 0xa3, 0xa5) ||
+	       in_range(op, 0xab, 0xad) || in_range(op, 0xaf, 0xb7) ||
+	       in_range(op, 0xbb, 0xc1) || in_range(op, 0xc8, 0xcf);
+}
+
+static enum movable movable_of(const struct decoded *d, const struct insn *insn)
+{
+	u8 op = d->i.opcode;
+
+	if (insn->flow != FLOW_NEXT || insn->stepping == STEP_REFUSED ||
+	    d->i.encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY)
+		return MOVABLE_NEVER;
+	if (d->i.opcode_map == ZYDIS_OPCODE_MAP_0F && is_movable_0f(op))
+		return MOVABLE_ALWAYS;
+	if (d->i.opcode_map != ZYDIS_OPCODE_MAP_DEFAULT ||
+	    has_prefix(d, 0x2e) || has_prefix(d, 0x67) ||
+	    in_range(op, 0xd8, 0xdf))
+		return MOVABLE_NEVER;
+	if (op == 0xff && d->i.raw.modrm.reg > 1)
+		return MOVABLE_NEVER;
+	/* Shifts, increments and the group of TEST, NOT and MUL. */
+	if (in_range(op, 0xc0, 0xc1) || in_range(op, 0xd0, 0xd3) ||
+	    in_range(op, 0xf6, 0xf7) || op >= 0xfe)
+		return MOVABLE_ON_SOME;
+	return MOVABLE_ALWAYS;
+}
+
+static void see_through_thunk(const char *name, struct insn *insn)
+{
+	const char *suffix = strrchr(name, '_');
+
+	if (!strcmp(name, "__fentry__") || !strcmp(name, "mcount")) {
+		insn->flow = FLOW_NEXT;
+		insn->tracer = true;
+		insn->barrier = false;
+		insn->stepping = STEP_REFUSED;
+	} else if (insn->flow == FLOW_JUMP && strstr(name, "_return_thunk")) {
+		insn->flow = FLOW_RETURN;
+	} else if (strstr(name, "__x86_indirect_") == name ||
+		   strstr(name, "__llvm_retpoline_") == name) {
+		/* The array of thunks has the address of its first. */
+		insn->source.reg = register_named(
+			strcmp(suffix, "_array") ? suffix + 1 : "rax");
+		insn->indirect = true;
+	} else {
+		return;
+	}
+	insn->target = 0;
+}
+
+static void resolve_target(struct object *object, struct insn *insn)
+{
+	u64 address = insn->indirect ? insn->reference : insn->target;
+	const struct symbol *symbol;
+
+	if (!address || insn->selects)
+		return;
+	symbol = object_symbol_at(object, address);
+	if (!symbol || (insn->indirect && !symbol->imported))
+		return;
+	/* Going through a slot of the GOT is as good as a direct call. */
+	if (insn->indirect && object->kind != OBJECT_PROGRAM)
+		return;
+	insn->indirect = false;
+	insn->target = address;
+	see_through_thunk(symbol->name, insn);
+}
+
+static void describe(const struct decoded *d, struct insn *insn)
+{
+	const ZydisDecodedInstructionRaw *raw = &d->i.raw;
+
+	insn->len = d->i.length;
+	insn->flow = flow_of(d);
+	insn->barrier = is_barrier(d);
+	insn->repeats = d->i.attributes &
+			(ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE |
+			 ZYDIS_ATTRIB_HAS_REPNE);
+	insn->landing = d->i.mnemonic == ZYDIS_MNEMONIC_ENDBR64;
+	insn->padding = d->i.mnemonic == ZYDIS_MNEMONIC_NOP ||
+			insn->flow == FLOW_STOP || insn->flow == FLOW_TRAP;
+	insn->fields[0].offset = raw->disp.offset;
+	insn->fields[0].size = raw->disp.size / 8;
+	insn->fields[1].offset = raw->imm[0].offset;
+	insn->fields[1].size = raw->imm[0].size / 8;
+	read_operands(d, insn);
+	if (insn->flow != FLOW_CALL && insn->flow != FLOW_JUMP)
+		return;
+	insn->conditional = d->i.meta.category == ZYDIS_CATEGORY_COND_BR;
+	insn->indirect = d->operands[0].type != ZYDIS_OPERAND_TYPE_IMMEDIATE;
+	if (insn->indirect)
+		insn->source = to_operand(&d->operands[0]);
+}
+
+void insn_decode(struct object *object, u64 address, size_t size,
+		 struct insn *insn)
+{
+	ZydisDecoder decoder;
+	struct decoded d;
+	const u8 *bytes;
+
+	*insn = (struct insn){ .source.reg = LT_NONE };
+	size = min(size, (size_t)LT_MAX_INSN_BYTES);
+	bytes = object_bytes(object, address, size);
+	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64,
+			 ZYDIS_STACK_WIDTH_64);
+	if (!bytes || ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder, bytes, size,
+							 &d.i, d.operands))) {
+		insn->len = 1;
+		insn->flow = FLOW_STOP;
+		insn->padding = true;
+		return;
+	}
+	d.address = address;
+	describe(&d, insn);
+	if (is_unsteppable(&d, insn))
+		insn->stepping = STEP_REFUSED;
+	else if (object->kind == OBJECT_PROGRAM)
+		insn->stepping = uprobe_stepping(&d, insn);
+	else
+		insn->stepping = kprobe_stepping(&d, insn);
+	if (object->kind != OBJECT_PROGRAM)
+		insn->movable = movable_of(&d, insn);
+	if (insn->flow == FLOW_CALL || insn->flow == FLOW_JUMP)
+		resolve_target(object, insn);
+}
