@@ -3,11 +3,11 @@
 #include "format/html.h"
 
 /* A browser takes seconds to lay out a longer table. */
-#define MAX_ROWS 5000
+#define MAX_ROWS 5000U
 #define NR_SLOW_LINES 5
 /* Paths below this share of their root start folded. */
 #define LEAST_OPEN_SHARE 0.05
-#define MAX_INDENT 40
+#define MAX_INDENT 40U
 
 static void write_task(struct html *page, const struct profile_task *task)
 {
@@ -152,7 +152,7 @@ void html_function_table(struct html *page, bool linked)
 	u32 nr = page->profile->nr_functions;
 	__autofree const struct profile_function **sorted =
 		xcalloc(nr, sizeof(*sorted));
-	u32 shown = min(nr, (u32)MAX_ROWS);
+	u32 shown = min(nr, MAX_ROWS);
 	u64 all_ns = 0;
 
 	for (u32 i = 0; i < nr; i++) {
@@ -215,7 +215,7 @@ static void write_node(struct html *page, const struct profile_node *node,
 		"<td class=share>%s<td>%s<td>%s<td>%s<td class=text style=--depth:%u>",
 		show_share(share).text, show_time(node->total_ns).text,
 		show_time(node->self_ns).text, show_count(node->calls).text,
-		min(node->depth - 1, (u32)MAX_INDENT));
+		min(node->depth - 1, MAX_INDENT));
 	html_tag(page,
 		 !has_children ? "code" :
 		 open	       ? "button aria-expanded=true" :

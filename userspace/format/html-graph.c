@@ -331,11 +331,11 @@ static void draw_line(struct graph *graph, u32 id, int x, int y)
 	const char *code = line->source	    ? line->source :
 			   line->callees.nr ? line->callees.items[0] :
 					      "";
-	double share = profile_share(page->function, line);
 	__autofree char *title = html_line_title(line);
 	__autofree char *text =
 		xasprintf("%s %s", title, code + strspn(code, " \t"));
 	__autofree char *fitted = text_fit(text, BLOCK_COLUMNS);
+	double share = profile_share(page->function, line);
 
 	fprintf(page->out,
 		"<a href=#f%u-%u><rect x=%d y=%d width=%d height=%d fill-opacity=%.2f /><text x=%d y=%d>",

@@ -119,8 +119,8 @@ static void write_detail(struct html *page, u32 id)
 static void write_timed_line(struct html *page, u32 id, double top)
 {
 	const struct profile_line *line = &page->function->lines[id];
-	double share = profile_share(page->function, line);
 	__autofree char *title = html_line_title(line);
+	double share = profile_share(page->function, line);
 
 	fprintf(page->out,
 		"<tr id=f%u-%u class=\"opens%s\" style=--heat:%.2f><th>",

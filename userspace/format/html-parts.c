@@ -118,7 +118,8 @@ void html_times(struct html *page, const struct profile_times *times, u64 count)
 		times->has & HAS_MAX ? show_time(times->max_ns).text : "");
 }
 
-static void histogram(struct html *page, const u64 *counts, const char *unit)
+static void draw_histogram(struct html *page, const u64 *counts,
+			   const char *unit)
 {
 	u32 first = LT_NR_BUCKETS, last = 0, label_every;
 	u64 most = 0;
@@ -171,7 +172,7 @@ void html_spread(struct html *page, const struct profile_times *times,
 	u32 has = times->has;
 
 	if (times->histogram)
-		histogram(page, times->histogram, unit);
+		draw_histogram(page, times->histogram, unit);
 	fputs("<dl>", page->out);
 	time_fact(page, "minimum", has & HAS_MIN, times->min_ns);
 	time_fact(page, "median", has & HAS_PERCENTILES, times->p50_ns);

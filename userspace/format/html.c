@@ -9,7 +9,6 @@
 
 EMBED(html_style, "format/html.css");
 EMBED(html_script, "format/html.js");
-extern const char html_style[], html_script[];
 
 static bool shows_tree(const struct profile *profile)
 {
@@ -69,7 +68,6 @@ static void write_run(struct html *page)
 {
 	const struct profile *profile = page->profile;
 	const struct profile_filters *filters = &profile->filters;
-	const struct profile_overload *overload = &profile->overload;
 
 	fputs("<dl class=run>", page->out);
 	text_fact(page, "host", profile->host);
@@ -94,11 +92,6 @@ static void write_run(struct html *page)
 			  show_time(filters->slower_than_ns).text);
 	fputs("</dl>\n", page->out);
 
-	if (overload->limit_percent)
-		html_tag(page, "p class=warning",
-			 "Measuring stopped after %s: the probes took %u%% of CPU %u, and the limit is %u%%.",
-			 show_time(overload->after_ns).text, overload->percent,
-			 overload->cpu, overload->limit_percent);
 	html_warnings(page, &profile->warnings);
 	if (!profile->nr_functions && !profile->nr_tree)
 		html_tag(page, "p class=warning", "No calls were measured.");
@@ -196,17 +189,6 @@ static void write_notes(struct html *page)
 	const struct profile_function *function = page->function;
 
 	html_warnings(page, &function->warnings);
-	if (function->missed)
-		html_tag(page, "p class=warning",
-			 "%s calls were missed, and are in none of these figures.",
-			 show_count(function->missed).text);
-	if (function->probes.changed)
-		html_tag(
-			page, "p class=warning",
-			"Probes changed between jump and trap during the run, so short times may be wrong.");
-	if (function->gone)
-		html_tag(page, "p class=warning",
-			 "The module was unloaded during the run.");
 	if (!function->calls)
 		html_tag(page, "p class=warning", "%s",
 			 text_why_no_calls(function));

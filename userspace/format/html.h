@@ -20,6 +20,9 @@ struct html {
 	u32 index;
 };
 
+/* The contents of html.css and html.js. */
+extern const char html_style[], html_script[];
+
 void html_text(struct html *page, const char *text);
 /* An element around escaped text. @tag may have attributes: "td class=a". */
 __printf(3, 4) void html_tag(struct html *page, const char *tag,
