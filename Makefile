@@ -1,8 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-only
+#
+# Documentation/install.md describes the targets and the variables.
 
 KDIR ?= /lib/modules/$(shell uname -r)/build
 PREFIX ?= /usr/local
 O ?= $(CURDIR)/build
+
+# To kbuild, O names the kernel's own build tree.
+MAKEOVERRIDES := $(filter-out O=%,$(MAKEOVERRIDES))
 
 # What the tool and the module need to build, as Debian names it.
 PACKAGES := gcc make libc6-dev pkg-config kmod libdw-dev libelf-dev \
@@ -12,13 +17,70 @@ PACKAGES := gcc make libc6-dev pkg-config kmod libdw-dev libelf-dev \
 USERSPACE = $(MAKE) -C userspace O=$(abspath $(O)) PREFIX=$(PREFIX)
 KBUILD = $(MAKE) -C $(KDIR) M=$(CURDIR)
 
+# Debian's headers have the whole release only in this file.
+UTSRELEASE = $(wildcard $(KDIR)/include/generated/utsrelease.h)
+RELEASE = $(if $(UTSRELEASE),$(shell cut -d'"' -f2 $(UTSRELEASE)), \
+	$(shell uname -r))
+MODULES = $(DESTDIR)/lib/modules/$(strip $(RELEASE))
+
+MODULE = $(MODULES)/extra/linetimes.ko
+MANUAL = $(DESTDIR)$(PREFIX)/share/man/man1/linetimes.1
+COMPLETION = $(DESTDIR)$(PREFIX)/share/bash-completion/completions/linetimes
+
+# A staging directory has no index of modules to bring up to date.
+DEPMOD = [ ! -e $(MODULES)/modules.dep ] || PATH="$$PATH:/sbin" \
+	depmod $(if $(DESTDIR),-b $(DESTDIR)) $(RELEASE)
+LDCONFIG = $(if $(DESTDIR),,[ "$$(id -u)" != 0 ] || /sbin/ldconfig)
+
 all: module tool
 
 module:
+	@[ -e $(KDIR)/Makefile ] || { echo >&2 "$(KDIR) has no kernel" \
+		"headers: run 'make deps', or name them with KDIR="; exit 1; }
 	+$(KBUILD) modules
 
 tool:
 	+$(USERSPACE)
+
+# A container has a kernel that no package describes, and can still use KDIR.
+deps:
+	@selftests/install-packages $(PACKAGES)
+	@[ -e $(KDIR)/Makefile ] || \
+		selftests/install-packages linux-headers-$$(uname -r) || \
+		echo >&2 "no headers for this kernel: name some with KDIR="
+
+install: install-module install-tool
+
+install-module: module
+	install -D -m 644 linetimes.ko $(MODULE)
+	$(DEPMOD)
+
+install-tool: tool
+	+$(USERSPACE) install
+	install -D -m 644 Documentation/linetimes.1 $(MANUAL)
+	install -D -m 644 userspace/completion.bash $(COMPLETION)
+	$(LDCONFIG)
+
+uninstall: uninstall-module uninstall-tool
+
+uninstall-module:
+	rm -f $(MODULE)
+	$(DEPMOD)
+
+uninstall-tool:
+	+$(USERSPACE) uninstall
+	rm -f $(MANUAL) $(COMPLETION)
+	$(LDCONFIG)
+
+deb:
+	@selftests/install-packages $(PACKAGES) build-essential debhelper dh-dkms
+	+debian/build $(O)/deb
+
+# O may be a directory that holds other things too, so only build/ goes whole.
+clean:
+	[ ! -e $(KDIR)/Makefile ] || $(KBUILD) clean
+	+$(USERSPACE) clean
+	rm -rf build
 
 test demo lint soak bench:
 	+$(MAKE) -C selftests $@
@@ -26,4 +88,6 @@ test demo lint soak bench:
 print-packages:
 	@echo $(PACKAGES)
 
-.PHONY: all module tool test demo lint soak bench print-packages
+.PHONY: all module tool deps install install-module install-tool uninstall \
+	uninstall-module uninstall-tool deb clean test demo lint soak bench \
+	print-packages
