@@ -81,11 +81,11 @@ static void follow(struct solver *s, const struct route *route, u32 row, u16 to,
 }
 
 /* Steps come commonest first, so a row is charged where most of its time is. */
-static void charge_route(struct solver *s, const struct route *route, u16 from)
+static void charge(struct solver *s, u32 row, u16 from)
 {
-	for (u32 i = 0; i < route->nr_rows; i++)
-		if (s->charged_to[route->rows[i]] == LT_NONE)
-			s->charged_to[route->rows[i]] = s->sites[from].clock;
+	if (row != PROFILE_NONE && s->charged_to[row] == LT_NONE &&
+	    s->sites[from].clock != row)
+		s->charged_to[row] = s->sites[from].clock;
 }
 
 static void take_step(struct solver *s, const struct flow_step *step)
@@ -96,7 +96,10 @@ static void take_step(struct solver *s, const struct flow_step *step)
 
 	route = routes_find(s->routes, step->from, step->to, s->doubted);
 	s->any_doubt |= !route.certain;
-	charge_route(s, &route, step->from);
+	for (u32 i = 0; i < route.nr_rows; i++)
+		charge(s, route.rows[i], step->from);
+	if (step->to != LT_NONE)
+		charge(s, row_of(s, step->to), step->from);
 	while (left && from->nr_waiting) {
 		struct waiting *last = &from->waiting[from->nr_waiting - 1];
 		u64 count = min(left, last->count);
@@ -206,10 +209,8 @@ static bool lost_a_site(const struct solver *s, u32 row)
 static const char *reason_for(const struct solver *s, u32 row)
 {
 	const char *planned = s->plan->rows[row].reason;
-	bool graph_known = s->plan->nr_paths &&
-			   s->plan->nr_paths >= s->plan->steps;
 	bool may_have_run = s->hits[row] || s->doubted[row] ||
-			    (s->any_doubt && !graph_known);
+			    (s->any_doubt && !routes_are_all_listed(s->plan));
 
 	if (planned && strcmp(planned, "sparse"))
 		return planned;

@@ -10,7 +10,7 @@
 
 /* Past these, a search gives up and its route is in doubt. */
 #define MAX_CROSSINGS 16
-#define MAX_SEARCH_WORK (1 << 22)
+#define MAX_VISITS 1024
 
 struct routes {
 	const struct lt_plan_function *plan;
@@ -18,18 +18,16 @@ struct routes {
 	struct lt_plan_path *paths; /* sorted by their first site */
 	u32 *first_path; /* for each site, and one more */
 	bool any_unarmed;
-	u64 work;
 };
 
 struct search {
-	struct routes *routes;
+	const struct routes *routes;
 	u16 to;
-	bool *doubted;
 	/* The way being tried. */
 	const struct lt_plan_path *trail[MAX_CROSSINGS + 1];
-	struct route found;
-	u32 nr_found;
-	bool differ;
+	struct route found; /* certain once there is one */
+	u32 visits;
+	bool in_doubt;
 };
 
 /* A path to a leave site with no row is a path to the return. */
@@ -91,50 +89,56 @@ static bool same_rows(const struct route *a, const struct route *b)
 	       !memcmp(a->rows, b->rows, a->nr_rows * sizeof(*a->rows));
 }
 
-static void doubt_rows(struct search *s, const struct route *route)
-{
-	u16 end = s->to == LT_NONE ? LT_NONE :
-				     s->routes->plan->sites[s->to].row;
-
-	for (u32 i = 0; i < route->nr_rows; i++)
-		if (route->rows[i] != end)
-			s->doubted[route->rows[i]] = true;
-}
-
 static void arrive(struct search *s, u32 nr_paths)
 {
-	struct route route = {};
+	struct route route = { .certain = true };
 
 	for (u32 i = 0; i < nr_paths; i++)
 		add_rows(&route, s->trail[i]);
-	s->routes->work += route.nr_rows;
-	if (!s->nr_found++) {
+	if (!s->found.certain) {
 		s->found = route;
 		return;
 	}
-	if (!same_rows(&route, &s->found)) {
-		s->differ = true;
-		doubt_rows(s, &route);
-	}
+	s->in_doubt = !same_rows(&route, &s->found);
 	free(route.rows);
 }
 
-/* A loop of refused sites is followed until it gives routes that differ. */
+static bool is_unarmed(const struct routes *r, u16 site)
+{
+	return site != LT_NONE && r->unarmed[site];
+}
+
 static void explore(struct search *s, u16 site, u32 crossings)
 {
-	struct routes *r = s->routes;
+	const struct routes *r = s->routes;
 
+	s->in_doubt = crossings > MAX_CROSSINGS || ++s->visits > MAX_VISITS;
+	for (u32 i = r->first_path[site];
+	     i < r->first_path[site + 1] && !s->in_doubt; i++) {
+		s->trail[crossings] = &r->paths[i];
+		if (r->paths[i].to == s->to)
+			arrive(s, crossings + 1);
+		else if (is_unarmed(r, r->paths[i].to))
+			explore(s, r->paths[i].to, crossings + 1);
+	}
+}
+
+/* Marks each row that a call may enter from @site without passing a probe. */
+static void doubt_rows(const struct search *s, u16 site, bool *seen,
+		       bool *doubted)
+{
+	const struct routes *r = s->routes;
+
+	seen[site] = true;
 	for (u32 i = r->first_path[site]; i < r->first_path[site + 1]; i++) {
 		const struct lt_plan_path *path = &r->paths[i];
 
-		if (++r->work > MAX_SEARCH_WORK)
-			return;
-		s->trail[crossings] = path;
-		if (path->to == s->to)
-			arrive(s, crossings + 1);
-		else if (path->to != LT_NONE && r->unarmed[path->to] &&
-			 crossings < MAX_CROSSINGS)
-			explore(s, path->to, crossings + 1);
+		if (path->to != s->to && !is_unarmed(r, path->to))
+			continue;
+		for (u32 n = 0; n < path->nr_rows; n++)
+			doubted[path->rows[n]] = true;
+		if (is_unarmed(r, path->to) && !seen[path->to])
+			doubt_rows(s, path->to, seen, doubted);
 	}
 }
 
@@ -151,20 +155,28 @@ static struct route direct_route(const struct routes *r, u16 from, u16 to)
 	return route;
 }
 
-struct route routes_find(struct routes *routes, u16 from, u16 to, bool *doubted)
+bool routes_are_all_listed(const struct lt_plan_function *plan)
+{
+	return plan->nr_paths && plan->nr_paths >= plan->steps;
+}
+
+struct route routes_find(const struct routes *routes, u16 from, u16 to,
+			 bool *doubted)
 {
 	const struct lt_plan_function *plan = routes->plan;
-	struct search s = { .routes = routes, .doubted = doubted };
+	struct search s = { .routes = routes, .to = end_of(plan, to) };
+	__autofree bool *seen = NULL;
 
-	s.to = end_of(plan, to);
-	if (!routes->any_unarmed || !plan->nr_paths ||
-	    plan->nr_paths < plan->steps)
+	if (!routes->any_unarmed || !routes_are_all_listed(plan))
 		return direct_route(routes, from, s.to);
 	explore(&s, from, 0);
-	s.found.certain = !s.differ && routes->work <= MAX_SEARCH_WORK;
-	if (!s.found.certain) {
-		doubt_rows(&s, &s.found);
-		s.found.nr_rows = 0;
+	if (!s.in_doubt) {
+		/* An unwound call returns from anywhere, along no path. */
+		s.found.certain = true;
+		return s.found;
 	}
-	return s.found;
+	free(s.found.rows);
+	seen = xcalloc(plan->nr_sites, sizeof(*seen));
+	doubt_rows(&s, from, seen, doubted);
+	return (struct route){};
 }

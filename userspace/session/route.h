@@ -14,6 +14,9 @@ struct route {
 
 struct routes;
 
+/* Whether @plan has a path for every pair of sites that can occur. */
+bool routes_are_all_listed(const struct lt_plan_function *plan);
+
 /* Both arguments must outlive the result. */
 struct routes *routes_create(const struct lt_plan_function *plan,
 			     const bool *unarmed);
@@ -23,7 +26,7 @@ void routes_destroy(struct routes *routes);
  * @to is LT_NONE for the return. A route in doubt has only the row of @to. For
  * each row that it may have entered besides, @doubted[row] is set.
  */
-struct route routes_find(struct routes *routes, u16 from, u16 to,
+struct route routes_find(const struct routes *routes, u16 from, u16 to,
 			 bool *doubted);
 
 #endif
