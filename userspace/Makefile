@@ -31,6 +31,11 @@ all: $(O)/linetimes
 $(O)/linetimes: $(OBJECTS) $(O)/obj/planner-$(PLANNER)
 	$(CC) $(LT_CFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(OBJECTS) $(LIBS)
 
+# For tests and fuzzers: makes PROGRAM of the file MAIN and the tool's code.
+program: $(filter-out %/cli/main.o,$(OBJECTS))
+	$(CC) $(LT_CPPFLAGS) $(CPPFLAGS) $(LT_CFLAGS) $(CFLAGS) $(LDFLAGS) \
+		-o $(PROGRAM) $(MAIN) $^ $(LIBS)
+
 # Makes the tool link again when PLANNER changes.
 $(O)/obj/planner-$(PLANNER):
 	@mkdir -p $(@D)
@@ -56,4 +61,4 @@ uninstall:
 
 -include $(OBJECTS:.o=.d)
 
-.PHONY: all install uninstall
+.PHONY: all program install uninstall

@@ -1,0 +1,229 @@
+#!/usr/bin/python3
+# SPDX-License-Identifier: GPL-2.0-only
+"""From the module's snapshot to a profile: fields, hits, edges and charges."""
+
+import collections
+import json
+import os
+import random
+import sys
+
+sys.path.insert(0, os.path.join(os.path.dirname(__file__), "../lib"))
+import driver
+import ktap
+from ktap import check, contains, eq
+
+PLAN = (driver.FIXTURES / "version-1.plan").read_text()
+RESULTS = (driver.FIXTURES / "results.snapshot").read_text()
+
+
+def parse(text):
+    return json.loads(driver.run("snapshot", input=text).stdout)
+
+
+def solve(rows, sites, paths, steps, timed, refused=(), keys=""):
+    """Return the function that comes of these counts.
+
+    rows and sites are the fields of their lines. paths and steps map a pair of
+    sites to its rows and its count. timed has the rows that the clock saw.
+    """
+    text = ["linetimes-snapshot version=1", "function id=0 calls=1"]
+    text += [f"site id={site} kind=refused" for site in refused]
+    text += [f"row id={row} hits=1 total_ns=9 raw_ns=9" for row in timed]
+    text += [f"step from={a} to={b} count={n}" for (a, b), n in steps.items()]
+    text += ["plan", "linetimes-plan version=1",
+             f"function name=f object=kernel {keys}", "code id=0 symbol=f size=9"]
+    text += [f"row id={i} line={i + 1} {row}" for i, row in enumerate(rows)]
+    for i, site in enumerate(sites):
+        text += [f"site id={i} {site}", "at code=0 offset=0 frame=rsp+8 bytes=90"]
+    text += [f"path from={a} to={b} rows={','.join(map(str, entered))}"
+             for (a, b), entered in paths.items()]
+    return parse("\n".join(text + ["end"]))["functions"][0]
+
+
+def hits(function):
+    return [line.get("hits") for line in function["lines"]]
+
+
+def edges(function):
+    return {(e["from"], e["to"]): e["count"] for e in function["edges"]}
+
+
+def charges(function):
+    return {line["id"]: (line["reason"], line.get("charged_to"))
+            for line in function["lines"] if "reason" in line}
+
+
+def warnings(owner):
+    return "\n".join(owner.get("warnings", ()))
+
+
+def test_every_field_reaches_the_profile():
+    profile = parse(RESULTS + PLAN)
+    demo, program = profile["functions"]
+    eq([demo[key] for key in ("calls", "in_flight", "missed", "filtered",
+                              "total_ns", "self_ns", "overhead_ns")],
+       [10, 1, 2, 3, 10000, 9000, 500], "the books")
+    eq(hits(demo), [None, 10, 1, 10], "hits")
+    eq(edges(demo), {(None, 1): 10, (1, 2): 1, (1, 3): 9, (2, 3): 1,
+                     (3, None): 10}, "edges")
+    eq(charges(demo), {0: ("shared", 1)}, "charges")
+    line = demo["lines"][1]
+    eq([line[key] for key in ("total_ns", "raw_ns", "p50_ns", "sleep_ns")],
+       [8000, 8200, 800, 700], "a line's times")
+    eq(line["callees"], ["msleep", "demo_lock"], "callees")
+    eq(demo["lines"][2]["callees"], ["ext4_open"], "the watched callee")
+    slow, = demo["slowest"]
+    eq((slow["comm"], slow["stack"], slow["lines"][1]),
+       ("my task", ["demo_ioctl+0x1c [demo_mod]", "do_syscall_64+0x55"],
+        {"id": 2, "total_ns": 1000}), "the slow call")
+    eq([(call["id"], call["line_ns"]) for call in demo["oldest"]], [(1, 4000)])
+    eq((hits(program), charges(program)), ([5, 5], {1: ("sparse", 0)}))
+    eq(program["slowest"][0]["stack"], ["demo+0x1200"], "the caller")
+    root, = profile["tree"]
+    eq((root["name"], [child["name"] for child in root["children"]]),
+       ("parse", ["demo"]), "the tree")
+    eq(profile["filters"]["comms"], "my task")
+
+
+def test_warnings_say_what_happened_and_what_to_try():
+    profile = parse(RESULTS + PLAN)
+    for words in ("6.0 s", "61% of CPU 1", "25%", "--sparse", "--lines"):
+        contains(warnings(profile), words)
+    for words in ("inlined elsewhere", "gone", "--maxactive", "jump and trap",
+                  "4 hits"):
+        contains(warnings(profile["functions"][0]), words)
+    eq(warnings(profile["functions"][1]), "")
+
+
+def test_source_comes_from_the_compile_directory():
+    tree = ktap.scratch()
+    (tree / "drivers").mkdir()
+    snapshot = RESULTS + PLAN.replace("/build/my%20tree", str(tree))
+    for length, want in (20, "text 12"), (15, None):
+        (tree / "drivers/demo.c").write_text(
+            "".join(f"text {n + 1}\n" for n in range(length)))
+        eq(parse(snapshot)["functions"][0]["lines"][1].get("source"), want,
+           f"from a file of {length} lines")
+
+
+def test_entry_without_a_row_and_a_part():
+    function = solve(
+        [""] * 3,
+        ["does=entry", "row=0", "does=handoff row=1", "does=entry,part", "row=2"],
+        {}, {(0, 1): 10, (1, "return"): 7, (1, 2): 3, (2, 3): 3, (3, 4): 5,
+             (4, "return"): 5}, range(3))
+    eq(edges(function), {(None, 0): 10, (0, None): 7, (0, 1): 3, (1, 2): 3,
+                         (None, 2): 2, (2, None): 5})
+
+
+def test_leave_ends_the_call_with_or_without_a_step():
+    for last in {}, {(1, "return"): 4}:
+        function = solve([""] * 2, ["does=enter row=0", "does=leave row=1"], {},
+                         {(0, 1): 4, **last}, range(2))
+        eq(edges(function), {(None, 0): 4, (0, 1): 4, (1, None): 4})
+
+
+def test_sparse_rows_are_charged_past_marks():
+    function = solve(
+        ["", "reason=sparse", "reason=sparse", "reason=sparse", ""],
+        ["does=entry row=0", "does=mark row=1", "row=4"],
+        {(1, 2): [2, 4]}, {(0, 1): 3, (1, 2): 3, (0, 2): 7, (2, "return"): 10},
+        [0, 4], keys="sparse=1")
+    eq(hits(function), [10, 3, 3, 0, 10])
+    eq(charges(function), {1: ("sparse", 0), 2: ("sparse", 0)})
+
+
+CHAIN = ["does=entry row=0", "row=1", "row=2"]
+CHAIN_PATHS = {(0, 1): [1], (1, 2): [2], (2, "return"): []}
+SKIPPING = {(0, 2): 6, (2, "return"): 6}
+
+
+def test_refused_site_on_the_only_way():
+    function = solve([""] * 3, CHAIN, CHAIN_PATHS, SKIPPING, [0, 2], [1],
+                     "steps=3")
+    eq((hits(function), charges(function)), ([6, 6, 6], {1: ("unprobeable", 0)}))
+    eq(warnings(function), "")
+
+
+def test_refused_site_that_may_have_been_passed_is_never_shown_as_not_run():
+    for paths in {**CHAIN_PATHS, (0, 2): [2]}, {}:
+        function = solve([""] * 3, CHAIN, paths, SKIPPING, [0, 2], [1],
+                         "steps=4")
+        eq(hits(function), [6, None, 6])
+        eq(charges(function)[1][0], "unprobeable")
+        eq(edges(function), {(None, 0): 6, (0, 2): 6, (2, None): 6})
+        contains(warnings(function), "refused")
+
+
+def test_refused_site_off_the_way_taken():
+    function = solve([""] * 3, CHAIN, {(0, 1): [1], (1, "return"): [],
+                                       (0, 2): [2], (2, "return"): []},
+                     SKIPPING, [0, 2], [1], "steps=4")
+    eq((hits(function), charges(function), warnings(function)),
+       ([6, 0, 6], {}, ""))
+
+
+def random_case(rng):
+    """Walk a random graph of sites, and count both steps and true edges."""
+    nr_rows, nr_sites = rng.randint(2, 8), rng.randint(2, 10)
+    site_rows = [rng.randrange(nr_rows) for _ in range(nr_sites)]
+    paths = {}
+    for site in range(nr_sites):
+        onward = site + 1 if site + 1 < nr_sites else "return"
+        for to in onward, rng.choice([*range(1, nr_sites), "return"]):
+            rows = [site_rows[site]]
+            rows += rng.choices(range(nr_rows), k=rng.choice([0, 0, 1, 3]))
+            rows += [] if to == "return" else [site_rows[to]]
+            paths[site, to] = [b for a, b in zip(rows, rows[1:]) if a != b]
+    refused = rng.sample(range(1, nr_sites), rng.choice([0, 1, nr_sites // 2]))
+    steps, truth = collections.Counter(), collections.Counter()
+    for _ in range(20):
+        site = armed = 0
+        rows = [None, site_rows[0]]
+        while site != "return":
+            pair = rng.choice([pair for pair in paths if pair[0] == site])
+            rows += paths[pair]
+            site = pair[1]
+            if site not in refused:
+                steps[armed, site] += 1
+                armed = site
+        truth.update(zip(rows, rows[1:] + [None]))
+    sites = [f"row={row}" for row in site_rows]
+    sites[0] += " does=entry"
+    return truth, solve([""] * nr_rows, sites, paths, steps, [], refused,
+                        f"steps={len(paths)} sparse=1")
+
+
+def test_random_graphs_are_exact_or_say_that_they_are_not():
+    exact = 0
+    for seed in range(200):
+        truth, function = random_case(random.Random(seed))
+        into, out_of = collections.Counter(), collections.Counter()
+        for (a, b), count in edges(function).items():
+            out_of[a] += count
+            into[b] += count
+        for row, count in enumerate(hits(function)):
+            eq((into[row], out_of[row]), (count or 0,) * 2, f"seed {seed}")
+            check(count != 0 or all(b != row for _, b in truth),
+                  f"seed {seed}: row {row} ran, but is shown as not run")
+        if not warnings(function):
+            eq(edges(function), dict(truth), f"seed {seed}: edges")
+            exact += 1
+    check(exact > 100, f"only {exact} graphs were exact")
+
+
+def test_damaged_snapshots_are_refused():
+    for old, new, words in [
+            ("snapshot version=1", "snapshot version=99", "one release"),
+            ("row id=3", "row id=4", "id=4 is out of range"),
+            ("to=2 count=9", "to=3 count=9", "to=3 is out of range"),
+            ("function id=1", "function id=2", "id=2 is out of range"),
+            ("histogram=35:1", "histogram=156:1", "out of range"),
+            ("\nplan\n", "\n", "no plan")]:
+        done = driver.run("snapshot", input=RESULTS.replace(old, new) + PLAN,
+                          status=1)
+        contains(done.stderr, words)
+
+
+ktap.main()

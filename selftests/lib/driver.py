@@ -1,0 +1,21 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Runs selftests/host/session/driver.c, which is linked with the tool's code."""
+
+import functools
+
+import ktap
+
+FIXTURES = ktap.TOP / "selftests/host/session"
+
+
+@functools.cache
+def _program():
+    path = ktap.scratch() / "driver"
+    ktap.run("make", "-s", "-C", ktap.TOP / "userspace", f"O={ktap.BUILD}",
+             f"MAIN={FIXTURES / 'driver.c'}", f"PROGRAM={path}", "program",
+             timeout=600)
+    return path
+
+
+def run(*args, **options):
+    return ktap.run(_program(), *args, **options)
