@@ -20,6 +20,7 @@ soak: tool
 	@soak/run $(ARGS)
 
 bench: tool
+	@./install-packages $(shell sed 's/#.*//' bench/packages)
 	@bench/run $(ARGS)
 
 tool: packages

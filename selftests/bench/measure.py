@@ -1,0 +1,335 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""The parts of the benchmark that attach probes. Start them through ./run."""
+
+import json
+import os
+import pathlib
+import re
+import sys
+import tempfile
+
+import peers
+import show
+
+COUNTING = bool(os.environ.get("LINETIMES_ICOUNT"))
+UNIT = "instructions" if COUNTING else "ns"
+KERNEL_FUNCTIONS = ["do_unlinkat", "vfs_read"]
+MODES = {"linetimes": "", "linetimes --sparse": "-sparse"}
+SUBJECT = pathlib.Path("/sys/kernel/debug/lt_subject")
+REGION = r'kernel\.\w+\("[^"]*"\)(?:\.return)?'
+
+work = None     # what run has prepared
+nfs = None      # a directory that this machine serves to itself
+
+
+def target(*args, **bounds):
+    """Only counts of instructions repeat well enough to be held to one."""
+    if COUNTING:
+        show.target(*args, **bounds)
+
+
+def calls_and_rounds(function):
+    if function == "nfsd4_open":
+        return 1, 60
+    return (20, 100) if COUNTING else (100, 30)
+
+
+def call_ns(function, threads=1, shape=None):
+    calls, rounds = shape or calls_and_rounds(function)
+    parent = nfs if function == "nfsd4_open" else "/dev/shm"
+    with tempfile.TemporaryDirectory(dir=parent) as directory:
+        least, median = peers.run(work / "workload", function, str(calls),
+                                  str(rounds), str(threads),
+                                  cwd=directory).split()
+    # A rare round trip takes a shorter way, which only some runs would see.
+    return float(median if function == "nfsd4_open" else least)
+
+
+def functions():
+    if nfs and os.environ.get("LINETIMES_GUEST"):
+        peers.run("nfs-start")
+    if not nfs:
+        print("nfsd4_open is left out: no --nfs directory was given")
+    return KERNEL_FUNCTIONS + ["nfsd4_open"] * bool(nfs)
+
+
+def has_stap(function):
+    return (work / f"stap_{function}.ko").exists()
+
+
+class Comparison:
+    """What each peer adds to a call of one function."""
+
+    def __init__(self, function):
+        self.function = function
+        self.bare_ns = call_ns(function)
+        self.probed_ns, self.sessions, self.probes = {}, {}, {}
+
+    def measure(self, name, peer):
+        with peer as self.sessions[name]:
+            self.probed_ns[name] = call_ns(self.function)
+
+    def measure_linetimes(self, name, plan):
+        with peers.linetimes(work, plan) as self.sessions[name]:
+            self.probes[name] = peers.armed_probes(work, plan)
+            self.probed_ns[name] = call_ns(self.function)
+        peers.measured_function(self.sessions[name])
+
+    def measure_all(self):
+        for name, suffix in MODES.items():
+            self.measure_linetimes(name, self.function + suffix)
+        probes = self.probes["linetimes"]
+        self.measure("empty handlers", peers.floor(work, probes))
+        self.measure("perf record", peers.perf(work, probes))
+        if has_stap(self.function):
+            self.measure("linetimes.stp", peers.stap(work, self.function))
+        self.bare_ns = min(self.bare_ns, call_ns(self.function))
+        return self
+
+    def added(self, name):
+        ns = self.probed_ns.get(name)
+        return None if ns is None else ns - self.bare_ns
+
+
+def show_added(runs):
+    names = dict.fromkeys(name for run in runs for name in run.probed_ns)
+    show.table([f"{UNIT} added to a call", *(run.function for run in runs)],
+               *([name, *(run.added(name) for run in runs)] for name in names),
+               ["(the call without probes)", *(run.bare_ns for run in runs)])
+
+
+def probes_hit(function, probes):
+    """The line probes that a call hits, each with how often."""
+    calls = 2000
+    with peers.floor(work, probes, count=True):
+        before = peers.floor_hits()
+        call_ns(function, shape=(calls, 1))
+        after = peers.floor_hits()
+    hits = [round((b - a) / calls) for a, b in zip(before, after)]
+    return [(probe, n) for probe, n in zip(peers.line_probes(probes), hits) if n]
+
+
+def part_floor():
+    """linetimes against empty handlers on the same addresses"""
+    for function in KERNEL_FUNCTIONS:
+        run = Comparison(function)
+        rows, own = [], {}
+        for name, suffix in MODES.items():
+            run.measure_linetimes(name, function + suffix)
+            probes = run.probes[name]
+            run.measure("floor", peers.floor(work, probes))
+            run.bare_ns = min(run.bare_ns, call_ns(function))
+            hit = probes_hit(function, probes)
+            hits = sum(n for _, n in hit)
+            jumps = sum(n for probe, n in hit if probe.kind == "jump")
+            own[name] = (run.added(name) - run.added("floor")) / hits
+            rows.append([name, len(peers.line_probes(probes)), hits, jumps,
+                         run.added("floor"), run.added(name), own[name]])
+            print(f"{name} hits in {function}:", *(
+                f"+{probe.offset:#x}:{probe.kind}" for probe, _ in hit))
+        show.table([function, "probes", "hits", "of jumps", "floor",
+                    "added", "own/hit"], *rows)
+        target(f"{function}: own instructions for a hit", own["linetimes"],
+               at_most=80, goal=50)
+
+
+def part_peers():
+    """linetimes against linetimes.stp and perf record"""
+    runs = [Comparison(function).measure_all() for function in functions()]
+    show_added(runs)
+    for run in runs[:len(KERNEL_FUNCTIONS)]:
+        if not has_stap(run.function):
+            continue
+        for name, must, goal in zip(MODES, (20, 40), (30, 70)):
+            target(f"{run.function}: linetimes.stp over {name}",
+                   run.added("linetimes.stp") / run.added(name),
+                   at_least=must, goal=goal)
+
+
+def part_wall():
+    """elapsed time, time to arm, and memory"""
+    runs = [Comparison(function).measure_all() for function in functions()]
+    show_added(runs)
+    for run in runs:
+        prepared = {name: run.function + suffix + ".plan"
+                    for name, suffix in MODES.items()}
+        prepared["linetimes.stp"] = f"stap_{run.function}.ko"
+        rows = []
+        for name, session in run.sessions.items():
+            cost = [None, None]
+            if name in prepared:
+                cost = json.loads((work / f"{prepared[name]}.cost").read_text())
+            rows.append([name, *cost, session.arm_s, session.kernel_kb / 1024,
+                         session.process_kb / 1024])
+        show.table([run.function, "prepare, CPU s", "prepare, MB", "arm, s",
+                    "kernel, MB", "process, MB"], *rows)
+
+
+def part_cpus():
+    """one CPU in the function against two at once"""
+    function = "vfs_read"
+
+    def times():
+        return [call_ns(function, threads, (1000, 8)) for threads in (1, 2)]
+
+    bare, probed = times(), {}
+    with peers.linetimes(work, function):
+        probes = peers.armed_probes(work, function)
+        probed["linetimes"] = times()
+    others = {"empty handlers": peers.floor(work, probes),
+              "perf record": peers.perf(work, probes)}
+    if has_stap(function):
+        others["linetimes.stp"] = peers.stap(work, function)
+    for name, peer in others.items():
+        with peer:
+            probed[name] = times()
+    show.table([f"ns added to {function}", "one CPU", "two CPUs"],
+               *([name, ns[0] - bare[0], ns[1] - bare[1]]
+                 for name, ns in probed.items()))
+
+
+def part_probes():
+    """ten times the probes, the others in functions that are not running"""
+    run = Comparison("vfs_read")
+    rows = []
+    for plan in "vfs_read", "crowd":
+        run.measure_linetimes("linetimes", plan)
+        probes = run.probes["linetimes"]
+        run.measure("floor", peers.floor(work, probes))
+        rows.append([f"{len(peers.line_probes(probes))} probes",
+                     run.added("floor"), run.added("linetimes"),
+                     run.added("linetimes") - run.added("floor")])
+    show.table([f"{UNIT} added to vfs_read", "floor", "linetimes", "own"],
+               *rows)
+
+
+def stap_hits(output):
+    """Each hit counts an edge, but for the call's own and the first line's."""
+    calls = int(re.search(r"call count: (\d+)", output)[1])
+    edges = sum(map(int, re.findall(r"^\t.* (\d+)$", output, re.M)))
+    return round(edges / calls) + 2
+
+
+def part_uprobes():
+    """a function of a program"""
+    run = Comparison("user_lines")
+    run.measure_linetimes("linetimes", run.function)
+    plan = (work / f"{run.function}.plan").read_text()
+    hits = {"linetimes": len(re.findall(r"^site (?!.*does=\S*back)", plan, re.M))}
+    if has_stap(run.function):
+        run.measure("linetimes.stp", peers.stap(work, run.function))
+        hits["linetimes.stp"] = stap_hits(run.sessions["linetimes.stp"].output)
+    each = {name: run.added(name) / hits[name] for name in hits}
+    show.table([UNIT, "added to a call", "hits", "for a hit"],
+               *([name, run.added(name), hits[name], each[name]]
+                 for name in hits))
+    if has_stap(run.function):
+        target("a uprobe's hit: linetimes.stp over linetimes",
+               each["linetimes.stp"] / each["linetimes"], at_least=2)
+
+
+def subject_truth():
+    """The unprobed times of the subject and, by number, of its lines."""
+    rows = map(str.split, (SUBJECT / "truth").read_text().splitlines())
+    truth = {statement: int(ps) / 1000 for statement, ps in rows}
+    source = pathlib.Path(__file__).with_name("lt_subject.c").read_text()
+    lines = {number: truth[text.strip("\t;")]
+             for number, text in enumerate(source.splitlines(), 1)
+             if text.startswith("\tline_")}
+    return truth["subject()"], lines
+
+
+def subject_times(plan, optimised):
+    """The corrected time that each line adds to a call."""
+    with peers.optimisation(optimised), peers.linetimes(work, plan) as session:
+        (SUBJECT / "run").write_text("1000" if COUNTING else "100000")
+    function = peers.measured_function(session)
+    return {line["line"]: line.get("total_ns", 0) / function["calls"]
+            for line in function["lines"]}
+
+
+def part_accuracy():
+    """corrected times against the same code without probes"""
+    with peers.module(work / "lt_subject.ko"):
+        whole, lines = subject_truth()
+        runs = {"default": subject_times("subject", 1),
+                "traps only": subject_times("subject", 0),
+                "--sparse": subject_times("subject-sparse", 1),
+                "both": subject_times("subject-sparse", 0)}
+    show.table([UNIT, "unprobed", *runs],
+               *([f"line {line}", ns, *(run[line] for run in runs.values())]
+                 for line, ns in lines.items()),
+               ["all lines", whole,
+                *(sum(run.values()) for run in runs.values())])
+    for name, run in runs.items():
+        target(f"{name}: error of the sum, %",
+               abs(sum(run.values()) / whole - 1) * 100, at_most=3, goal=0.5)
+        error, allowed = max(((abs(run[line] - ns), max(20, ns * 0.03))
+                              for line, ns in lines.items()),
+                             key=lambda pair: pair[0] / pair[1])
+        target(f"{name}: error of the worst line, instructions", error,
+               at_most=allowed, goal=5)
+
+
+def stap_report(peer, function):
+    with peer as session:
+        call_ns(function, shape=(100, 1))
+    return session.output
+
+
+def regions(report):
+    return set(re.findall(REGION, report))
+
+
+def skeleton(report):
+    """The report without what depends on the choice of probes, or on time."""
+    lines = []
+    for line in report.splitlines():
+        row = re.fullmatch(rf"({REGION}) +(\d+) +(\d+)", line)
+        if row and line == "%-58s %10s %10s" % row.groups():
+            line = "ROW"
+        line = re.sub(rf"^\t{REGION} \d+$|^{REGION}$", "GRAPH", line)
+        lines.append(line)
+    return re.sub(r"(ROW\n|GRAPH\n)\1*", r"\1", "\n".join([*lines, ""]))
+
+
+def part_layout():
+    """--format=stap against the real script's report"""
+    function = "do_unlinkat"
+    if not has_stap(function):
+        return
+    theirs = stap_report(peers.stap(work, function), function)
+    ours = stap_report(peers.linetimes(work, function, "stap"), function)
+    show.check("the same headings, columns and call count",
+               skeleton(ours) == skeleton(theirs))
+    our_regions, their_regions = regions(ours), regions(theirs)
+    common = our_regions & their_regions
+    print(f"regions: {len(common)} in both reports; only ours:",
+          *sorted(our_regions - common), "\nonly the script's:",
+          *sorted(their_regions - common))
+    show.check("the return is spelled alike",
+               any(region.endswith(".return") for region in common))
+    # The script lists inlined headers' lines, and misses copies of lines.
+    show.check("most of our regions are the script's too",
+               len(common) > len(our_regions) / 2)
+
+
+PARTS = {name.removeprefix("part_"): part for name, part in globals().items()
+         if name.startswith("part_")}
+
+
+def main(directory, nfs_directory, *parts):
+    global work, nfs
+
+    work, nfs = pathlib.Path(directory), nfs_directory
+    with peers.optimisation(1):
+        for name in parts:
+            show.heading(f"{name}, {os.uname().release}: {PARTS[name].__doc__}")
+            PARTS[name]()
+    return bool(show.missed)
+
+
+if __name__ == "__main__":
+    if not os.environ.get("LINETIMES_GUEST"):
+        sys.exit(__doc__)
+    sys.exit(main(*sys.argv[1:]))

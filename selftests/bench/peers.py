@@ -1,0 +1,224 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Each way of probing a function, as a context in which it is armed."""
+
+import contextlib
+import dataclasses
+import json
+import pathlib
+import re
+import subprocess
+import tempfile
+import time
+
+KPROBES = pathlib.Path("/sys/kernel/debug/kprobes/list")
+KPROBE_EVENTS = pathlib.Path("/sys/kernel/debug/tracing/kprobe_events")
+OPTIMISATION = pathlib.Path("/proc/sys/debug/kprobes-optimization")
+
+# A probe is flagged as optimised before it is, and nothing tells when it is.
+SETTLE_S = 0.7
+
+
+@dataclasses.dataclass
+class Probe:
+    address: int
+    symbol: str
+    offset: int
+    kind: str           # jump, trap, ftrace or return
+    never_jump: bool    # a jump here would cover a branch's target
+
+
+@dataclasses.dataclass
+class Session:
+    arm_s: float = 0
+    kernel_kb: int = 0
+    process_kb: int = 0
+    output: str = ""    # once it has ended
+
+
+def run(*argv, **options):
+    return subprocess.run(argv, check=True, text=True, stdout=subprocess.PIPE,
+                          **options).stdout
+
+
+def kilobytes(path, *fields):
+    text = pathlib.Path(path).read_text()
+    return sum(int(re.search(rf"^{field}:\s*(\d+)", text, re.M)[1])
+               for field in fields)
+
+
+def kernel_kb():
+    return kilobytes("/proc/meminfo", "VmallocUsed", "Percpu", "SUnreclaim")
+
+
+@contextlib.contextmanager
+def arming(session):
+    before_kb, start = kernel_kb(), time.monotonic()
+    yield
+    session.arm_s += time.monotonic() - start
+    time.sleep(SETTLE_S)
+    session.kernel_kb += kernel_kb() - before_kb
+
+
+@contextlib.contextmanager
+def optimisation(setting):
+    before = OPTIMISATION.read_text()
+    OPTIMISATION.write_text(str(setting))
+    try:
+        yield
+    finally:
+        OPTIMISATION.write_text(before)
+
+
+@contextlib.contextmanager
+def module(path, *parameters):
+    run("insmod", path, *parameters)
+    try:
+        yield
+    finally:
+        run("rmmod", path.stem)
+
+
+@contextlib.contextmanager
+def around_cat(argv, session):
+    """Run a tool whose command is cat: it is armed once cat answers."""
+    with tempfile.TemporaryFile("w+") as errors, \
+         subprocess.Popen(argv, text=True, stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE, stderr=errors) as tool:
+        with arming(session):
+            print("armed", file=tool.stdin, flush=True)
+            armed = tool.stdout.readline() == "armed\n"
+        if armed:
+            session.process_kb = kilobytes(f"/proc/{tool.pid}/status", "VmRSS")
+            yield session
+        session.output = tool.communicate()[0]
+        if tool.returncode or not armed:
+            errors.seek(0)
+            raise RuntimeError(f"{argv[0]} failed:\n{errors.read()}")
+
+
+@contextlib.contextmanager
+def nothing():
+    yield Session()
+
+
+@contextlib.contextmanager
+def linetimes(work, plan, output_format="json"):
+    session = Session()
+    with contextlib.ExitStack() as stack:
+        with arming(session):
+            stack.enter_context(module(work / "linetimes.ko"))
+        yield stack.enter_context(around_cat(
+            [work / "linetimes", "record", "--plan", work / f"{plan}.plan",
+             "--max-overhead", "100", f"--format={output_format}", "--", "cat"],
+            session))
+
+
+def measured_function(session):
+    """A run that lost calls would look cheaper than it is."""
+    function = json.loads(session.output)["functions"][0]
+    if function["missed"] or not function["calls"]:
+        raise RuntimeError(f"{function['name']}: {function['calls']} calls, "
+                           f"{function['missed']} missed")
+    return function
+
+
+def never_jumps(plan):
+    """The symbols and offsets at which a plan forbids a jump."""
+    symbols, places = {}, set()
+    for line in plan.read_text().splitlines():
+        fields = dict(re.findall(r"(\w+)=(\S*)", line))
+        if line.startswith("code "):
+            symbols[fields["id"]] = fields["symbol"]
+        elif line.startswith("at ") and fields.get("nojump") == "1":
+            places.add((symbols[fields["code"]], int(fields["offset"], 0)))
+    return places
+
+
+def armed_probes(work, plan):
+    """What the kernel has armed for the session of linetimes that is running.
+
+    The plan alone would not tell which fall-back addresses were taken.
+    """
+    never_jump = never_jumps(work / f"{plan}.plan")
+    probes = []
+    for row in KPROBES.read_text().splitlines():
+        address, letter, place, *rest = row.split()
+        if "linetimes" in rest:
+            continue
+        symbol, offset = place.split("+")
+        offset = int(offset, 16)
+        kind = ("return" if letter == "r" else
+                "ftrace" if "[FTRACE]" in row else
+                "jump" if "[OPTIMIZED]" in row else "trap")
+        probes.append(Probe(int(address, 16), symbol, offset, kind,
+                            (symbol, offset) in never_jump))
+    return sorted(probes, key=lambda probe: probe.address)
+
+
+def line_probes(probes):
+    return [probe for probe in probes if probe.kind != "return"]
+
+
+def floor_parameters(probes):
+    arrays = {
+        "lines": [probe.address for probe in line_probes(probes)],
+        "traps": [int(probe.never_jump) for probe in line_probes(probes)],
+        "entries": [probe.address for probe in probes
+                    if probe.kind == "return"],
+    }
+    return [f"{name}={','.join(map(str, values))}"
+            for name, values in arrays.items() if values]
+
+
+@contextlib.contextmanager
+def floor(work, probes, count=False):
+    session = Session()
+    with contextlib.ExitStack() as stack:
+        with arming(session):
+            stack.enter_context(module(work / "lt_floor.ko",
+                                       f"count={int(count)}",
+                                       *floor_parameters(probes)))
+        yield session
+
+
+def floor_hits():
+    text = pathlib.Path("/sys/module/lt_floor/parameters/hits").read_text()
+    return [int(hits) for hits in text.split(",")]
+
+
+def kprobe_events(text):
+    # Truncating the file would remove other people's events.
+    run("dd", f"of={KPROBE_EVENTS}", "conv=notrunc", "status=none", input=text)
+
+
+@contextlib.contextmanager
+def perf(work, probes):
+    """perf would make jumps where they crash, so forbid those meanwhile."""
+    events = {"line" if probe.kind != "return" else "return"
+              for probe in probes}
+    session = Session()
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(module(
+            work / "lt_floor.ko", "guard=1", *floor_parameters(
+                [probe for probe in probes if probe.never_jump])))
+        data = stack.enter_context(tempfile.TemporaryDirectory())
+        with arming(session):
+            kprobe_events("".join(
+                f"r:lt_bench/return {probe.address:#x}\n"
+                if probe.kind == "return" else
+                f"p:lt_bench/line {probe.address:#x}\n" for probe in probes))
+        stack.callback(kprobe_events,
+                       "".join(f"-:lt_bench/{event}\n" for event in events))
+        yield stack.enter_context(around_cat(
+            ["perf", "record", "--all-cpus", "--no-buildid", "--synth=no",
+             "--no-bpf-event", "-e", "lt_bench:*", "-o", f"{data}/perf.data",
+             "--", "cat"], session))
+
+
+@contextlib.contextmanager
+def stap(work, function):
+    # SystemTap turns optimisation off, and leaves it so.
+    with optimisation(OPTIMISATION.read_text()), \
+         around_cat(["staprun", "-c", "cat", work / f"stap_{function}.ko"],
+                    Session()) as session:
+        yield session
