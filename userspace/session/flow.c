@@ -205,22 +205,27 @@ static bool lost_a_site(const struct solver *s, u32 row)
 	return false;
 }
 
+/* Whether a refused site may hide that @row ran. */
+static bool may_be_hidden(const struct solver *s, u32 row)
+{
+	if (routes_are_all_listed(s->plan))
+		return s->doubted[row];
+	return s->any_doubt &&
+	       (s->plan->rows[row].reason || lost_a_site(s, row));
+}
+
 /* Why a row that the clock never saw has no time; NULL if it never ran. */
 static const char *reason_for(const struct solver *s, u32 row)
 {
 	const char *planned = s->plan->rows[row].reason;
-	bool may_have_run = s->hits[row] || s->doubted[row] ||
-			    (s->any_doubt && !routes_are_all_listed(s->plan));
 
 	if (planned && strcmp(planned, "sparse"))
 		return planned;
-	if (!may_have_run)
-		return NULL;
-	if (planned)
-		return planned;
+	if (!s->hits[row])
+		return may_be_hidden(s, row) ? "unprobeable" : NULL;
 	if (lost_a_site(s, row))
 		return "unprobeable";
-	return s->hits[row] && s->plan->sparse ? "sparse" : NULL;
+	return s->plan->sparse ? "sparse" : NULL;
 }
 
 static void settle_line(struct solver *s, u32 row)
