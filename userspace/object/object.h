@@ -32,7 +32,11 @@ struct object {
 	bool live_text;
 
 	/* Private to this directory. */
-	struct image *image;
+	char *no_lines; /* why there is no debug information, and the remedy */
+	struct image *image; /* has the code */
+	struct image *debug; /* a separate debug file, or NULL */
+	struct image *shared; /* the file that dwz made, or NULL */
+	Dwarf *shared_dwarf;
 	struct symbols *symbols;
 	struct frames *frames;
 	struct patches *patches;
@@ -41,9 +45,11 @@ struct object {
 
 struct symbol {
 	const char *name; /* as the linker spells it */
+	const char *file; /* of a local symbol, without directories; or NULL */
 	u64 address;
 	u64 size;
 	bool function;
+	bool chooser; /* an ifunc: it only returns the function to call */
 	bool global;
 	/*
 	 * Defined elsewhere. In a module it has an address of its own with no
@@ -70,6 +76,9 @@ bool object_is_relocated(struct object *object, u64 address, size_t size);
 /* Where @address is in a program's file. */
 u64 object_file_offset(struct object *object, u64 address);
 
+/* The reverse, or 0 if there is no code at @offset. */
+u64 object_address_of_offset(struct object *object, u64 offset);
+
 /* The symbol that holds @address, or NULL. This names the target of a call. */
 const struct symbol *object_symbol_at(struct object *object, u64 address);
 const struct symbol *object_symbol_named(struct object *object,
@@ -79,7 +88,10 @@ const struct symbol *object_symbol_named(struct object *object,
 const struct symbol *object_anchor(struct object *object,
 				   const struct symbol *symbol);
 
-/* From the call frame information, else from ORC. False if neither knows. */
+/* The DW_TAG_subprogram that holds @address. This loads object->dwarf. */
+bool object_function_at(struct object *object, u64 address, Dwarf_Die *die);
+
+/* From ORC or the call frame information. False if neither knows. */
 bool object_frame_at(struct object *object, u64 address,
 		     struct frame_rule *rule);
 

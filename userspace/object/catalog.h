@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The objects that targets can name. Each is opened once, when first needed. */
+#ifndef LT_CATALOG_H
+#define LT_CATALOG_H
+
+#include <sys/types.h>
+
+#include "object/live.h"
+
+/* A file that was named with -k. */
+struct given {
+	char *path;
+	char *name; /* of its object */
+	char *build_id; /* or NULL */
+	enum object_kind kind;
+	bool has_code;
+};
+
+struct catalog {
+	struct given *given;
+	size_t nr_given;
+	pid_t pid;
+	bool live;
+
+	struct object **objects;
+	size_t nr_objects;
+	struct kallsyms *kallsyms; /* use catalog_kallsyms() */
+};
+
+/* The arguments are those of planner_create(). */
+struct catalog *catalog_create(const char *const *debug_files, size_t nr,
+			       pid_t pid, bool live);
+void catalog_destroy(struct catalog *catalog);
+
+/* @where is "kernel", the name of a module or the path of a program. */
+struct object *catalog_object(struct catalog *catalog, const char *where);
+
+/*
+ * For searches through many objects: NULL, and no failure, unless the debug
+ * information is at hand. Only the kernel's is worth a download.
+ */
+struct object *catalog_object_with_dwarf(struct catalog *catalog,
+					 const char *where);
+
+const struct kallsyms *catalog_kallsyms(struct catalog *catalog);
+
+/* As planner_debug_file(). */
+char *catalog_debug_file(struct catalog *catalog, const char *name);
+
+#endif

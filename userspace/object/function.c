@@ -1,0 +1,358 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Gathers the code of a function, and leaves out what must not be probed. */
+
+#include "kmod/denylist.h"
+#include "object/live.h"
+#include "object/matches.h"
+#include "object/names.h"
+#include "object/private.h"
+#include "object/symbols.h"
+#include "object/text.h"
+
+struct gathering {
+	struct function *function;
+	struct catalog *catalog;
+	const char *inside; /* or NULL */
+	/* Why the first body, and the first host, that was left out was. */
+	char *body_refusal, *host_refusal;
+	size_t nr_refused_copies;
+};
+
+static void add_note(struct function *function, char *note)
+{
+	*array_add(function->notes, function->nr_notes) = note;
+}
+
+static char *patch_refusal(struct catalog *catalog, struct object *object,
+			   const struct symbol *symbol)
+{
+	__autofree char *module = live_patch_of(object, symbol);
+	const char *replacement = NULL;
+	struct object *patch;
+
+	if (!module)
+		return NULL;
+	patch = catalog_object(catalog, module);
+	if (patch)
+		replacement = live_patch_replacement(patch, symbol->name);
+	if (!replacement)
+		return xasprintf(
+			"%s is replaced by the live patch %s, so it never runs: measure its replacement in that module",
+			symbol->name, module);
+	return xasprintf(
+		"%s is replaced by a live patch, so it never runs: measure %s:%s",
+		symbol->name, module, replacement);
+}
+
+/* Why the code at @symbol cannot be measured, to be freed; or NULL. */
+static char *refusal(struct gathering *gathering, const struct symbol *symbol)
+{
+	struct object *object = gathering->function->object;
+	const char *name = symbol->name;
+
+	if (symbol->chooser)
+		return xasprintf(
+			"%s is an ifunc, which only chooses among several functions: name the one that it chooses",
+			name);
+	if (object->kind == OBJECT_PROGRAM)
+		return NULL;
+	if (object_is_init(object, symbol->address))
+		return xasprintf(
+			"%s is init code, which was freed after it ran: there is nothing left to probe",
+			name);
+	if (object_is_blacklisted(object, symbol->address))
+		return xasprintf(
+			"%s is on the kprobes blacklist (noinstr, entry code or NOKPROBE_SYMBOL): measure its caller",
+			name);
+	if (lt_denylist_has(object->name, name))
+		return xasprintf(
+			"%s is unsafe to probe, because the probes themselves depend on it: measure its caller",
+			name);
+	if (!gathering->catalog->live)
+		return NULL;
+	return patch_refusal(gathering->catalog, object, symbol);
+}
+
+static bool is_allowed(struct gathering *gathering, const struct body *body,
+		       char **first_refusal)
+{
+	char *why = refusal(gathering, body->pieces[0].symbol);
+
+	if (!why)
+		return true;
+	if (*first_refusal)
+		free(why);
+	else
+		*first_refusal = why;
+	return false;
+}
+
+static void add_piece(struct body *body, const struct symbol *symbol, u64 end)
+{
+	struct piece piece = { symbol, symbol->address, end }, *last;
+
+	last = array_add(body->pieces, body->nr_pieces);
+	*last = piece;
+	if (symbol_is_cold(body->pieces[0].symbol) && !symbol_is_cold(symbol)) {
+		*last = body->pieces[0];
+		body->pieces[0] = piece;
+	}
+	body->part = symbol_is_part(body->pieces[0].symbol);
+}
+
+/* Of the aliases at @address, the one that was asked for. */
+static const struct symbol *symbol_starting(const struct match *match,
+					    u64 address)
+{
+	const struct symbol *symbol = object_symbol_at(match->object, address);
+
+	for (size_t i = 0; i < match->nr_symbols; i++)
+		if (match->symbols[i]->address == address)
+			return match->symbols[i];
+	return symbol && symbol->function && !symbol->imported &&
+			       symbol->address == address ?
+		       symbol :
+		       NULL;
+}
+
+/* Code that the linker has dropped or overridden has no symbol. */
+static bool read_body(const struct match *match, const struct scope *scope,
+		      struct body *body)
+{
+	Dwarf_Addr base, start, end;
+	const struct symbol *symbol;
+	ptrdiff_t at = 0;
+
+	*body = (struct body){ .die = scope->die };
+	while ((at = dwarf_ranges(&body->die, at, &base, &start, &end)) > 0) {
+		symbol = start < end ? symbol_starting(match, start) : NULL;
+		if (symbol)
+			add_piece(body, symbol,
+				  symbol->size ? start + symbol->size : end);
+	}
+	if (body->nr_pieces && !symbol_is_cold(body->pieces[0].symbol))
+		return true;
+	free(body->pieces);
+	return false;
+}
+
+static struct body *find_body(struct body *bodies, size_t nr, u64 address)
+{
+	while (nr--)
+		if (bodies[nr].pieces[0].start == address)
+			return &bodies[nr];
+	return NULL;
+}
+
+/* Takes over the pieces of @body. */
+static void add_body(struct gathering *gathering, struct body *body)
+{
+	struct function *function = gathering->function;
+
+	if (!find_body(function->bodies, function->nr_bodies,
+		       body->pieces[0].start) &&
+	    is_allowed(gathering, body, &gathering->body_refusal))
+		*array_add(function->bodies, function->nr_bodies) = *body;
+	else
+		free(body->pieces);
+}
+
+static void add_copy(struct gathering *gathering, const struct match *match,
+		     const struct unit *unit, const struct scope *scope)
+{
+	struct function *function = gathering->function;
+	struct body body, *host;
+
+	if (!read_body(match, &unit->scopes[scope->host], &body))
+		return;
+	host = find_body(function->hosts, function->nr_hosts,
+			 body.pieces[0].start);
+	if (!host && is_allowed(gathering, &body, &gathering->host_refusal)) {
+		host = array_add(function->hosts, function->nr_hosts);
+		*host = body;
+	} else {
+		free(body.pieces);
+	}
+	/* Each unit describes a C++ inline function, but one copy is linked. */
+	if (host && host->die.addr == body.die.addr)
+		*array_add(function->copies, function->nr_copies) =
+			(struct inlined_copy){ scope->die,
+					       host - function->hosts };
+	gathering->nr_refused_copies += !host;
+}
+
+static bool is_inside_itself(const struct unit *unit, const struct scope *scope)
+{
+	const void *origin = scope->origin.addr;
+
+	while (scope->inlined) {
+		scope = &unit->scopes[scope->parent];
+		if (scope->origin.addr == origin)
+			return true;
+	}
+	return false;
+}
+
+static bool is_inside(const struct unit *unit, const struct scope *scope,
+		      const char *outer)
+{
+	while (scope->inlined) {
+		__autofree char *generic = NULL;
+		__autofree char *name = NULL;
+		Dwarf_Die origin;
+
+		scope = &unit->scopes[scope->parent];
+		origin = scope->origin;
+		name = function_name_of_die(&origin);
+		generic = name_without_templates(name);
+		/* An overload's name goes on with its parameters. */
+		if (!strcmp(outer, generic) ||
+		    (starts_with(outer, name) &&
+		     strchr("(", outer[strlen(name)])))
+			return true;
+	}
+	return false;
+}
+
+static void gather_sighting(struct gathering *gathering,
+			    const struct match *match,
+			    const struct sighting *sighting)
+{
+	const struct unit *unit = sighting->unit;
+	struct body body;
+
+	for (size_t i = 0; i < unit->nr_scopes; i++) {
+		const struct scope *scope = &unit->scopes[i];
+
+		if (scope->origin.addr != sighting->origin.addr ||
+		    is_inside_itself(unit, scope))
+			continue;
+		if (!scope->inlined && read_body(match, scope, &body))
+			add_body(gathering, &body);
+		else if (scope->inlined &&
+			 (!gathering->inside ||
+			  is_inside(unit, scope, gathering->inside)))
+			add_copy(gathering, match, unit, scope);
+	}
+}
+
+static bool is_cold_part_of(const struct symbol *cold,
+			    const struct symbol *symbol)
+{
+	return starts_with(cold->name, symbol->name) &&
+	       starts_with(cold->name + strlen(symbol->name), ".cold") &&
+	       (symbol->global || same_text(symbol->file, cold->file));
+}
+
+static void gather_symbol(struct gathering *gathering,
+			  const struct symbol *symbol)
+{
+	struct symbols *symbols = gathering->function->object->symbols;
+	struct body body = {};
+
+	if (symbol_is_cold(symbol) || !symbol->size)
+		return;
+	add_piece(&body, symbol, symbol->address + symbol->size);
+	for_each_symbol_of_stem(cold, symbols, symbol->name)
+		if (cold->size && is_cold_part_of(cold, symbol))
+			add_piece(&body, cold, cold->address + cold->size);
+	add_body(gathering, &body);
+}
+
+static void gather_symbols(struct gathering *gathering,
+			   const struct match *match)
+{
+	struct object *object = match->object;
+
+	for (size_t i = 0; i < match->nr_symbols; i++)
+		gather_symbol(gathering, match->symbols[i]);
+	if (object->no_lines)
+		add_note(gathering->function,
+			 xasprintf("lines are missing because %s",
+				   object->no_lines));
+	else
+		add_note(gathering->function,
+			 xasprintf(
+				 "lines are missing because %s is written in assembly or was compiled without -g",
+				 match->name));
+}
+
+static int conclude(struct gathering *gathering, const struct match *match)
+{
+	struct function *function = gathering->function;
+	bool has_whole = false;
+
+	for (size_t i = 0; i < function->nr_bodies; i++)
+		has_whole |= !function->bodies[i].part;
+	if (!has_whole && gathering->body_refusal)
+		return fail("%s", gathering->body_refusal);
+	if (!function->nr_bodies && !function->nr_copies) {
+		if (gathering->host_refusal)
+			return fail(
+				"%s is inlined only where it cannot be measured: %s",
+				function->name, gathering->host_refusal);
+		return fail(
+			"%s in %s has no code of its own: its symbol has no size, or the linker has dropped it",
+			function->name, function->object->name);
+	}
+	if (gathering->body_refusal)
+		add_note(function, xasprintf("a copy is not measured: %s",
+					     gathering->body_refusal));
+	if (gathering->host_refusal)
+		add_note(function,
+			 xasprintf(
+				 "%zu of the inlined copies cannot be measured: %s",
+				 gathering->nr_refused_copies,
+				 gathering->host_refusal));
+	if (match_is_incomplete(match))
+		add_note(function,
+			 xasprintf(
+				 "copies of %s that are inlined in other files, if there are any, are not measured",
+				 function->name));
+	return 0;
+}
+
+struct function *function_create(const struct match *match,
+				 struct catalog *catalog, const char *inside)
+{
+	struct function *function = xcalloc(1, sizeof(*function));
+	struct gathering gathering = { .function = function,
+				       .catalog = catalog,
+				       .inside = inside };
+
+	function->object = match->object;
+	function->name = xstrdup(match->name);
+	function->file = match->file;
+	function->dir = match->dir;
+	function->line = match->line;
+	function->has_dwarf = match->nr_sightings;
+	for (size_t i = 0; i < match->nr_sightings; i++)
+		gather_sighting(&gathering, match, &match->sightings[i]);
+	if (!function->has_dwarf)
+		gather_symbols(&gathering, match);
+	if (conclude(&gathering, match)) {
+		function_free(function);
+		function = NULL;
+	}
+	free(gathering.body_refusal);
+	free(gathering.host_refusal);
+	return function;
+}
+
+void function_free(struct function *function)
+{
+	if (!function)
+		return;
+	for (size_t i = 0; i < function->nr_bodies; i++)
+		free(function->bodies[i].pieces);
+	for (size_t i = 0; i < function->nr_hosts; i++)
+		free(function->hosts[i].pieces);
+	for (size_t i = 0; i < function->nr_notes; i++)
+		free(function->notes[i]);
+	free(function->notes);
+	free(function->hosts);
+	free(function->copies);
+	free(function->bodies);
+	free(function->name);
+	free(function);
+}

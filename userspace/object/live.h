@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What the running kernel says of itself. */
+#ifndef LT_LIVE_H
+#define LT_LIVE_H
+
+#include "object/object.h"
+
+/* A line of /proc/kallsyms. Only root sees addresses. */
+struct kallsym {
+	const char *name;
+	const char *module; /* NULL in the kernel itself */
+	u64 address;
+	bool text;
+	bool global;
+};
+
+struct kallsyms {
+	struct kallsym *items;
+	size_t nr;
+	char *text;
+};
+
+const char *live_release(void);
+
+/* The loaded modules. The caller frees the names and the array. */
+char **live_modules(size_t *nr);
+bool live_module_is_loaded(const char *name);
+
+/* Empty if the file cannot be read. */
+struct kallsyms *kallsyms_read(void);
+void kallsyms_free(struct kallsyms *kallsyms);
+
+/* The kernel as it is in memory. @kallsyms must outlive it. */
+struct object *live_kernel(const struct kallsyms *kallsyms);
+
+bool live_blacklist_has(u64 address);
+
+/* The module of the live patch that replaces @symbol, to be freed; or NULL. */
+char *live_patch_of(struct object *object, const struct symbol *symbol);
+
+/* The function that the live patch @patch puts in place of @name, or NULL. */
+const char *live_patch_replacement(struct object *patch, const char *name);
+
+#endif

@@ -1,0 +1,351 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Looks in the cheap places first: the files of -k, then the objects that have
+ * a symbol of the name, and only then at the names in all debug information.
+ */
+
+#include "kmod/denylist.h"
+#include "object/locate.h"
+#include "object/lookup.h"
+#include "object/matches.h"
+#include "object/private.h"
+#include "object/suggest.h"
+#include "object/symbols.h"
+#include "object/text.h"
+
+#define MAX_LISTED 20
+
+struct lookup {
+	struct catalog *catalog;
+	struct target target;
+	struct matches matches;
+	struct object **objects; /* those that were searched for symbols */
+	size_t nr_objects;
+	bool system; /* the running kernel and its modules were searched */
+};
+
+static bool has_wanted(const struct matches *matches)
+{
+	for (size_t i = 0; i < matches->nr; i++)
+		if (matches->items[i].wanted)
+			return true;
+	return false;
+}
+
+static bool was_searched(const struct lookup *lookup,
+			 const struct object *object)
+{
+	for (size_t i = 0; i < lookup->nr_objects; i++)
+		if (lookup->objects[i] == object)
+			return true;
+	return false;
+}
+
+static int search_symbols(struct lookup *lookup, const char *where)
+{
+	struct object *object = catalog_object(lookup->catalog, where);
+
+	if (!object)
+		return -1;
+	if (!was_searched(lookup, object)) {
+		*array_add(lookup->objects, lookup->nr_objects) = object;
+		matches_add_symbols(&lookup->matches, object);
+	}
+	return 0;
+}
+
+static void search_inlined(struct lookup *lookup)
+{
+	if (has_wanted(&lookup->matches))
+		return;
+	for (size_t i = 0; i < lookup->nr_objects; i++)
+		matches_add_inlined(&lookup->matches, lookup->objects[i]);
+}
+
+static void search_system_inlined(struct lookup *lookup, const char *where)
+{
+	struct object *object =
+		catalog_object_with_dwarf(lookup->catalog, where);
+
+	if (object)
+		matches_add_inlined(&lookup->matches, object);
+}
+
+static int search_system(struct lookup *lookup)
+{
+	const struct kallsyms *kallsyms = catalog_kallsyms(lookup->catalog);
+	const char *word = lookup->target.word;
+	size_t len = strlen(word), nr;
+	char **modules;
+
+	lookup->system = true;
+	if (!kallsyms->nr && search_symbols(lookup, "kernel"))
+		return -1;
+	for (size_t i = 0; i < kallsyms->nr; i++) {
+		const struct kallsym *sym = &kallsyms->items[i];
+
+		if (sym->text && !strncmp(sym->name, word, len) &&
+		    (!sym->name[len] || sym->name[len] == '.') &&
+		    /* BPF programs and trampolines pose as modules. */
+		    (!sym->module || live_module_is_loaded(sym->module)) &&
+		    search_symbols(lookup, sym->module ?: "kernel"))
+			return -1;
+	}
+	if (has_wanted(&lookup->matches))
+		return 0;
+
+	search_system_inlined(lookup, "kernel");
+	modules = live_modules(&nr);
+	for (size_t i = 0; i < nr; i++) {
+		if (!lt_denylist_has(modules[i], word))
+			search_system_inlined(lookup, modules[i]);
+		free(modules[i]);
+	}
+	free(modules);
+	return 0;
+}
+
+static int search(struct lookup *lookup)
+{
+	struct catalog *catalog = lookup->catalog;
+
+	if (lookup->target.where) {
+		if (search_symbols(lookup, lookup->target.where))
+			return -1;
+		search_inlined(lookup);
+		return 0;
+	}
+	for (size_t i = 0; i < catalog->nr_given; i++)
+		if (search_symbols(lookup, catalog->given[i].name))
+			return -1;
+	search_inlined(lookup);
+	/* A plan from files may be for another kernel than the running one. */
+	if (has_wanted(&lookup->matches) ||
+	    (catalog->nr_given && !catalog->live))
+		return 0;
+	return search_system(lookup);
+}
+
+static char *suggest(struct lookup *lookup)
+{
+	struct suggestions suggestions = { .wanted = lookup->target.function };
+	const struct kallsyms *kallsyms = lookup->catalog->kallsyms;
+
+	for (size_t i = 0; lookup->system && i < kallsyms->nr; i++) {
+		__autofree char *name = NULL;
+
+		if (!kallsyms->items[i].text)
+			continue;
+		name = function_name_of_symbol(kallsyms->items[i].name);
+		suggestions_offer(&suggestions, name);
+	}
+	for (size_t i = 0; i < lookup->nr_objects; i++) {
+		const struct symbols *symbols = lookup->objects[i]->symbols;
+
+		for (size_t j = 0; j < symbols->nr; j++) {
+			__autofree char *name = NULL;
+
+			if (!symbols->items[j].function ||
+			    symbols->items[j].imported)
+				continue;
+			name = function_name_of_symbol(symbols->items[j].name);
+			suggestions_offer(&suggestions, name);
+		}
+	}
+	return suggestions_take(&suggestions);
+}
+
+static bool imports(const struct object *object, const char *name)
+{
+	for (size_t i = 0; i < object->symbols->nr; i++)
+		if (object->symbols->items[i].imported &&
+		    !strcmp(object->symbols->items[i].name, name))
+			return true;
+	return false;
+}
+
+/* What else to try, when no object that was searched has the name. */
+static char *unknown_hint(struct lookup *lookup)
+{
+	const char *name = lookup->target.function;
+	__autofree char *remedy = NULL;
+
+	if (lookup->system) {
+		if (catalog_object_with_dwarf(lookup->catalog, "kernel"))
+			return xstrdup(" (is its module loaded?)");
+		remedy = debug_remedy(OBJECT_KERNEL, NULL);
+		return xasprintf(
+			" (if it is inlined, it takes debug information: %s)",
+			remedy);
+	}
+	for (size_t i = 0; i < lookup->nr_objects; i++) {
+		struct object *object = lookup->objects[i];
+
+		if (imports(object, name))
+			return xasprintf(
+				" (%s only calls it: name the %s that defines it)",
+				object->name,
+				object->kind == OBJECT_PROGRAM ?
+					"library" :
+					"kernel or module");
+		if (object_symbol_named(object, name))
+			return xstrdup(" (that symbol is data or a label)");
+		if (object->no_lines)
+			return xasprintf(
+				" (it may be inlined or stripped, and %s)",
+				object->no_lines);
+	}
+	return xstrdup("");
+}
+
+static void fail_unknown(struct lookup *lookup)
+{
+	__autofree char *near = suggest(lookup);
+	__autofree char *hint = unknown_hint(lookup);
+	const char *where = "the files named with -k";
+
+	if (lookup->system)
+		where = "the kernel or its loaded modules";
+	else if (lookup->nr_objects == 1)
+		where = lookup->objects[0]->name;
+	fail("no function %s in %s%s%s", lookup->target.function, where, hint,
+	     near);
+}
+
+/* Spells @match as a target that picks it, as far as one can. */
+static void list_match(FILE *out, const struct match *match, bool with_line)
+{
+	fprintf(out, "\n  %s:%s", match->object->name,
+		match->signature && !strchr(match->name, '(') &&
+				!strchr(match->signature, '<') ?
+			match->signature :
+			match->name);
+	if (match->path)
+		fprintf(out, "@%s", match->path);
+	if (match->path && match->line && with_line)
+		fprintf(out, ":%u", match->line);
+}
+
+static bool shares_file(const struct matches *matches,
+			const struct match *match)
+{
+	for (size_t i = 0; i < matches->nr; i++)
+		if (&matches->items[i] != match &&
+		    matches->items[i].object == match->object &&
+		    same_text(matches->items[i].path, match->path))
+			return true;
+	return false;
+}
+
+/* Lists the wanted matches that have @fit, or with FIT_NONE all of them. */
+static char *list_matches(const struct matches *matches, enum fit fit)
+{
+	size_t size, listed = 0;
+	char *text;
+	FILE *out = open_memstream(&text, &size);
+
+	if (!out)
+		return xstrdup("");
+	for (size_t i = 0; i < matches->nr; i++) {
+		const struct match *match = &matches->items[i];
+
+		if (fit && (!match->wanted || match->fit != fit))
+			continue;
+		if (listed++ < MAX_LISTED)
+			list_match(out, match,
+				   matches->target->line ||
+					   shares_file(matches, match));
+	}
+	if (listed > MAX_LISTED)
+		fprintf(out, "\n  and %zu more", listed - MAX_LISTED);
+	fclose(out);
+	return text;
+}
+
+/* Without debug information, one match can stand for several functions. */
+static bool has_twins(const struct match *match)
+{
+	for (size_t i = 0; !match->nr_sightings && i < match->nr_symbols; i++)
+		for (size_t j = 0; j < i; j++)
+			if (!strcmp(match->symbols[i]->name,
+				    match->symbols[j]->name) &&
+			    match->symbols[i]->address !=
+				    match->symbols[j]->address)
+				return true;
+	return false;
+}
+
+static const struct match *choose(struct lookup *lookup)
+{
+	const struct matches *matches = &lookup->matches;
+	const struct target *target = &lookup->target;
+	const struct match *best = NULL;
+	__autofree char *list = NULL;
+	bool tied = false;
+
+	for (size_t i = 0; i < matches->nr; i++) {
+		const struct match *match = &matches->items[i];
+
+		if (!match->wanted || (best && match->fit < best->fit))
+			continue;
+		tied = best && match->fit == best->fit;
+		best = match;
+	}
+	if (best && !tied && !has_twins(best))
+		return best;
+
+	list = list_matches(matches, best ? best->fit : FIT_NONE);
+	if (!matches->nr)
+		fail_unknown(lookup);
+	else if (tied)
+		fail("%s is ambiguous; name one of:%s", target->function, list);
+	else if (best || (matches->items->object->no_lines &&
+			  has_twins(matches->items)))
+		fail("%s is ambiguous, and its namesakes cannot be told apart because %s",
+		     target->function,
+		     (best ?: matches->items)->object->no_lines ?:
+			     "they have no debug information");
+	else
+		fail("no function %s is defined %s %s; there is:%s",
+		     target->function, target->line ? "at that line of" : "in",
+		     target->file, list);
+	return NULL;
+}
+
+/* When gcc has split a function and inlined all of its heads, they matter. */
+static bool has_only_parts(const struct match *match)
+{
+	for (size_t i = 0; i < match->nr_symbols; i++)
+		if (!symbol_is_part(match->symbols[i]))
+			return false;
+	return true;
+}
+
+struct function *lookup_function(struct catalog *catalog, const char *text,
+				 const char *inside)
+{
+	struct lookup lookup = { .catalog = catalog };
+	struct function *function = NULL;
+	const struct match *match = NULL;
+	size_t chosen;
+
+	if (target_parse(&lookup.target, text))
+		return NULL;
+	lookup.matches.target = &lookup.target;
+	if (!search(&lookup))
+		match = choose(&lookup);
+	if (match) {
+		chosen = match - lookup.matches.items;
+		if (has_only_parts(match) && match_is_incomplete(match)) {
+			free(lookup.target.function);
+			lookup.target.function = xstrdup(match->name);
+			matches_add_inlined(&lookup.matches, match->object);
+		}
+		function = function_create(&lookup.matches.items[chosen],
+					   catalog, inside);
+	}
+	matches_release(&lookup.matches);
+	target_release(&lookup.target);
+	free(lookup.objects);
+	return function;
+}

@@ -1,0 +1,274 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+#include <dwarf.h>
+
+#include "object/matches.h"
+#include "object/names.h"
+#include "object/private.h"
+#include "object/symbols.h"
+#include "object/text.h"
+
+static const char *unit_dir(Dwarf_Die *unit)
+{
+	Dwarf_Attribute attr;
+
+	return dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attr));
+}
+
+static bool is_wanted(const struct target *target, const struct match *match,
+		      const struct unit *unit)
+{
+	__autofree char *full = NULL;
+	Dwarf_Die die;
+
+	if (!target->file)
+		return true;
+	if (!unit) /* A symbol table knows no directories. */
+		return match->path &&
+		       !strcmp(match->path, basename(target->file));
+	if (target->line && target->line != match->line)
+		return false;
+	if (match->file && match->file[0] != '/' && match->dir)
+		full = xasprintf("%s/%s", match->dir, match->file);
+	die = unit->die;
+	return target_fits_file(target, match->path) ||
+	       target_fits_file(target, full ?: match->file) ||
+	       target_fits_file(target, dwarf_diename(&die));
+}
+
+static void match_release(struct match *match)
+{
+	free(match->name);
+	free(match->signature);
+	free(match->path);
+	free(match->sightings);
+	free(match->symbols);
+}
+
+void matches_release(struct matches *matches)
+{
+	for (size_t i = 0; i < matches->nr; i++)
+		match_release(&matches->items[i]);
+	free(matches->items);
+	matches->items = NULL;
+	matches->nr = 0;
+}
+
+/*
+ * The same lines of source are the same function, however many units or
+ * instances of a template have code for them. Takes over what @new holds.
+ */
+static struct match *merge(struct matches *matches, struct match *new)
+{
+	struct match *match;
+
+	for (size_t i = 0; i < matches->nr; i++) {
+		match = &matches->items[i];
+		if (match->object != new->object || match->line != new->line ||
+		    match->wanted != new->wanted ||
+		    strcmp(match->name, new->name) ||
+		    !same_text(match->path, new->path) ||
+		    (!new->line &&
+		     !same_text(match->signature, new->signature)))
+			continue;
+		match->fit = max(match->fit, new->fit);
+		match_release(new);
+		return match;
+	}
+	match = array_add(matches->items, matches->nr);
+	*match = *new;
+	return match;
+}
+
+static void add_sighting(struct match *match, const struct unit *unit,
+			 const Dwarf_Die *origin)
+{
+	for (size_t i = match->nr_sightings; i--;)
+		if (match->sightings[i].unit == unit &&
+		    match->sightings[i].origin.addr == origin->addr)
+			return;
+	*array_add(match->sightings, match->nr_sightings) =
+		(struct sighting){ unit, *origin };
+}
+
+static struct match *add_scope(struct matches *matches, struct match *new,
+			       const struct unit *unit,
+			       const struct scope *scope)
+{
+	Dwarf_Die origin = scope->origin, die = unit->die;
+	struct match *match;
+	int line = 0;
+
+	dwarf_decl_line(&origin, &line);
+	new->line = line;
+	new->file = function_file_of_die(&origin);
+	new->dir = unit_dir(&die);
+	if (new->file)
+		new->path = path_simplified(
+			function_short_file(new->file, new->dir));
+	new->wanted = is_wanted(matches->target, new, unit);
+	match = merge(matches, new);
+	add_sighting(match, unit, &origin);
+	return match;
+}
+
+/* Whether the unit of the local @symbol has a function of its own by the stem. */
+static bool has_local_original(struct object *object,
+			       const struct symbol *symbol)
+{
+	for_each_symbol_of_stem(other, object->symbols, symbol->name)
+		if (!other->global && !strchr(other->name, '.') &&
+		    same_text(other->file, symbol->file))
+			return true;
+	return false;
+}
+
+/* The parts and clones of a global function are local, but belong to it. */
+static const char *file_of_symbol(struct object *object,
+				  const struct symbol *symbol)
+{
+	if (symbol->global || has_local_original(object, symbol))
+		return symbol->file;
+	for_each_symbol_of_stem(other, object->symbols, symbol->name)
+		if (other->global && other->function)
+			return NULL;
+	return symbol->file;
+}
+
+static void add_symbol(struct matches *matches, struct object *object,
+		       const struct symbol *symbol, enum fit fit)
+{
+	__autofree char *name = function_name_of_symbol(symbol->name);
+	struct match new = { .object = object, .fit = fit }, *match;
+	const struct unit *unit;
+	const char *file;
+
+	new.signature = signature_of_symbol(symbol->name);
+	new.name = target_label(matches->target, name, new.signature);
+	object_load_dwarf(object);
+	unit = object->dwarf ? units_at(object, symbol->address) : NULL;
+	if (unit && !unit_is_assembly(unit)) {
+		match = add_scope(matches, &new, unit,
+				  unit_function_at(unit, symbol->address));
+	} else {
+		file = file_of_symbol(object, symbol);
+		new.path = file ? xstrdup(basename(file)) : NULL;
+		/* A global function is the only one, so its file is no matter. */
+		new.wanted = is_wanted(matches->target, &new, NULL) ||
+			     (!file && !object->dwarf && !symbol->file &&
+			      !has_local_original(object, symbol));
+		match = merge(matches, &new);
+	}
+	*array_add(match->symbols, match->nr_symbols) = symbol;
+}
+
+/* Thunks, tables and guards are named after functions, but are not them. */
+static bool is_mangled_function(const struct symbol *symbol)
+{
+	return symbol->function && !symbol->imported &&
+	       starts_with(symbol->name, "_Z") && symbol->name[2] != 'T' &&
+	       symbol->name[2] != 'G';
+}
+
+static void add_mangled(struct matches *matches, struct object *object)
+{
+	for (size_t i = 0; i < object->symbols->nr; i++) {
+		const struct symbol *symbol = &object->symbols->items[i];
+		__autofree char *signature = NULL;
+		__autofree char *name = NULL;
+		enum fit fit;
+
+		if (!is_mangled_function(symbol) || symbol_is_cold(symbol) ||
+		    !strstr(symbol->name, matches->target->word))
+			continue;
+		name = function_name_of_symbol(symbol->name);
+		signature = signature_of_symbol(symbol->name);
+		fit = target_fits_name(matches->target, name, signature);
+		if (fit)
+			add_symbol(matches, object, symbol, fit);
+	}
+}
+
+void matches_add_symbols(struct matches *matches, struct object *object)
+{
+	const struct target *target = matches->target;
+	const char *name = target->word;
+	/* The symbol of a clone tells its function from the namesakes. */
+	bool exact = strchr(target->function, '.') &&
+		     object_symbol_named(object, target->function);
+
+	if (exact || target_fits_name(target, name, NULL) == FIT_EXACTLY) {
+		for_each_symbol_of_stem(symbol, object->symbols, name) {
+			if (!symbol->function ||
+			    (exact && strcmp(symbol->name, target->function)))
+				continue;
+			if (exact || !symbol_is_cold(symbol))
+				add_symbol(matches, object, symbol,
+					   FIT_EXACTLY);
+		}
+	}
+	if (object->kind == OBJECT_PROGRAM)
+		add_mangled(matches, object);
+}
+
+static bool has_word(Dwarf_Die *die, const char *word)
+{
+	const char *name = dwarf_diename(die);
+
+	if (!name)
+		return false;
+	if (!*word)
+		return starts_with(name, "operator");
+	name += *name == '~';
+	return starts_with(name, word) &&
+	       (!name[strlen(word)] || name[strlen(word)] == '<');
+}
+
+static void add_if_named(struct matches *matches, struct object *object,
+			 const struct unit *unit, const struct scope *scope)
+{
+	struct match new = { .object = object };
+	Dwarf_Die origin = scope->origin;
+	__autofree char *name = NULL;
+
+	if (!has_word(&origin, matches->target->word))
+		return;
+	name = function_name_of_die(&origin);
+	new.signature = signature_of_die(&origin);
+	new.fit = target_fits_name(matches->target, name, new.signature);
+	if (!new.fit) {
+		free(new.signature);
+		return;
+	}
+	new.name = target_label(matches->target, name, new.signature);
+	add_scope(matches, &new, unit, scope)->everywhere = true;
+}
+
+void matches_add_inlined(struct matches *matches, struct object *object)
+{
+	__autofree const struct unit **units = NULL;
+	size_t nr;
+
+	if (!units_may_name(object, matches->target->word))
+		return;
+	object_load_dwarf(object);
+	if (!object->dwarf)
+		return;
+	units = units_naming(object, matches->target->word, &nr);
+	for (size_t i = 0; i < nr; i++)
+		for (size_t j = 0; j < units[i]->nr_scopes; j++)
+			add_if_named(matches, object, units[i],
+				     &units[i]->scopes[j]);
+}
+
+bool match_is_incomplete(const struct match *match)
+{
+	Dwarf_Die unit;
+
+	if (match->everywhere || !match->nr_sightings)
+		return false;
+	unit = match->sightings[0].unit->die;
+	return match->object->symbols->lto || !match->file ||
+	       strcmp(basename(match->file),
+		      basename(dwarf_diename(&unit) ?: ""));
+}

@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The functions of the source that a target could mean. */
+#ifndef LT_MATCHES_H
+#define LT_MATCHES_H
+
+#include "object/catalog.h"
+#include "object/function.h"
+#include "object/target.h"
+#include "object/units.h"
+
+/* The function's origin in one unit. */
+struct sighting {
+	const struct unit *unit;
+	Dwarf_Die origin;
+};
+
+struct match {
+	struct object *object;
+	enum fit fit;
+	char *name;
+	char *signature; /* or NULL */
+	const char *file; /* or NULL */
+	const char *dir; /* or NULL */
+	char *path; /* @file, for comparing and for messages; or NULL */
+	unsigned int line; /* 0 without debug information */
+	bool wanted; /* it is in the target's FILE, or the target names none */
+	bool everywhere; /* all units were searched */
+
+	struct sighting *sightings; /* none without debug information */
+	size_t nr_sightings;
+	const struct symbol **symbols; /* those that fit the target */
+	size_t nr_symbols;
+};
+
+struct matches {
+	const struct target *target;
+	struct match *items;
+	size_t nr;
+};
+
+/* Adds the functions that have a symbol. This reads their own units only. */
+void matches_add_symbols(struct matches *matches, struct object *object);
+
+/* Adds those without a symbol too, and finds all the copies of the others. */
+void matches_add_inlined(struct matches *matches, struct object *object);
+
+/* Whether the copies of @match that matter can lie in units not yet read. */
+bool match_is_incomplete(const struct match *match);
+
+void matches_release(struct matches *matches);
+
+/* function.c */
+struct function *function_create(const struct match *match,
+				 struct catalog *catalog, const char *inside);
+
+#endif

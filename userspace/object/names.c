@@ -1,0 +1,211 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+#include <dwarf.h>
+#include <libiberty/demangle.h>
+#undef ARRAY_SIZE /* libiberty has one too */
+
+#include "object/names.h"
+#include "object/text.h"
+
+#define MAX_LINKS 16
+#define MAX_NESTING 64
+
+static char *demangle(const char *symbol, int options)
+{
+	__autofree char *stem = xstrndup(symbol, strcspn(symbol, ".@"));
+	char *name, *tag, *end;
+
+	if (!starts_with(stem, "_Z"))
+		return NULL;
+	name = cplus_demangle_v3(stem, DMGL_ANSI | options);
+	while (name && (tag = strstr(name, "[abi:")) &&
+	       (end = strchr(tag, ']')))
+		memmove(tag, end + 1, strlen(end));
+	return name;
+}
+
+char *function_name_of_symbol(const char *symbol)
+{
+	return demangle(symbol, 0) ?:
+				     xstrndup(symbol,
+				      strcspn(symbol, ".@") ?: strlen(symbol));
+}
+
+char *signature_of_symbol(const char *symbol)
+{
+	return demangle(symbol, DMGL_PARAMS | DMGL_RET_DROP);
+}
+
+static const char *linkage_name(Dwarf_Die *die)
+{
+	Dwarf_Attribute attr;
+
+	return dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attr) ?: dwarf_attr_integrate(die, DW_AT_MIPS_linkage_name, &attr)) ?:
+		       "";
+}
+
+char *signature_of_die(Dwarf_Die *die)
+{
+	return signature_of_symbol(linkage_name(die));
+}
+
+/* The entry that sits in the function's namespace or class. */
+static Dwarf_Die declaration_of(Dwarf_Die *die)
+{
+	Dwarf_Die declaration = *die, next;
+	Dwarf_Attribute attr;
+
+	for (int i = 0; i < MAX_LINKS; i++) {
+		if ((!dwarf_attr(&declaration, DW_AT_abstract_origin, &attr) &&
+		     !dwarf_attr(&declaration, DW_AT_specification, &attr)) ||
+		    !dwarf_formref_die(&attr, &next))
+			break;
+		declaration = next;
+	}
+	return declaration;
+}
+
+/* Moves @scope to its child that is @die or holds it. */
+static bool step_towards(Dwarf_Die *scope, const Dwarf_Die *die)
+{
+	Dwarf_Die next;
+
+	if (dwarf_child(scope, scope))
+		return false;
+	while (!dwarf_siblingof(scope, &next) && next.addr <= die->addr)
+		*scope = next;
+	return true;
+}
+
+static const char *scope_name(Dwarf_Die *scope)
+{
+	if (dwarf_tag(scope) == DW_TAG_namespace)
+		return dwarf_diename(scope) ?: "(anonymous namespace)";
+	if (dwarf_tag(scope) == DW_TAG_lexical_block)
+		return NULL;
+	return dwarf_diename(scope) ?: "{unnamed}";
+}
+
+static bool is_c(Dwarf_Die *unit)
+{
+	int language = dwarf_srclang(unit);
+
+	return language == DW_LANG_C89 || language == DW_LANG_C ||
+	       language == DW_LANG_C99 || language == DW_LANG_C11;
+}
+
+/* gcc gives no linkage name to what other files cannot call. */
+static char *qualified_name(Dwarf_Die *die, const char *name)
+{
+	Dwarf_Die declaration = declaration_of(die), scope;
+	__autofree char *prefix = xstrdup("");
+
+	if (!dwarf_diecu(&declaration, &scope, NULL, NULL) || is_c(&scope))
+		return xstrdup(name);
+	for (int i = 0; i < MAX_NESTING && step_towards(&scope, &declaration) &&
+			scope.addr != declaration.addr;
+	     i++) {
+		__autofree char *outer = prefix;
+		const char *inner = scope_name(&scope);
+
+		prefix = xasprintf("%s%s%s", outer, inner ?: "",
+				   inner ? "::" : "");
+	}
+	return xasprintf("%s%s", prefix, name);
+}
+
+char *function_name_of_die(Dwarf_Die *die)
+{
+	return demangle(linkage_name(die), 0) ?:
+		       qualified_name(die, dwarf_diename(die) ?: "?");
+}
+
+/* dwarf_decl_file() takes DWARF 5's file 0, which clang uses, for no file. */
+const char *function_file_of_die(Dwarf_Die *die)
+{
+	Dwarf_Attribute attr;
+	Dwarf_Files *files;
+	Dwarf_Word index;
+	Dwarf_Half version;
+	Dwarf_Die unit;
+
+	if (dwarf_formudata(dwarf_attr_integrate(die, DW_AT_decl_file, &attr),
+			    &index) ||
+	    !dwarf_cu_die(attr.cu, &unit, &version, NULL, NULL, NULL, NULL,
+			  NULL) ||
+	    (!index && version < 5) || dwarf_getsrcfiles(&unit, &files, NULL))
+		return NULL;
+	return dwarf_filesrc(files, index, NULL, NULL);
+}
+
+const char *function_short_file(const char *file, const char *dir)
+{
+	if (!file)
+		return NULL;
+	if (dir && *dir && starts_with(file, dir) && file[strlen(dir)] == '/')
+		file += strlen(dir) + 1;
+	while (starts_with(file, "./"))
+		file += 2;
+	return file;
+}
+
+bool name_is_operator(const char *name, const char *at)
+{
+	const size_t len = strlen("operator");
+
+	return starts_with(at, "operator") && (at == name || at[-1] == ':') &&
+	       at[len] && !isalnum((u8)at[len]) && at[len] != '_' &&
+	       at[len] != '.';
+}
+
+char *name_without_templates(const char *name)
+{
+	char *text = xstrdup(name), *to = text;
+	unsigned int depth = 0;
+
+	for (const char *at = name; *at;) {
+		if (!depth && name_is_operator(name, at)) {
+			size_t len = strlen("operator");
+
+			len += strspn(at + len, "<>=-");
+			to = mempcpy(to, at, len);
+			at += len;
+			continue;
+		}
+		/* The parameters' types keep their arguments. */
+		if (!depth && *at == '(' && !strstr(at, ")::")) {
+			to = stpcpy(to, at);
+			break;
+		}
+		depth += *at == '<';
+		if (!depth)
+			*to++ = *at;
+		depth -= *at++ == '>' && depth;
+	}
+	*to = '\0';
+	return text;
+}
+
+char *path_simplified(const char *path)
+{
+	char *text = xcalloc(strlen(path) + 2, 1), *to = text;
+	size_t depth = 0, len;
+
+	if (*path == '/')
+		*to++ = '/';
+	for (; *path; path += len + (path[len] == '/')) {
+		len = strcspn(path, "/");
+		if (len == 2 && starts_with(path, "..")) {
+			if (!depth)
+				continue;
+			for (to--, depth--; to > text && to[-1] != '/';)
+				to--;
+		} else if (len > 1 || (len && *path != '.')) {
+			to = mempcpy(to, path, len);
+			*to++ = '/';
+			depth++;
+		}
+	}
+	to[depth ? -1 : 0] = '\0';
+	return text;
+}

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* How functions and their files are spelled. The caller frees the results. */
+#ifndef LT_NAMES_H
+#define LT_NAMES_H
+
+#include "object/function.h"
+
+/* The name with its parameters, or NULL if it is not mangled. */
+char *signature_of_symbol(const char *symbol);
+char *signature_of_die(Dwarf_Die *die);
+
+/* Whether @at, which points into @name, is at the keyword "operator". */
+bool name_is_operator(const char *name, const char *at);
+char *name_without_templates(const char *name);
+
+/* Without "." and "NAME/..", judging by the text alone. */
+char *path_simplified(const char *path);
+
+#endif

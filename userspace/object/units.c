@@ -1,0 +1,465 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+#include <dwarf.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "object/private.h"
+#include "object/units.h"
+
+#define MAX_NESTING 256
+#define MAX_ORIGINS 16
+#define NO_SCOPE UINT32_MAX
+/* gcc writes a name in place if it is no longer than an offset. */
+#define OFFSET_BYTES sizeof(u32)
+/* How much of a vmlinux's debug information a search keeps mapped. */
+#define RESIDENT_BYTES (16 << 20)
+
+/* Where a unit is in .debug_info. */
+struct extent {
+	Dwarf_Off start, end, die;
+	struct unit *unit; /* once it was read */
+};
+
+struct span {
+	u64 start, end;
+	size_t extent;
+};
+
+struct units {
+	struct image *image;
+	Elf_Data *info;
+	struct extent *extents; /* in order, as far as they were needed */
+	size_t nr_extents;
+	Dwarf_Off released;
+	struct span *spans;
+	size_t nr_spans;
+	bool has_spans;
+};
+
+static struct units *units_of(struct object *object)
+{
+	if (!object->units) {
+		struct units *units = xcalloc(1, sizeof(*units));
+
+		units->image = object_debug_image(object);
+		units->info =
+			image_data(image_find(units->image, ".debug_info"));
+		object->units = units;
+	}
+	return object->units;
+}
+
+void units_free(struct units *units)
+{
+	if (!units)
+		return;
+	for (size_t i = 0; i < units->nr_extents; i++) {
+		if (units->extents[i].unit)
+			free(units->extents[i].unit->scopes);
+		free(units->extents[i].unit);
+	}
+	free(units->extents);
+	free(units->spans);
+	free(units);
+}
+
+/*
+ * A walk over a vmlinux touches hundreds of megabytes once. Unmaps what lies
+ * behind @offset, if it is only a view of the file and so comes back by itself.
+ */
+static void release_behind(struct units *units, Dwarf_Off offset)
+{
+	uintptr_t page = getpagesize(), start, end, file;
+	size_t size;
+
+	if (offset < units->released)
+		units->released = offset;
+	if (offset - units->released < RESIDENT_BYTES || !units->info ||
+	    !units->image->read_only)
+		return;
+	file = (uintptr_t)elf_rawfile(units->image->elf, &size);
+	start = ((uintptr_t)units->info->d_buf + units->released) / page * page;
+	end = ((uintptr_t)units->info->d_buf + offset) / page * page;
+	if (file && start >= file && end <= file + size)
+		madvise((void *)start, end - start, MADV_DONTNEED);
+	units->released = offset;
+}
+
+/* Whether there is an @i-th unit. Those before it must have been asked for. */
+static bool has_extent(struct object *object, size_t i)
+{
+	struct units *units = units_of(object);
+	struct extent extent = {};
+	size_t header_size;
+	Dwarf_Die die;
+
+	if (i < units->nr_extents)
+		return true;
+	if (i)
+		extent.start = units->extents[i - 1].end;
+	if (dwarf_nextcu(object->dwarf, extent.start, &extent.end, &header_size,
+			 NULL, NULL, NULL))
+		return false;
+	extent.die = extent.start + header_size;
+	/* libdw would read this header later anyway, and map it again. */
+	if (!dwarf_offdie(object->dwarf, extent.die, &die))
+		return false;
+	*array_add(units->extents, units->nr_extents) = extent;
+	release_behind(units, extent.start);
+	return true;
+}
+
+Dwarf_Die die_origin(Dwarf_Die *die)
+{
+	Dwarf_Die origin = *die, next;
+	Dwarf_Attribute attr;
+
+	for (int i = 0; i < MAX_ORIGINS; i++) {
+		if (!dwarf_attr(&origin, DW_AT_abstract_origin, &attr) ||
+		    !dwarf_formref_die(&attr, &next))
+			break;
+		origin = next;
+	}
+	return origin;
+}
+
+static bool has_code(Dwarf_Die *die)
+{
+	Dwarf_Addr base, start, end;
+	ptrdiff_t at = 0;
+
+	if (!dwarf_hasattr(die, DW_AT_low_pc) &&
+	    !dwarf_hasattr(die, DW_AT_ranges))
+		return false;
+	while ((at = dwarf_ranges(die, at, &base, &start, &end)) > 0)
+		if (start < end)
+			return true;
+	return false;
+}
+
+static u32 add_scope(struct unit *unit, Dwarf_Die *die, u32 parent)
+{
+	u32 i = unit->nr_scopes;
+	struct scope *scope = array_add(unit->scopes, unit->nr_scopes);
+
+	scope->die = *die;
+	scope->origin = die_origin(die);
+	scope->inlined = parent != NO_SCOPE;
+	scope->parent = scope->inlined ? parent : i;
+	scope->host = scope->inlined ? unit->scopes[parent].host : i;
+	return i;
+}
+
+/* In C++ a type can hold code: gcc puts lambdas and local classes' there. */
+static void read_scopes(struct unit *unit, Dwarf_Die *parent, u32 around,
+			int depth, bool local)
+{
+	Dwarf_Die die;
+
+	if (depth > MAX_NESTING || dwarf_child(parent, &die))
+		return;
+	do {
+		u32 scope = around;
+
+		switch (dwarf_tag(&die)) {
+		case DW_TAG_subprogram:
+			scope = has_code(&die) ?
+					add_scope(unit, &die, NO_SCOPE) :
+					NO_SCOPE;
+			read_scopes(unit, &die, scope, depth + 1, true);
+			break;
+		case DW_TAG_inlined_subroutine:
+			if (around != NO_SCOPE && has_code(&die))
+				scope = add_scope(unit, &die, around);
+			read_scopes(unit, &die, scope, depth + 1, local);
+			break;
+		case DW_TAG_class_type:
+		case DW_TAG_structure_type:
+		case DW_TAG_union_type:
+			if (local)
+				read_scopes(unit, &die, NO_SCOPE, depth + 1,
+					    local);
+			break;
+		case DW_TAG_namespace:
+		case DW_TAG_module:
+		case DW_TAG_lexical_block:
+		case DW_TAG_try_block:
+		case DW_TAG_catch_block:
+			read_scopes(unit, &die, around, depth + 1, local);
+		}
+	} while (!dwarf_siblingof(&die, &die));
+}
+
+static const struct unit *read_unit(struct object *object, size_t i)
+{
+	struct extent *extent = &object->units->extents[i];
+
+	if (!extent->unit) {
+		extent->unit = xcalloc(1, sizeof(*extent->unit));
+		if (dwarf_offdie(object->dwarf, extent->die,
+				 &extent->unit->die))
+			read_scopes(extent->unit, &extent->unit->die, NO_SCOPE,
+				    0, false);
+	}
+	return extent->unit;
+}
+
+const struct scope *unit_function_at(const struct unit *unit, u64 address)
+{
+	for (size_t i = 0; i < unit->nr_scopes; i++)
+		if (!unit->scopes[i].inlined &&
+		    dwarf_haspc(&unit->scopes[i].die, address) > 0)
+			return &unit->scopes[i];
+	return NULL;
+}
+
+bool unit_is_assembly(const struct unit *unit)
+{
+	Dwarf_Die die = unit->die;
+
+	return dwarf_srclang(&die) == DW_LANG_Mips_Assembler;
+}
+
+static const struct unit *unit_by_aranges(struct object *object, u64 address)
+{
+	Dwarf_Aranges *aranges;
+	Dwarf_Off die;
+
+	if (dwarf_getaranges(object->dwarf, &aranges, NULL) ||
+	    dwarf_getarangeinfo(dwarf_getarange_addr(aranges, address), NULL,
+				NULL, &die))
+		return NULL;
+	for (size_t i = 0; has_extent(object, i); i++)
+		if (die < object->units->extents[i].end)
+			return read_unit(object, i);
+	return NULL;
+}
+
+static void read_spans(struct object *object, struct units *units)
+{
+	Dwarf_Addr base, start, end;
+	Dwarf_Die die;
+
+	units->has_spans = true;
+	for (size_t i = 0; has_extent(object, i); i++) {
+		ptrdiff_t at = 0;
+
+		release_behind(units, units->extents[i].start);
+		if (!dwarf_offdie(object->dwarf, units->extents[i].die, &die))
+			continue;
+		while ((at = dwarf_ranges(&die, at, &base, &start, &end)) > 0)
+			*array_add(units->spans, units->nr_spans) =
+				(struct span){ start, end, i };
+	}
+}
+
+const struct unit *units_at(struct object *object, u64 address)
+{
+	const struct unit *unit = unit_by_aranges(object, address), *other;
+	struct units *units = units_of(object);
+
+	if (unit && unit_function_at(unit, address))
+		return unit;
+	/* clang writes no .debug_aranges, and discarded code leaves false ones. */
+	if (!units->has_spans)
+		read_spans(object, units);
+	for (size_t i = 0; i < units->nr_spans; i++) {
+		if (address < units->spans[i].start ||
+		    address >= units->spans[i].end)
+			continue;
+		other = read_unit(object, units->spans[i].extent);
+		if (unit_function_at(other, address))
+			return other;
+	}
+	return NULL;
+}
+
+static bool image_has_string(struct image *image, const char *name, size_t len)
+{
+	Elf_Data *strings = image_data(image_find(image, ".debug_str"));
+
+	return strings && memmem(strings->d_buf, strings->d_size, name, len);
+}
+
+bool units_may_name(struct object *object, const char *name)
+{
+	struct image *image = object_debug_image(object);
+
+	if (!image)
+		return false;
+	/* A program's names may be anywhere, and may go on with <arguments>. */
+	return object->kind == OBJECT_PROGRAM || strlen(name) < OFFSET_BYTES ||
+	       image_has_string(image, name, strlen(name) + 1);
+}
+
+/* Offsets that a unit would hold if it referred to what is sought. */
+struct needles {
+	u32 *items;
+	size_t nr;
+};
+
+/* The linker may keep a string only as the tail of a longer one. */
+static void find_strings(struct object *object, const char *name,
+			 struct needles *needles)
+{
+	Elf_Data *data =
+		image_data(image_find(object->units->image, ".debug_str"));
+	size_t len = strlen(name) + 1;
+	const char *strings, *end, *at;
+
+	if (!data)
+		return;
+	strings = data->d_buf;
+	end = strings + data->d_size;
+	for (at = strings; (at = memmem(at, end - at, name, len)); at += len) {
+		bool whole = at == strings || !at[-1];
+
+		if (whole && object->kind == OBJECT_KERNEL)
+			needles->nr = 0;
+		*array_add(needles->items, needles->nr) = at - strings;
+		if (whole && object->kind == OBJECT_KERNEL)
+			return;
+	}
+}
+
+/* memmem() is slow for a short needle; memchr() for a rare byte of it is not. */
+static bool holds_offset(const u8 *bytes, size_t size, u32 offset)
+{
+	const u8 *needle = (const u8 *)&offset, *at, *end;
+	size_t rare = 0;
+
+	if (size < sizeof(offset))
+		return false;
+	for (size_t i = 1; i < sizeof(offset); i++)
+		if (needle[i] > needle[rare])
+			rare = i;
+	end = bytes + size - sizeof(offset) + rare + 1;
+	for (at = bytes + rare; (at = memchr(at, needle[rare], end - at)); at++)
+		if (!memcmp(at - rare, needle, sizeof(offset)))
+			return true;
+	return false;
+}
+
+static bool holds_any(const u8 *bytes, size_t size,
+		      const struct needles *needles)
+{
+	for (size_t i = 0; i < needles->nr; i++)
+		if (holds_offset(bytes, size, needles->items[i]))
+			return true;
+	return false;
+}
+
+/* In DWARF 5, clang's units name strings through a table of their own. */
+static const u8 *string_offsets(struct object *object, Dwarf_Die *die,
+				size_t *size)
+{
+	/* The table's length, which counts a version and padding, precedes it. */
+	const size_t header_size = 2 * sizeof(u32);
+	Dwarf_Attribute attr;
+	Dwarf_Word base;
+	Elf_Data *data;
+	u32 length;
+
+	if (dwarf_formudata(dwarf_attr(die, DW_AT_str_offsets_base, &attr),
+			    &base))
+		return NULL;
+	data = image_data(
+		image_find(object->units->image, ".debug_str_offsets"));
+	if (!data || base < header_size || base > data->d_size)
+		return NULL;
+	memcpy(&length, (u8 *)data->d_buf + base - header_size, sizeof(length));
+	*size = min((size_t)(length - sizeof(u32)), data->d_size - base);
+	return (u8 *)data->d_buf + base;
+}
+
+static const u8 *unit_bytes(struct units *units, size_t i, size_t *size)
+{
+	const struct extent *extent = &units->extents[i];
+
+	release_behind(units, extent->start);
+	*size = min((size_t)extent->end, units->info->d_size) - extent->start;
+	return (u8 *)units->info->d_buf + extent->start;
+}
+
+static bool unit_names(struct object *object, size_t i, const char *name,
+		       const struct needles *strings)
+{
+	const u8 *bytes;
+	Dwarf_Die die;
+	size_t size;
+
+	if (!dwarf_offdie(object->dwarf, object->units->extents[i].die, &die))
+		return false;
+	bytes = string_offsets(object, &die, &size) ?:
+			unit_bytes(object->units, i, &size);
+	return holds_any(bytes, size, strings) ||
+	       (strlen(name) < OFFSET_BYTES &&
+		memmem(bytes, size, name, strlen(name) + 1));
+}
+
+/* With LTO, a function is described in one unit and has code in others. */
+static void find_descriptions(const struct unit *unit, const char *name,
+			      struct needles *needles)
+{
+	Dwarf_Die die = unit->die;
+
+	if (unit->nr_scopes || dwarf_child(&die, &die))
+		return;
+	do {
+		if (dwarf_tag(&die) == DW_TAG_subprogram &&
+		    !dwarf_hasattr(&die, DW_AT_declaration) &&
+		    !strcmp(dwarf_diename(&die) ?: "", name))
+			*array_add(needles->items, needles->nr) =
+				dwarf_dieoffset(&die);
+	} while (!dwarf_siblingof(&die, &die));
+}
+
+/*
+ * Parsing all of a vmlinux takes many seconds, but looking through its bytes for
+ * the offset of a name does not. A false match only costs the parsing of a unit.
+ */
+static void mark_naming(struct object *object, const char *name, bool *marks)
+{
+	struct needles strings = {}, descriptions = {};
+	struct units *units = object->units;
+	const u8 *bytes;
+	size_t size;
+
+	find_strings(object, name, &strings);
+	for (size_t i = 0; i < units->nr_extents; i++) {
+		marks[i] = unit_names(object, i, name, &strings);
+		if (marks[i])
+			find_descriptions(read_unit(object, i), name,
+					  &descriptions);
+	}
+	for (size_t i = 0; descriptions.nr && i < units->nr_extents; i++) {
+		bytes = unit_bytes(units, i, &size);
+		marks[i] = marks[i] || holds_any(bytes, size, &descriptions);
+	}
+	free(descriptions.items);
+	free(strings.items);
+}
+
+const struct unit **units_naming(struct object *object, const char *name,
+				 size_t *nr)
+{
+	struct units *units = units_of(object);
+	const struct unit **found = NULL;
+	__autofree bool *marks = NULL;
+
+	while (has_extent(object, units->nr_extents))
+		;
+	if (object->kind != OBJECT_PROGRAM && units->info) {
+		marks = xcalloc(units->nr_extents, sizeof(*marks));
+		mark_naming(object, name, marks);
+	}
+	*nr = 0;
+	for (size_t i = 0; i < units->nr_extents; i++) {
+		if (marks && !marks[i])
+			continue;
+		release_behind(units, units->extents[i].start);
+		*array_add(found, *nr) = read_unit(object, i);
+	}
+	return found;
+}

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Finds the compilation units that matter, without reading the others. */
+#ifndef LT_UNITS_H
+#define LT_UNITS_H
+
+#include "object/object.h"
+
+/* A function, or an inlined copy of one, that has code. */
+struct scope {
+	Dwarf_Die die;
+	Dwarf_Die origin; /* what all copies in the unit have in common */
+	/* Indexes into the unit's scopes, which are its own in a function. */
+	u32 parent;
+	u32 host; /* the function around it */
+	bool inlined;
+};
+
+struct unit {
+	Dwarf_Die die;
+	struct scope *scopes; /* each after the one around it */
+	size_t nr_scopes;
+};
+
+/* These need object->dwarf. Units live as long as the object. */
+const struct unit *units_at(struct object *object, u64 address);
+
+/*
+ * The units that may hold code of a function with the unqualified @name. The
+ * caller frees the array.
+ */
+const struct unit **units_naming(struct object *object, const char *name,
+				 size_t *nr);
+
+/* A quick test, before the DWARF is loaded: false if no unit has @name. */
+bool units_may_name(struct object *object, const char *name);
+
+void units_free(struct units *units);
+
+/* The function that holds @address, or NULL. */
+const struct scope *unit_function_at(const struct unit *unit, u64 address);
+
+bool unit_is_assembly(const struct unit *unit);
+
+/* Follows @die's abstract origins to the last. */
+Dwarf_Die die_origin(Dwarf_Die *die);
+
+#endif
