@@ -15,6 +15,8 @@ struct plan_options {
 	unsigned int first_line, last_line; /* --lines A-B */
 	bool scope; /* the target of --within */
 	bool watch; /* see where indirect calls go */
+	/* Leaves out the inlined copies that are not inside this function. */
+	const char *inside;
 };
 
 /* Keeps files open from one target to the next. */
@@ -36,5 +38,14 @@ void planner_destroy(struct planner *planner);
  */
 int planner_write(struct planner *planner, const char *target,
 		  const struct plan_options *options, FILE *out);
+
+/* Writes the targets that start with @prefix, one a line, for the shell. */
+int planner_list(struct planner *planner, const char *prefix, FILE *out);
+
+/*
+ * The file with the debug information of "kernel" or of a module, to be freed.
+ * The failure names the package. This downloads nothing.
+ */
+char *planner_debug_file(struct planner *planner, const char *where);
 
 #endif

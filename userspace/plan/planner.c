@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+#include "object/lookup.h"
+#include "plan/place.h"
+
+struct planner {
+	const char *const *debug_files;
+	size_t nr_debug_files;
+	pid_t pid;
+	bool live;
+	struct catalog *catalog; /* made on first use, which can fail */
+};
+
+struct planner *planner_create(const char *const *debug_files, size_t nr,
+			       pid_t pid, bool live)
+{
+	struct planner *planner = xcalloc(1, sizeof(*planner));
+
+	planner->debug_files = debug_files;
+	planner->nr_debug_files = nr;
+	planner->pid = pid;
+	planner->live = live;
+	return planner;
+}
+
+void planner_destroy(struct planner *planner)
+{
+	if (planner)
+		catalog_destroy(planner->catalog);
+	free(planner);
+}
+
+static struct catalog *catalog_of(struct planner *planner)
+{
+	if (!planner->catalog)
+		planner->catalog = catalog_create(planner->debug_files,
+						  planner->nr_debug_files,
+						  planner->pid, planner->live);
+	return planner->catalog;
+}
+
+static int write_whole(const struct function *function,
+		       const struct plan_options *options, FILE *out)
+{
+	__autofree char *text = NULL;
+	size_t len;
+	FILE *draft = open_memstream(&text, &len);
+	int ret;
+
+	if (!draft)
+		return fail("cannot plan %s: %m", function->name);
+	ret = place_function(function, options, draft);
+	if (fclose(draft) && !ret)
+		return fail("cannot plan %s: %m", function->name);
+	if (!ret)
+		fwrite(text, 1, len, out);
+	return ret;
+}
+
+int planner_write(struct planner *planner, const char *target,
+		  const struct plan_options *options, FILE *out)
+{
+	struct function *function;
+	int ret;
+
+	if (!catalog_of(planner))
+		return -1;
+	function = lookup_function(planner->catalog, target, options->inside);
+	if (!function)
+		return -1;
+	ret = write_whole(function, options, out);
+	function_free(function);
+	return ret;
+}
+
+int planner_list(struct planner *planner, const char *prefix, FILE *out)
+{
+	if (!catalog_of(planner))
+		return -1;
+	lookup_complete(planner->catalog, prefix, out);
+	return 0;
+}
+
+char *planner_debug_file(struct planner *planner, const char *where)
+{
+	if (!catalog_of(planner))
+		return NULL;
+	return catalog_debug_file(planner->catalog, where);
+}
