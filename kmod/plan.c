@@ -130,6 +130,8 @@ static void check_function(struct lt_fields *f,
 static void parse_function(struct parser *p)
 {
 	struct lt_fields *f = &p->f;
+	const char *within = lt_fields_text(f, "within");
+	u32 index = p->plan->nr_functions;
 	bool ruler = get_flag(f, "ruler");
 	struct lt_plan_function *fn;
 
@@ -137,7 +139,7 @@ static void parse_function(struct parser *p)
 		check_function(f, p->fn);
 	p->nr_rulers += ruler;
 	if (p->nr_rulers > LT_MAX_RULERS ||
-	    p->plan->nr_functions + 1 - p->nr_rulers > LT_MAX_FUNCTIONS) {
+	    index + 1 - p->nr_rulers > LT_MAX_FUNCTIONS) {
 		lt_fields_fail(f, "more than %d functions", LT_MAX_FUNCTIONS);
 		return;
 	}
@@ -152,6 +154,7 @@ static void parse_function(struct parser *p)
 	fn->lines = lt_fields_text(f, "lines");
 	fn->line = lt_fields_number(f, "line", MAX_LINE_NUMBER, 0);
 	fn->steps = lt_fields_number(f, "steps", LT_MAX_STEPS, 0);
+	fn->within = within ? to_index(f, "within", within, index) : LT_NONE;
 	fn->user = strchr(fn->object, '/');
 	fn->sparse = get_flag(f, "sparse");
 	fn->nodebug = get_flag(f, "nodebug");
@@ -315,8 +318,8 @@ static void parse_at(struct parser *p)
 		to_index(f, "code", lt_fields_need(f, "code"), fn->nr_codes);
 	place->offset = need_number(f, "offset", LT_MAX_CODE_BYTES);
 	place->nojump = get_flag(f, "nojump");
-	place->watch_register =
-		watch ? to_register(f, watch, strlen(watch)) : LT_NONE;
+	place->watch_register = watch ? to_register(f, watch, strlen(watch)) :
+					LT_NONE;
 	place->load = lt_fields_text(f, "load");
 	place->load_offset = lt_fields_signed(f, "load", MAX_DISTANCE);
 	parse_frame(f, place);
@@ -425,7 +428,8 @@ int lt_plan_parse(struct lt_plan **plan, const char *text, size_t len,
 	struct parser p = {};
 
 	if (len > LT_MAX_PLAN_BYTES) {
-		snprintf(error, LT_ERROR_SIZE, "larger than the limit of %d MiB",
+		snprintf(error, LT_ERROR_SIZE,
+			 "larger than the limit of %d MiB",
 			 LT_MAX_PLAN_BYTES >> 20);
 		return -EINVAL;
 	}

@@ -110,6 +110,7 @@ struct lt_plan_function {
 	const char *lines;
 	u32 line;
 	u32 steps;
+	u16 within; /* an earlier function, or LT_NONE */
 	bool user; /* in a program or library */
 	bool sparse;
 	bool nodebug;

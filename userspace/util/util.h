@@ -7,16 +7,16 @@
 
 #include "kmod/portable.h"
 
-#define min(a, b)                          \
-	({                                 \
-		__auto_type min_a = (a);   \
-		__auto_type min_b = (b);   \
+#define min(a, b)                              \
+	({                                     \
+		__auto_type min_a = (a);       \
+		__auto_type min_b = (b);       \
 		min_a < min_b ? min_a : min_b; \
 	})
-#define max(a, b)                          \
-	({                                 \
-		__auto_type max_a = (a);   \
-		__auto_type max_b = (b);   \
+#define max(a, b)                              \
+	({                                     \
+		__auto_type max_a = (a);       \
+		__auto_type max_b = (b);       \
 		max_a > max_b ? max_a : max_b; \
 	})
 
@@ -43,7 +43,7 @@ __printf(1, 0) char *xvasprintf(const char *fmt, va_list args);
  * Adds a zeroed item to @array, which has @nr items, and returns its address.
  * The array starts as NULL, and only this may allocate it.
  */
-#define array_add(array, nr)                                      \
+#define array_add(array, nr)                                    \
 	((array) = array_grow((array), (nr), sizeof(*(array))), \
 	 &(array)[(nr)++])
 void *array_grow(void *array, size_t nr, size_t size);

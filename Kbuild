@@ -1,0 +1,33 @@
+# SPDX-License-Identifier: GPL-2.0-only
+
+# What a probe runs through is built without ftrace's hooks.
+lt-probe-path := call chain filter log pool probe sched slow tally uprobe visit
+lt-rest := arm clock cost denylist device fields files function guard helper kprobe \
+	main plan report ruler session snapshot symbol x86
+
+obj-m := linetimes.o
+linetimes-y := $(patsubst %,kmod/%.o,$(lt-probe-path) $(lt-rest))
+
+$(foreach f,$(lt-probe-path),\
+	$(eval CFLAGS_REMOVE_kmod/$(f).o := $(CC_FLAGS_FTRACE)))
+ccflags-y := -I$(obj) -D'pr_fmt(fmt)=KBUILD_MODNAME ": " fmt'
+
+lt-features := EXIT_GROUP_DEAD GET_KRETPROBE KRETPROBE_RET_ADDR \
+	SWITCH_PREV_STATE TASK_STATE UPROBE_FILTER_CTX UPROBE_HANDLE \
+	UPROBE_HANDLER_DATA VMA_FLAGS_TYPE
+
+# The first check gives compat.h's message about what the kernel lacks, once.
+quiet_cmd_features = TEST    $@
+      cmd_features = $(CC) $(c_flags) -DLT_OPTIONS_ONLY -E \
+		$(src)/kmod/compat.h >/dev/null; \
+	for f in $(lt-features); do \
+		if $(CC) $(c_flags) -DTEST_$$f -fsyntax-only $< 2>/dev/null; \
+		then echo "$(pound)define HAVE_$$f"; fi; \
+	done >$@
+
+$(obj)/kernel-features.h: $(src)/kmod/features.c \
+		$(objtree)/include/generated/autoconf.h FORCE
+	$(call if_changed,features)
+
+$(addprefix $(obj)/,$(linetimes-y)): $(obj)/kernel-features.h
+targets += kernel-features.h

@@ -1,0 +1,269 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+#include <linux/delay.h>
+#include <linux/sched/signal.h>
+#include <linux/sort.h>
+
+#include "arm.h"
+#include "kprobe.h"
+#include "message.h"
+#include "ruler.h"
+#include "uprobe.h"
+#include "x86.h"
+
+#define SETTLE_POLL_MS 10
+#define SETTLE_LIMIT_MS 20000
+
+/* Without one of these, calls would be counted wrongly or never end. */
+#define ESSENTIAL (LT_DOES_START | LT_DOES_LEAVE | LT_DOES_HANDOFF)
+
+static unsigned long address_of(const struct lt_function *fn,
+				const struct lt_plan_place *place)
+{
+	return fn->bases[place->code] + place->offset;
+}
+
+static int locate(struct lt_function *fn, char *message)
+{
+	if (fn->user)
+		return lt_uprobe_locate(fn, fn->bases, message);
+	if (fn->plan->ruler)
+		return lt_ruler_locate(fn, fn->bases, message);
+	return lt_kprobe_locate(fn->plan, fn->bases, message);
+}
+
+/* A fall-back must not take another site's address. */
+static bool is_taken(const struct lt_site *site, unsigned long address)
+{
+	const struct lt_site *other;
+
+	lt_for_each_site(other,
+			 site->fn) if (other != site &&
+				       other->address == address) return true;
+	return false;
+}
+
+static void move_to(struct lt_site *site, const struct lt_plan_place *place)
+{
+	site->place = place;
+	site->address = address_of(site->fn, place);
+	site->frame_offset = place->frame_offset;
+	if (place->frame_register != LT_NONE)
+		site->frame_register =
+			lt_arch_register_offset(place->frame_register);
+	if (place->watch_register != LT_NONE)
+		site->watch_register =
+			lt_arch_register_offset(place->watch_register);
+	site->plain = !(site->does & ESSENTIAL) &&
+		      place->frame_register != LT_NONE &&
+		      place->watch_register == LT_NONE;
+}
+
+static const struct lt_plan_site *plan_of(const struct lt_site *site)
+{
+	return &site->fn->plan->sites[lt_site_id(site)];
+}
+
+/* A refusal by the kernel is routine, and no error here. */
+static int register_site(struct lt_session *session, struct lt_site *site)
+{
+	const struct lt_plan_site *plan = plan_of(site);
+	unsigned int i;
+
+	site->error = -EADDRINUSE;
+	for (i = 0; i < plan->nr_places && site->error; i++) {
+		if (is_taken(site, address_of(site->fn, &plan->places[i])))
+			continue;
+		move_to(site, &plan->places[i]);
+		if (site->fn->user)
+			site->error = lt_uprobe_register(site);
+		else
+			site->error =
+				lt_kprobe_register(site,
+						   site->fn->plan->ruler ?
+							   1 :
+							   session->maxactive);
+		if (site->error == -ENOMEM)
+			return -ENOMEM;
+	}
+	site->registered = !site->error;
+	site->state = site->error ? LT_SITE_REFUSED : LT_SITE_PLACED;
+	return 0;
+}
+
+static void drop_copy(struct lt_function *fn, unsigned int copy)
+{
+	struct lt_site *site;
+
+	lt_for_each_site(site, fn) if (plan_of(site)->copy == copy &&
+				       site->state == LT_SITE_PLACED)
+		site->state = LT_SITE_DROPPED;
+}
+
+static int check_refusals(struct lt_function *fn, char *message)
+{
+	const struct lt_site *site, *refused = NULL;
+	bool starts = false;
+
+	lt_for_each_site(site, fn)
+	{
+		if (site->state != LT_SITE_REFUSED ||
+		    !(site->does & ESSENTIAL) || site->does & LT_DOES_BACK)
+			continue;
+		refused = site;
+		if (!plan_of(site)->copy)
+			goto fail;
+		drop_copy(fn, plan_of(site)->copy);
+	}
+	lt_for_each_site(site, fn) starts |= site->state == LT_SITE_PLACED &&
+					     site->does & LT_DOES_START;
+	if (starts || !refused)
+		return 0;
+fail:
+	return lt_fail(
+		message, refused->error,
+		"%s cannot be measured: the kernel refuses a probe at %s+%#x (error %d)%s",
+		fn->plan->name, fn->plan->codes[refused->place->code].symbol,
+		refused->place->offset, -refused->error,
+		refused->error == -EINVAL && !fn->user ?
+			"; it may be on the kprobes blacklist" :
+			"");
+}
+
+static int register_function(struct lt_session *session, struct lt_function *fn,
+			     char *message)
+{
+	struct lt_site *site;
+	int err;
+
+	lt_for_each_site(site, fn) move_to(site, plan_of(site)->places);
+	lt_for_each_site(site, fn)
+	{
+		err = fatal_signal_pending(current) ?
+			      -EINTR :
+			      register_site(session, site);
+		if (err)
+			return err;
+		if (!fn->plan->ruler)
+			WRITE_ONCE(lt_status.armed, lt_status.armed + 1);
+		cond_resched();
+	}
+	return check_refusals(fn, message);
+}
+
+/* Lists the registered kretprobes, or the other kprobes, in the batch. */
+static unsigned int list_probes(struct lt_session *session, bool kretprobes)
+{
+	struct lt_function *fn;
+	struct lt_site *site;
+	unsigned int nr = 0;
+
+	lt_for_each_function(fn, session)
+	{
+		lt_for_each_site(site, fn) if (site->registered && !fn->user &&
+					       lt_site_is_kretprobe(site) ==
+						       kretprobes)
+			session->batch[nr++] = &site->kp;
+	}
+	return nr;
+}
+
+static int by_address_downwards(const void *a, const void *b)
+{
+	const struct kprobe *x = *(struct kprobe *const *)a;
+	const struct kprobe *y = *(struct kprobe *const *)b;
+
+	return (x->addr < y->addr) - (x->addr > y->addr);
+}
+
+/*
+ * Going down, no probe lands inside the jump of one that is enabled already,
+ * which would have to be undone at great cost.
+ */
+static int enable(struct lt_session *session, bool kretprobes, char *message)
+{
+	unsigned int i, nr = list_probes(session, kretprobes);
+	int err;
+
+	sort(session->batch, nr, sizeof(*session->batch), by_address_downwards,
+	     NULL);
+	for (i = 0; i < nr; i++) {
+		struct lt_site *site =
+			container_of(session->batch[i], struct lt_site, kp);
+
+		if (site->state != LT_SITE_PLACED)
+			continue;
+		err = enable_kprobe(&site->kp);
+		if (err)
+			return lt_fail(
+				message, err,
+				"a probe in %s could not be enabled (error %d)",
+				site->fn->plan->name, -err);
+	}
+	return 0;
+}
+
+/* A probe that waits for the optimiser costs neither what it did nor will. */
+static int settle(struct lt_session *session)
+{
+	unsigned long limit = jiffies + msecs_to_jiffies(SETTLE_LIMIT_MS);
+	struct lt_function *fn;
+	struct lt_site *site;
+
+	lt_for_each_function(fn, session)
+	{
+		lt_for_each_site(site, fn)
+		{
+			while (!fn->user && site->registered &&
+			       lt_kprobe_is_waiting(site) &&
+			       time_before(jiffies, limit)) {
+				if (fatal_signal_pending(current))
+					return -EINTR;
+				msleep(SETTLE_POLL_MS);
+			}
+		}
+	}
+	return 0;
+}
+
+/* Checks every function before it arms any. After a failure, call lt_disarm(). */
+int lt_arm(struct lt_session *session, char *message)
+{
+	struct lt_function *fn;
+	int err;
+
+	lt_for_each_function(fn, session)
+	{
+		err = locate(fn, message);
+		if (err)
+			return err;
+	}
+	lt_for_each_function(fn, session)
+	{
+		err = register_function(session, fn, message);
+		if (err)
+			return err;
+	}
+	return enable(session, false, message)	      ?:
+		       enable(session, true, message) ?:
+							settle(session);
+}
+
+/* When this returns, no handler runs any more. */
+void lt_disarm(struct lt_session *session)
+{
+	struct lt_function *fn;
+	struct lt_site *site;
+
+	/* In batches, which share one grace period. */
+	BUILD_BUG_ON(offsetof(struct kretprobe, kp));
+	unregister_kretprobes((struct kretprobe **)session->batch,
+			      list_probes(session, true));
+	unregister_kprobes(session->batch, list_probes(session, false));
+	lt_for_each_function(fn, session)
+	{
+		if (fn->user)
+			lt_uprobe_unregister(fn);
+		lt_for_each_site(site, fn) site->registered = false;
+	}
+}

@@ -1,0 +1,129 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The record of one call in flight. */
+#ifndef _LT_CALL_H
+#define _LT_CALL_H
+
+#include <linux/list_bl.h>
+#include <linux/percpu.h>
+
+#include "tally.h"
+
+#define LT_LOG_SIZE 128
+#define LT_MAX_PARTS 3 /* that one call can be inside at once */
+
+struct lt_entry {
+	u64 ticks;
+	u32 step; /* of a site; or an enum lt_sum plus one, with its ticks */
+};
+
+/* What most calls never touch. It is zero in a free record. */
+struct lt_call_rare {
+	s64 sum_ticks[LT_NR_SUMS];
+	s64 logged_ticks[LT_NR_SUMS]; /* how much of each sum is in the log */
+	s64 handed_ticks[LT_NR_SUMS]; /* and how much the parent has */
+	s64 nested_cost_ticks; /* the part of LT_SUM_COST that callees caused */
+	s64 children_ticks;
+
+	/* Of the pieces of the log that have been folded. */
+	s64 folded_ticks; /* the hits that ended in them */
+	s64 folded_cost_ticks;
+	s64 guarded_ticks; /* the own cost that the guard knows of */
+	s64 hit_ticks; /* the hit that goes on, so far */
+	s64 hit_raw_ticks;
+	struct lt_tally *stage;
+	bool spilled;
+	bool lost; /* it needed a stage and none was free */
+
+	bool handoff;
+	bool tailed;
+	bool on_signal_stack;
+	u8 nr_parts;
+	unsigned long outer_frames[LT_MAX_PARTS];
+};
+
+/*
+ * A task's calls in flight form a chain, newest first. Calls made by interrupts
+ * join the chain of the task that they borrow. While the task runs, its chain
+ * hangs from lt_cpu.top; while it does not, from the table in sched.c. So a
+ * record is written by one CPU at a time, with preemption off, and takes no
+ * lock. Readers of the calls in flight look at it racily.
+ *
+ * A hit belongs to the record of its function that has its frame address. That
+ * is nearly always the newest, so a hit costs the same however many there are.
+ */
+struct lt_call {
+	unsigned long frame;
+	struct lt_function *fn; /* NULL while free */
+	struct lt_entry *pos;
+	struct lt_entry *limit; /* NULL sends the next hit down the slow path */
+	struct lt_call *parent;
+	u64 start_ticks;
+	s64 entry_cost_ticks;
+	u32 generation;
+	u32 row; /* that the log starts in, or LT_NONE */
+	u32 callers; /* a bit for each function that led to this call */
+	u32 node;
+	int preempt_count;
+	bool dirty; /* rare or row_ticks is in use */
+	struct task_struct *owner; /* only ever compared */
+	struct lt_task task;
+
+	/* For the newest call of a task that is off the CPU. */
+	struct hlist_bl_node parked;
+	u64 off_ticks;
+	u64 woken_ticks; /* 0 while it sleeps */
+
+	u32 number; /* in the pool */
+	u32 next_free;
+	struct lt_call_rare rare;
+	struct lt_entry log[LT_LOG_SIZE];
+	s64 row_ticks[]; /* of the folded pieces */
+};
+
+struct lt_cpu {
+	struct lt_call *top;
+	struct lt_call *spare;
+	struct task_struct *orphan; /* has passed a handoff with no record */
+	s64 spent_ticks; /* in probes, for the guard */
+};
+
+DECLARE_PER_CPU(struct lt_cpu, lt_cpu);
+
+/* Which interrupt, if any. Each trap counts as an NMI, which is left out. */
+static __always_inline unsigned int lt_context(int count)
+{
+	return (count & (HARDIRQ_MASK | SOFTIRQ_OFFSET)) -
+	       ((count & NMI_MASK) >> NMI_SHIFT << HARDIRQ_SHIFT);
+}
+
+/* Whether @call leads to the running code, rather than being interrupted. */
+static __always_inline bool lt_call_is_ours(const struct lt_call *call)
+{
+	return call->owner == current &&
+	       lt_context(call->preempt_count) == lt_context(preempt_count());
+}
+
+static __always_inline struct lt_call_rare *lt_call_rare(struct lt_call *call)
+{
+	call->dirty = true;
+	return &call->rare;
+}
+
+/* Adds to the hit that @call is in. Its next site will log this. */
+static __always_inline void lt_call_charge(struct lt_call *call,
+					   enum lt_sum sum, s64 ticks)
+{
+	lt_call_rare(call)->sum_ticks[sum] += ticks;
+	call->limit = NULL;
+}
+
+struct lt_call *lt_call_begin(const struct lt_site *site, unsigned long frame,
+			      u64 now);
+void lt_call_end(struct lt_call *call, const struct lt_site *site,
+		 struct pt_regs *regs, u64 now);
+void lt_call_hand_up(struct lt_call *call);
+void lt_call_waste(s64 ticks);
+bool lt_call_user_return(const struct lt_call *call, const struct lt_site *site,
+			 struct pt_regs *regs, unsigned long *offset);
+
+#endif

@@ -1,0 +1,107 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* All that differs between kernels. features.c has the tests. */
+#ifndef _LT_COMPAT_H
+#define _LT_COMPAT_H
+
+#if !defined(CONFIG_X86_64)
+#error "linetimes runs only on x86-64"
+#elif !defined(CONFIG_KPROBES) || !defined(CONFIG_KRETPROBES)
+#error "linetimes needs a kernel with CONFIG_KPROBES and CONFIG_KRETPROBES"
+#elif !defined(CONFIG_KALLSYMS)
+#error "linetimes needs a kernel with CONFIG_KALLSYMS"
+#elif !defined(CONFIG_TRACEPOINTS)
+#error "linetimes needs a kernel with CONFIG_TRACEPOINTS, which CONFIG_FTRACE brings"
+#elif !defined(CONFIG_DEBUG_FS)
+#error "linetimes needs a kernel with CONFIG_DEBUG_FS"
+#endif
+
+#ifndef LT_OPTIONS_ONLY
+
+#include <linux/kprobes.h>
+#include <linux/shmem_fs.h>
+#include <linux/uprobes.h>
+#include <trace/events/sched.h>
+
+#include "kernel-features.h"
+
+#ifdef HAVE_SWITCH_PREV_STATE
+#define LT_COMPAT_SWITCH_ARGS , unsigned int prev_state
+#else
+#define LT_COMPAT_SWITCH_ARGS
+#endif
+
+#ifdef HAVE_EXIT_GROUP_DEAD
+#define LT_COMPAT_EXIT_ARGS , bool group_dead
+#else
+#define LT_COMPAT_EXIT_ARGS
+#endif
+
+#ifdef HAVE_TASK_STATE
+#define lt_compat_task_state(task) READ_ONCE((task)->state)
+#else
+#define lt_compat_task_state(task) READ_ONCE((task)->__state)
+#endif
+
+#ifndef HAVE_GET_KRETPROBE
+#define get_kretprobe(ri) ((ri)->rp)
+#endif
+
+/* With rethooks, the registers have it already. */
+static __always_inline void
+lt_compat_set_return_address(struct kretprobe_instance *ri,
+			     struct pt_regs *regs)
+{
+#ifdef HAVE_KRETPROBE_RET_ADDR
+	instruction_pointer_set(regs, (unsigned long)ri->ret_addr);
+#endif
+}
+
+#ifdef HAVE_VMA_FLAGS_TYPE
+#define LT_COMPAT_NO_VMA_FLAGS ((vma_flags_t){})
+#else
+#define LT_COMPAT_NO_VMA_FLAGS 0
+#endif
+
+#ifdef HAVE_UPROBE_HANDLER_DATA
+#define LT_COMPAT_UPROBE_HANDLER_ARGS , __u64 *data
+#else
+#define LT_COMPAT_UPROBE_HANDLER_ARGS
+#endif
+
+#ifdef HAVE_UPROBE_FILTER_CTX
+#define LT_COMPAT_UPROBE_FILTER_ARGS enum uprobe_filter_ctx ctx,
+#else
+#define LT_COMPAT_UPROBE_FILTER_ARGS
+#endif
+
+static inline struct uprobe *
+lt_compat_uprobe_register(struct inode *inode, loff_t offset,
+			  struct uprobe_consumer *consumer)
+{
+#ifdef HAVE_UPROBE_HANDLE
+	return uprobe_register(inode, offset, 0, consumer);
+#else
+	return ERR_PTR(uprobe_register(inode, offset, consumer));
+#endif
+}
+
+static inline void lt_compat_uprobe_unregister(struct uprobe *uprobe,
+					       struct inode *inode,
+					       loff_t offset,
+					       struct uprobe_consumer *consumer)
+{
+#ifdef HAVE_UPROBE_HANDLE
+	uprobe_unregister_nosync(uprobe, consumer);
+#else
+	uprobe_unregister(inode, offset, consumer);
+#endif
+}
+
+#ifndef HAVE_UPROBE_HANDLE
+#define uprobe_unregister_sync() \
+	do {                     \
+	} while (0)
+#endif
+
+#endif /* LT_OPTIONS_ONLY */
+#endif

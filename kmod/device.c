@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+#include <linux/capability.h>
+#include <linux/fs.h>
+#include <linux/module.h>
+#include <linux/uaccess.h>
+
+#include "device.h"
+#include "message.h"
+#include "session.h"
+
+static int arm(struct file *file, struct lt_control_arm __user *user)
+{
+	struct lt_control_arm *request = memdup_user(user, sizeof(*request));
+	char *text;
+	int err;
+
+	if (IS_ERR(request))
+		return PTR_ERR(request);
+	request->message[0] = '\0';
+	if (request->plan_bytes > LT_MAX_PLAN_BYTES) {
+		err = lt_fail(request->message, -E2BIG,
+			      "plan: larger than the limit of %d MiB",
+			      LT_MAX_PLAN_BYTES >> 20);
+		goto out;
+	}
+	text = vmemdup_user(u64_to_user_ptr(request->plan),
+			    request->plan_bytes);
+	err = PTR_ERR_OR_ZERO(text) ?: lt_session_arm(request, text, file);
+out:
+	if (err && copy_to_user(user->message, request->message,
+				strlen(request->message) + 1))
+		err = -EFAULT;
+	kfree(request);
+	return err;
+}
+
+static int control(struct file *file, unsigned int command, void __user *arg)
+{
+	struct lt_session *session = lt_session;
+	bool held = session && session->holder == file;
+
+	switch (command) {
+	case LT_IOC_ARM:
+		/* The holder may go on to a new session when it has stopped. */
+		if (held && !lt_session_is_armed(session))
+			session->holder = NULL;
+		return arm(file, arg);
+	case LT_IOC_BEGIN:
+		if (!held || session->state != LT_STATE_ARMING)
+			return -ESRCH;
+		lt_session_begin(session);
+		return 0;
+	case LT_IOC_DETACH:
+		if (!held || session->state == LT_STATE_ARMING)
+			return -ESRCH;
+		session->holder = NULL;
+		return 0;
+	case LT_IOC_RESET:
+		return lt_session_reset(session);
+	case LT_IOC_STOP:
+		lt_session_stop(session, LT_STATE_STOPPED);
+		return session ? 0 : -ESRCH;
+	}
+	return -ENOTTY;
+}
+
+static long device_ioctl(struct file *file, unsigned int command,
+			 unsigned long arg)
+{
+	struct lt_control_status status = {
+		.state = READ_ONCE(lt_status.state),
+		.armed = READ_ONCE(lt_status.armed),
+		.sites = READ_ONCE(lt_status.sites),
+	};
+	void __user *user = (void __user *)arg;
+	int err;
+
+	if (command == LT_IOC_VERSION)
+		return LT_CONTROL_VERSION;
+	if (command == LT_IOC_STATUS)
+		return copy_to_user(user, &status, sizeof(status)) ? -EFAULT :
+								     0;
+	if (mutex_lock_killable(&lt_lock))
+		return -EINTR;
+	err = control(file, command, user);
+	mutex_unlock(&lt_lock);
+	return err;
+}
+
+static int device_open(struct inode *inode, struct file *file)
+{
+	return capable(CAP_SYS_ADMIN) ? nonseekable_open(inode, file) : -EPERM;
+}
+
+static int device_release(struct inode *inode, struct file *file)
+{
+	mutex_lock(&lt_lock);
+	if (lt_session && lt_session->holder == file) {
+		lt_session_stop(lt_session, LT_STATE_STOPPED);
+		lt_session->holder = NULL;
+	}
+	mutex_unlock(&lt_lock);
+	return 0;
+}
+
+static const struct file_operations device_fops = {
+	.owner = THIS_MODULE,
+	.open = device_open,
+	.release = device_release,
+	.unlocked_ioctl = device_ioctl,
+};
+
+struct miscdevice lt_device = {
+	.minor = MISC_DYNAMIC_MINOR,
+	.name = KBUILD_MODNAME,
+	.fops = &device_fops,
+	.mode = 0600,
+};

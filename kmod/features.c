@@ -1,0 +1,35 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Not part of the module. Kbuild compiles this once for each TEST_X, and defines
+ * HAVE_X in kernel-features.h if that works. Version numbers would not do, since
+ * enterprise kernels take new interfaces under old ones.
+ */
+
+#include <linux/kprobes.h>
+#include <linux/shmem_fs.h>
+#include <linux/uprobes.h>
+#include <trace/events/sched.h>
+
+static void __always_unused test(struct kretprobe_instance *ri,
+				 struct uprobe_consumer *consumer)
+{
+#if defined(TEST_SWITCH_PREV_STATE)
+	trace_sched_switch(false, current, current, 0);
+#elif defined(TEST_EXIT_GROUP_DEAD)
+	trace_sched_process_exit(current, false);
+#elif defined(TEST_TASK_STATE)
+	current->state = 0;
+#elif defined(TEST_GET_KRETPROBE)
+	get_kretprobe(ri)->nmissed = 0;
+#elif defined(TEST_KRETPROBE_RET_ADDR)
+	ri->ret_addr = NULL;
+#elif defined(TEST_VMA_FLAGS_TYPE)
+	shmem_file_setup("", 0, (vma_flags_t){});
+#elif defined(TEST_UPROBE_HANDLER_DATA)
+	consumer->handler(consumer, NULL, NULL);
+#elif defined(TEST_UPROBE_FILTER_CTX)
+	consumer->filter(consumer, UPROBE_FILTER_MMAP, NULL);
+#elif defined(TEST_UPROBE_HANDLE)
+	uprobe_unregister_nosync(NULL, consumer);
+#endif
+}

@@ -1,0 +1,182 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+#include <linux/uaccess.h>
+
+#include "denylist.h"
+#include "kprobe.h"
+#include "message.h"
+#include "probe.h"
+#include "symbol.h"
+#include "x86.h"
+
+/* Some kernels drop the suffix that ThinLTO gives to a name. */
+static bool is_named(const struct lt_symbol *live, const char *name)
+{
+	size_t len = str_has_prefix(name, live->name);
+
+	return len && (!name[len] || str_has_prefix(name + len, ".llvm."));
+}
+
+static int check_code(const struct lt_plan_function *plan,
+		      const struct lt_plan_code *code, unsigned long base,
+		      char *message)
+{
+	struct lt_symbol live;
+
+	/* One address can have several names, of which we are told one. */
+	if (!lt_symbol_at(base, &live) || live.offset ||
+	    live.size < code->size || strcmp(live.object, plan->object) ||
+	    (!is_named(&live, code->symbol) &&
+	     lt_symbol_find(plan->object, code->symbol) != base))
+		return lt_fail(
+			message, -ENOEXEC,
+			"%s in the running %s is not where, or as long as, the plan says: make a new plan",
+			code->symbol, plan->object);
+	if (lt_denylist_has(live.object, live.name))
+		return lt_fail(
+			message, -EPERM,
+			"%s cannot be measured: probes themselves run through it",
+			code->symbol);
+	return 0;
+}
+
+static int check_site(const struct lt_plan_function *plan,
+		      const struct lt_plan_site *site,
+		      const unsigned long *bases, char *message)
+{
+	const struct lt_plan_place *place;
+
+	for (place = site->places; place < site->places + site->nr_places;
+	     place++) {
+		const char *symbol = plan->codes[place->code].symbol;
+
+		/* There the top of the stack is no return address. */
+		if (site->does & LT_DOES_ENTRY && strstr(symbol, ".cold"))
+			return lt_fail(
+				message, -EINVAL,
+				"%s is a cold part and cannot be an entry",
+				symbol);
+		if (!lt_arch_code_matches(bases[place->code] + place->offset,
+					  place))
+			return lt_fail(
+				message, -ENOEXEC,
+				"the running code at %s+%#x is not what the plan says: make a new plan",
+				symbol, place->offset);
+	}
+	return 0;
+}
+
+/* Finds the address of each code, and checks the plan against what is there. */
+int lt_kprobe_locate(const struct lt_plan_function *plan, unsigned long *bases,
+		     char *message)
+{
+	unsigned long anchor = 0;
+	unsigned int i;
+	int err = 0;
+
+	for (i = 0; i < plan->nr_codes && !err; i++) {
+		const struct lt_plan_code *code = &plan->codes[i];
+
+		if (fatal_signal_pending(current))
+			return -EINTR;
+		if (!i || strcmp(code->anchor, code[-1].anchor))
+			anchor = lt_symbol_find(plan->object, code->anchor);
+		if (!anchor)
+			return lt_fail(
+				message, -ENOENT,
+				"%s has no symbol %s: it is not loaded, or the plan is for another build",
+				plan->object, code->anchor);
+		bases[i] = anchor + code->delta;
+		err = check_code(plan, code, bases[i], message);
+	}
+	for (i = 0; i < plan->nr_sites && !err; i++)
+		err = check_site(plan, &plan->sites[i], bases, message);
+	return err;
+}
+
+/*
+ * kprobes counts its own misses racily, so it gets enough instances that the
+ * pool always runs out first: each CPU may hold one that it is about to give up.
+ */
+static unsigned int nr_instances(unsigned int maxactive)
+{
+	return maxactive + 2 * num_possible_cpus() + 1;
+}
+
+/* An instance, and a slot for it on each CPU as the newer kernels keep. */
+size_t lt_kprobe_bytes(const struct lt_plan_function *plan,
+		       unsigned int maxactive)
+{
+	unsigned int i, nr = nr_instances(maxactive);
+	size_t bytes = 0;
+
+	for (i = 0; i < plan->nr_sites && !plan->user; i++)
+		if (plan->sites[i].does & LT_DOES_ENTRY)
+			bytes += nr * 2 * L1_CACHE_BYTES +
+				 roundup_pow_of_two(nr) * sizeof(void *) *
+					 num_possible_cpus();
+	return bytes;
+}
+
+static int register_entry(struct lt_site *site, unsigned int maxactive)
+{
+	/* A kretprobe has no post-handler to keep it a trap. */
+	if (site->place->nojump)
+		return -EOPNOTSUPP;
+	site->rp.entry_handler = lt_probe_entry;
+	site->rp.handler = lt_probe_return;
+	site->rp.data_size = sizeof(struct lt_probe_data);
+	site->rp.maxactive = nr_instances(maxactive);
+	return register_kretprobe(&site->rp);
+}
+
+/* Registers @site at its place and address, disabled. */
+int lt_kprobe_register(struct lt_site *site, unsigned int maxactive)
+{
+	struct kprobe *kp = &site->kp;
+	u8 second = 0;
+	int err;
+
+	memset(&site->rp, 0, sizeof(site->rp));
+	kp->addr = (kprobe_opcode_t *)site->address;
+	kp->flags = KPROBE_FLAG_DISABLED;
+	if (lt_site_is_kretprobe(site))
+		return register_entry(site, maxactive);
+
+	kp->pre_handler = site->plain ? lt_probe_line : lt_probe_special;
+	if (site->place->nojump)
+		kp->post_handler = lt_probe_stay_trap;
+	err = register_kprobe(kp);
+	if (err)
+		return err;
+
+	/* Only now is the first byte known, if another probe hides it. */
+	copy_from_kernel_nofault(&second, kp->addr + 1, 1);
+	site->insn = lt_arch_insn(kp->opcode, second);
+	/* A post-handler on an ftrace site would keep live patches off it. */
+	if (kprobe_ftrace(kp) ? !!kp->post_handler :
+				lt_arch_insn_crashes(kp->opcode, second)) {
+		unregister_kprobe(kp);
+		return -EOPNOTSUPP;
+	}
+	return 0;
+}
+
+/*
+ * Whether @site is queued for the optimiser. The flag is not on our kprobe but
+ * on the aggregate, which is in the same list.
+ */
+bool lt_kprobe_is_waiting(const struct lt_site *site)
+{
+	const struct kprobe *kp;
+	bool optimised = false;
+	u8 first;
+
+	rcu_read_lock();
+	list_for_each_entry_rcu(kp, &site->kp.list, list)
+		optimised |= READ_ONCE(kp->flags) & KPROBE_FLAG_OPTIMIZED;
+	rcu_read_unlock();
+	return optimised &&
+	       !copy_from_kernel_nofault(&first, site->kp.addr, 1) &&
+	       lt_arch_is_trap(first);
+}

@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* linetimes: which line of a function takes the time. */
+
+#include <linux/module.h>
+
+#include "device.h"
+#include "files.h"
+#include "helper.h"
+#include "session.h"
+
+static char *func;
+module_param(func, charp, 0400);
+MODULE_PARM_DESC(func, "Functions to measure: [WHERE:]FUNCTION[@FILE],...");
+
+static char *helper;
+module_param(helper, charp, 0400);
+MODULE_PARM_DESC(helper,
+		 "The linetimes tool, which plans the probes for func=");
+
+unsigned int lt_maxactive = LT_DEFAULT_ACTIVE;
+module_param_named(maxactive, lt_maxactive, uint, 0400);
+MODULE_PARM_DESC(maxactive,
+		 "Calls that may be in flight at once (default 4096)");
+
+unsigned int lt_max_overhead = LT_DEFAULT_OVERHEAD;
+module_param_named(max_overhead, lt_max_overhead, uint, 0400);
+MODULE_PARM_DESC(
+	max_overhead,
+	"Stop when probes take this percentage of a CPU for 5 s (default 25; 100: never)");
+
+static struct dentry *dir;
+
+/* kprobes takes the probes out by itself. The module's text is still there. */
+static int module_event(struct notifier_block *block, unsigned long event,
+			void *data)
+{
+	const struct module *module = data;
+	struct lt_function *fn;
+
+	if (event != MODULE_STATE_GOING || module == THIS_MODULE)
+		return NOTIFY_DONE;
+	mutex_lock(&lt_lock);
+	if (lt_session_is_armed(lt_session)) {
+		lt_for_each_function(fn,
+				     lt_session) if (!strcmp(fn->plan->object,
+							     module->name))
+			fn->gone = true;
+	}
+	mutex_unlock(&lt_lock);
+	return NOTIFY_OK;
+}
+
+/* Ahead of kprobes' own, so that it never kills a probe while we arm. */
+static struct notifier_block module_notifier = {
+	.notifier_call = module_event,
+	.priority = INT_MAX,
+};
+
+static int __init start_func(void)
+{
+	struct lt_control_arm *request = kzalloc(sizeof(*request), GFP_KERNEL);
+	char *text;
+	int err;
+
+	if (!request)
+		return -ENOMEM;
+	memset(request->fds, -1, sizeof(request->fds));
+	err = lt_helper_plan(helper, func, &text, &request->plan_bytes);
+	if (err)
+		goto out;
+	mutex_lock(&lt_lock);
+	err = lt_session_arm(request, text, NULL);
+	if (err)
+		pr_err("%s\n", request->message);
+	else
+		lt_session_begin(lt_session);
+	mutex_unlock(&lt_lock);
+out:
+	kfree(request);
+	return err;
+}
+
+static void end_session(void)
+{
+	mutex_lock(&lt_lock);
+	lt_session_destroy();
+	mutex_unlock(&lt_lock);
+}
+
+/* What can be opened comes last: a failed init frees the code behind it. */
+static int __init linetimes_init(void)
+{
+	int err;
+
+	if (!lt_maxactive || lt_maxactive > LT_MAX_ACTIVE || !lt_max_overhead ||
+	    lt_max_overhead > 100) {
+		pr_err("maxactive must be 1 to %d, and max_overhead 1 to 100\n",
+		       LT_MAX_ACTIVE);
+		return -EINVAL;
+	}
+	dir = debugfs_create_dir(KBUILD_MODNAME, NULL);
+	if (IS_ERR(dir)) {
+		pr_err("debugfs is not available: boot without debugfs=off\n");
+		return PTR_ERR(dir);
+	}
+	lt_ruler_init();
+	err = lt_guard_init();
+	if (err)
+		goto err_dir;
+	err = register_module_notifier(&module_notifier);
+	if (err)
+		goto err_guard;
+	err = func ? start_func() : 0;
+	if (err)
+		goto err_notifier;
+	err = misc_register(&lt_device);
+	if (err)
+		goto err_session;
+	lt_files_create(dir);
+	return 0;
+
+err_session:
+	end_session();
+err_notifier:
+	unregister_module_notifier(&module_notifier);
+err_guard:
+	lt_guard_uninit();
+err_dir:
+	debugfs_remove(dir);
+	return err;
+}
+
+static void __exit linetimes_exit(void)
+{
+	debugfs_remove(dir);
+	misc_deregister(&lt_device);
+	end_session();
+	unregister_module_notifier(&module_notifier);
+	lt_guard_uninit();
+}
+
+module_init(linetimes_init);
+module_exit(linetimes_exit);
+
+MODULE_DESCRIPTION("Times each line of a function");
+MODULE_LICENSE("GPL");

@@ -1,0 +1,61 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+#include <linux/kprobes.h>
+#include <linux/slab.h>
+
+#include "symbol.h"
+
+/* Takes "name+0x10/0x80 [module]" apart; with no symbol it is just a number. */
+bool lt_symbol_at(unsigned long address, struct lt_symbol *symbol)
+{
+	char *rest = symbol->text;
+
+	sprint_symbol(rest, address);
+	symbol->name = strsep(&rest, "+");
+	if (!rest ||
+	    sscanf(rest, "%lx/%lx", &symbol->offset, &symbol->size) != 2)
+		return false;
+	strsep(&rest, "[");
+	symbol->object = rest ? strsep(&rest, " ]") : "kernel";
+	return true;
+}
+
+/* Whether this could be code that kprobes has made: it is in no object. */
+bool lt_symbol_is_slot(unsigned long address)
+{
+	struct lt_symbol symbol;
+
+	return address >= MODULES_VADDR && address < MODULES_END &&
+	       !lt_symbol_at(address, &symbol);
+}
+
+/*
+ * Gives the start of the first symbol of that name, or 0. No look-up by name is
+ * exported, but register_kprobe() fills in the address even when it then
+ * refuses it.
+ */
+unsigned long lt_symbol_find(const char *object, const char *name)
+{
+	struct kprobe kp = { .flags = KPROBE_FLAG_DISABLED };
+	struct lt_symbol symbol;
+	unsigned long address;
+	int err;
+
+	if (!strcmp(object, "kernel"))
+		kp.symbol_name = kstrdup(name, GFP_KERNEL);
+	else
+		kp.symbol_name = kasprintf(GFP_KERNEL, "%s:%s", object, name);
+	if (!kp.symbol_name)
+		return 0;
+	err = register_kprobe(&kp);
+	address = (unsigned long)kp.addr;
+	if (!err)
+		unregister_kprobe(&kp);
+	kfree(kp.symbol_name);
+
+	/* With IBT the probe lies a few bytes in. */
+	if (!address || !lt_symbol_at(address, &symbol) ||
+	    strcmp(symbol.object, object))
+		return 0;
+	return address - symbol.offset;
+}

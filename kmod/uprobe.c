@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+#include <linux/fs.h>
+
+#include "compat.h"
+#include "filter.h"
+#include "message.h"
+#include "probe.h"
+#include "uprobe.h"
+#include "x86.h"
+
+static int handler(struct uprobe_consumer *consumer,
+		   struct pt_regs *regs LT_COMPAT_UPROBE_HANDLER_ARGS)
+{
+	lt_probe_user(container_of(consumer, struct lt_site, consumer), regs);
+	return 0;
+}
+NOKPROBE_SYMBOL(handler);
+
+static bool wants_mm(struct uprobe_consumer *consumer,
+		     LT_COMPAT_UPROBE_FILTER_ARGS struct mm_struct *mm)
+{
+	struct lt_site *site = container_of(consumer, struct lt_site, consumer);
+
+	return !site->fn->filter || lt_filter_has_mm(site->fn->filter, mm);
+}
+
+/* On overlayfs, processes map the file of the layer below. */
+static struct inode *inode_of(const struct lt_function *fn)
+{
+	return d_real_inode(fn->file->f_path.dentry);
+}
+
+static bool file_matches(struct file *file, loff_t pos,
+			 const struct lt_plan_place *place)
+{
+	u8 bytes[LT_MAX_INSN_BYTES];
+	unsigned int i;
+
+	if (kernel_read(file, bytes, place->len, &pos) != place->len)
+		return false;
+	for (i = 0; i < place->len; i++)
+		if (!(place->wild & BIT(i)) && bytes[i] != place->bytes[i])
+			return false;
+	return true;
+}
+
+/* Gives the offset of each code, and checks the plan against the file. */
+int lt_uprobe_locate(struct lt_function *fn, unsigned long *bases,
+		     char *message)
+{
+	const struct lt_plan_function *plan = fn->plan;
+	unsigned int i, j;
+
+	if (!IS_ENABLED(CONFIG_UPROBES))
+		return lt_fail(
+			message, -EOPNOTSUPP,
+			"%s: this kernel was built without CONFIG_UPROBES",
+			plan->object);
+	if (!fn->file)
+		return lt_fail(
+			message, -EBADF,
+			"%s: programs are measured with 'linetimes start' or 'linetimes record'",
+			plan->object);
+	if (!S_ISREG(file_inode(fn->file)->i_mode) ||
+	    !(fn->file->f_mode & FMODE_READ) || !fn->file->f_op->read_iter ||
+	    fn->file->f_op->read)
+		return lt_fail(message, -EBADF, "%s is not a file of code",
+			       plan->object);
+	for (i = 0; i < plan->nr_codes; i++)
+		bases[i] = plan->codes[i].file_offset;
+	for (i = 0; i < plan->nr_sites; i++) {
+		for (j = 0; j < plan->sites[i].nr_places; j++) {
+			const struct lt_plan_place *at =
+				&plan->sites[i].places[j];
+
+			if (!file_matches(fn->file,
+					  bases[at->code] + at->offset, at))
+				return lt_fail(
+					message, -ENOEXEC,
+					"%s: the code at %s+%#x is not what the plan says: make a new plan",
+					plan->object,
+					plan->codes[at->code].symbol,
+					at->offset);
+		}
+	}
+	return 0;
+}
+
+/* Arms @site at its place and address. */
+int lt_uprobe_register(struct lt_site *site)
+{
+	memset(&site->consumer, 0, sizeof(site->consumer));
+	site->consumer.handler = handler;
+	site->consumer.filter = wants_mm;
+	site->insn = lt_arch_insn(site->place->bytes[0], site->place->bytes[1]);
+	site->uprobe = lt_compat_uprobe_register(inode_of(site->fn),
+						 site->address,
+						 &site->consumer);
+	return PTR_ERR_OR_ZERO(site->uprobe);
+}
+
+void lt_uprobe_unregister(struct lt_function *fn)
+{
+	struct lt_site *site;
+	bool any = false;
+
+	lt_for_each_site(site, fn)
+	{
+		if (!site->registered)
+			continue;
+		lt_compat_uprobe_unregister(site->uprobe, inode_of(fn),
+					    site->address, &site->consumer);
+		site->registered = false;
+		any = true;
+	}
+	if (any)
+		uprobe_unregister_sync();
+}

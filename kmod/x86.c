@@ -1,0 +1,193 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* All that the module knows of the processor. */
+
+#include <linux/kprobes.h>
+#include <linux/uaccess.h>
+#include <asm/text-patching.h>
+#include <asm/unwind.h>
+
+#include "symbol.h"
+#include "x86.h"
+
+unsigned int lt_arch_register_offset(unsigned int dwarf_number)
+{
+#define R(name) offsetof(struct pt_regs, name)
+	static const u8 offsets[LT_NR_REGISTERS] = {
+		R(ax), R(dx), R(cx),  R(bx),  R(si),  R(di),  R(bp),  R(sp),
+		R(r8), R(r9), R(r10), R(r11), R(r12), R(r13), R(r14), R(r15),
+	};
+#undef R
+
+	return offsets[dwarf_number];
+}
+
+static bool is_rex(u8 byte)
+{
+	return (byte & 0xf0) == 0x40;
+}
+
+enum lt_insn lt_arch_insn(u8 first, u8 second)
+{
+	switch (is_rex(first) ? second : first) {
+	case 0xe8:
+		return LT_INSN_CALL;
+	case 0xc3:
+	case 0xe9:
+	case 0xeb:
+		return LT_INSN_JUMP;
+	case 0x70 ... 0x7f:
+		return LT_INSN_BRANCH;
+	case 0x0f:
+		return (second & 0xf0) == 0x80 ? LT_INSN_BRANCH : LT_INSN_OTHER;
+	case 0x50 ... 0x57:
+		return LT_INSN_PUSH;
+	case 0x90:
+		return LT_INSN_NOP;
+	}
+	return LT_INSN_OTHER;
+}
+
+/*
+ * kprobes emulates a direct call as if it were five bytes long, so one with a
+ * prefix returns into its own last byte. gcc puts CS before retpoline calls.
+ */
+bool lt_arch_insn_crashes(u8 first, u8 second)
+{
+	static const u8 prefixes[] = { 0x26, 0x2e, 0x36, 0x3e, 0x64,
+				       0x65, 0x66, 0x67, 0xf2, 0xf3 };
+
+	return second == CALL_INSN_OPCODE &&
+	       (is_rex(first) || memchr(prefixes, first, sizeof(prefixes)));
+}
+
+bool lt_arch_is_trap(u8 first)
+{
+	return first == INT3_INSN_OPCODE;
+}
+
+bool lt_arch_is_jump(u8 first)
+{
+	return first == JMP32_INSN_OPCODE;
+}
+
+/* Whether the jump of an optimised kprobe lies over this byte. */
+static bool under_probe_jump(unsigned long byte)
+{
+	unsigned long start;
+
+	for (start = byte; start > byte - JMP32_INSN_SIZE; start--) {
+		struct {
+			u8 opcode;
+			s32 distance;
+		} __packed insn;
+
+		if (!copy_from_kernel_nofault(&insn, (void *)start,
+					      sizeof(insn)) &&
+		    lt_arch_is_jump(insn.opcode) &&
+		    lt_symbol_is_slot(start + sizeof(insn) + insn.distance))
+			return true;
+	}
+	return false;
+}
+
+/* Other people's probes, and our own last ones, may hide some of the bytes. */
+bool lt_arch_code_matches(unsigned long address,
+			  const struct lt_plan_place *place)
+{
+	u8 live[LT_MAX_INSN_BYTES];
+	unsigned int i;
+
+	if (copy_from_kernel_nofault(live, (void *)address, place->len))
+		return false;
+	for (i = lt_arch_is_trap(live[0]); i < place->len; i++)
+		if (!(place->wild & BIT(i)) && live[i] != place->bytes[i] &&
+		    !under_probe_jump(address + i))
+			return false;
+	return true;
+}
+
+/* Starts from the probed code, since no unwinder gets through a probe's jump. */
+unsigned int lt_arch_stack(struct pt_regs *regs, unsigned long ip,
+			   unsigned long sp, unsigned long *stack,
+			   unsigned int max)
+{
+	struct pt_regs start = *regs;
+	struct unwind_state state;
+	unsigned int nr = 0;
+
+	start.ip = ip;
+	start.sp = sp;
+	stack[nr++] = ip;
+	for (unwind_start(&state, current, &start, (unsigned long *)sp);
+	     nr < max && !unwind_done(&state); unwind_next_frame(&state)) {
+		stack[nr] = unwind_get_return_address(&state);
+		if (!stack[nr])
+			break;
+		nr++;
+	}
+	return nr;
+}
+NOKPROBE_SYMBOL(lt_arch_stack);
+
+/*
+ * The ruler: code that does nothing, with a site for each kind of probe, each
+ * between two of a reference kind. cost.c says how it is read.
+ */
+#define LIST(fn, text)                                    \
+	".pushsection .rodata." #fn ", \"a\"\n" text "\n" \
+	".popsection\n"
+#define BEGIN(fn) LIST(fn, ".balign 2\n.globl " #fn "_sites\n" #fn "_sites:")
+#define END(fn) LIST(fn, ".short 0, 0")
+#define SITE(fn, nojump, code) \
+	"1: " code "\n2:\n" LIST(fn, ".short 1b - " #fn ", " #nojump)
+
+#define FIVE_BYTES "movl $0, %%eax"
+#define TWO_BYTES "movl %%eax, %%eax"
+#define REFERENCE(fn) SITE(fn, 1, FIVE_BYTES)
+#define SAMPLE(nojump, code) \
+	SITE(lt_ruler_outer, nojump, code) REFERENCE(lt_ruler_outer)
+#define FRAME "b"(__builtin_frame_address(0) + 2 * sizeof(long))
+#define CALL_CLOBBERS \
+	"ax", "cx", "dx", "si", "di", "r8", "r9", "r10", "r11", "cc", "memory"
+
+__visible noinline notrace void lt_ruler_idle(void)
+{
+	barrier();
+}
+
+/* Has an ftrace site, so its kretprobe is of the usual kind. */
+__visible noinline void lt_ruler_inner(void)
+{
+	/* clang-format off */
+	asm volatile(BEGIN(lt_ruler_inner)
+		     REFERENCE(lt_ruler_inner)
+		     REFERENCE(lt_ruler_inner)
+		     END(lt_ruler_inner)
+		     : : FRAME : "ax");
+	/* clang-format on */
+}
+
+__visible noinline notrace void lt_ruler_outer(void)
+{
+	/* clang-format off */
+	asm volatile(BEGIN(lt_ruler_outer)
+		     FIVE_BYTES "\n"
+		     REFERENCE(lt_ruler_outer)
+		     REFERENCE(lt_ruler_outer)
+		     /* Can become a jump. */
+		     SAMPLE(0, FIVE_BYTES)
+		     /* Could, if the next probe were not so near. */
+		     SAMPLE(0, TWO_BYTES)
+		     /* Cannot, because of the branch. */
+		     SAMPLE(0, TWO_BYTES "; jc 2f")
+		     SAMPLE(1, TWO_BYTES "; jc 2f")
+		     /* Emulated. */
+		     SAMPLE(0, "call lt_ruler_idle")
+		     SAMPLE(0, "jc 2f")
+		     SAMPLE(0, "jmp 2f")
+		     "call lt_ruler_inner\n"
+		     REFERENCE(lt_ruler_outer)
+		     END(lt_ruler_outer)
+		     : ASM_CALL_CONSTRAINT : FRAME : CALL_CLOBBERS);
+	/* clang-format on */
+}

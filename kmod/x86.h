@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* All that the module knows of the processor. */
+#ifndef _LT_X86_H
+#define _LT_X86_H
+
+#include <linux/ptrace.h>
+#include <asm/msr.h>
+#include <asm/tsc.h>
+
+#include "plan.h"
+
+/* What an instruction does to the cost of a probe on it. */
+enum lt_insn {
+	LT_INSN_OTHER,
+	LT_INSN_CALL,
+	LT_INSN_JUMP,
+	LT_INSN_BRANCH,
+	LT_INSN_PUSH,
+	LT_INSN_NOP,
+};
+
+/* A call has pushed this much on top of its frame address. */
+#define LT_RETURN_ADDRESS_SIZE 8
+
+/* By their DWARF numbers: rsp, and the rbx in which the ruler keeps its frame. */
+#define LT_STACK_REGISTER 7
+#define LT_RULER_FRAME_REGISTER 3
+
+/* The sites of the ruler's two functions, in the order in which they run. */
+struct lt_ruler_site {
+	u16 offset;
+	u16 nojump;
+};
+
+/* Each list ends with an offset of 0. */
+extern const struct lt_ruler_site lt_ruler_outer_sites[];
+extern const struct lt_ruler_site lt_ruler_inner_sites[];
+void lt_ruler_outer(void);
+void lt_ruler_inner(void);
+void lt_ruler_idle(void);
+
+/* Ordered, so that a load that misses the cache stays with its own line. */
+static __always_inline u64 lt_arch_cycles(void)
+{
+	return rdtsc_ordered();
+}
+
+/* 0 unless the kernel holds the counter to be steady and the same on all CPUs. */
+static inline unsigned int lt_arch_cycles_khz(void)
+{
+	return check_tsc_unstable() ? 0 : tsc_khz;
+}
+
+static __always_inline unsigned long lt_arch_register(struct pt_regs *regs,
+						      unsigned int offset)
+{
+	return *(unsigned long *)((void *)regs + offset);
+}
+
+unsigned int lt_arch_register_offset(unsigned int dwarf_number);
+enum lt_insn lt_arch_insn(u8 first, u8 second);
+bool lt_arch_insn_crashes(u8 first, u8 second);
+bool lt_arch_is_trap(u8 first);
+bool lt_arch_is_jump(u8 first);
+bool lt_arch_code_matches(unsigned long address,
+			  const struct lt_plan_place *place);
+unsigned int lt_arch_stack(struct pt_regs *regs, unsigned long ip,
+			   unsigned long sp, unsigned long *stack,
+			   unsigned int max);
+
+#endif
