@@ -2,9 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """No call is lost or mixed with another, whoever else is in the function."""
 
-import contextlib
 import os
-import subprocess
 import sys
 import time
 
@@ -12,16 +10,6 @@ sys.path.insert(0, os.path.join(os.path.dirname(__file__), "../lib"))
 import guest
 import ktap
 from ktap import check, eq
-
-
-@contextlib.contextmanager
-def load(request):
-    """Keep a task calling the fixture, until it is killed."""
-    with subprocess.Popen(guest.command(request)[1:]) as writer:
-        try:
-            yield
-        finally:
-            writer.kill()
 
 
 def test_recursion_deeper_than_the_pool():
@@ -69,7 +57,7 @@ def test_idle_cpus_at_once_then_interrupts_of_a_busy_task():
 
 def test_report_and_reset_under_load():
     with guest.session(*guest.fixtures("fix_branches")), \
-         load("fix_branches 1000000000"):
+         guest.calling("fix_branches"):
         for _ in range(50):
             guest.RESET.write_text("1")
             eq(len(guest.call_counts()), 1, "functions in the report")
@@ -81,7 +69,7 @@ def test_report_and_reset_under_load():
 def test_arming_dense_statements_under_load():
     targets = guest.fixtures("fix_dense")
     flows = []
-    with load("fix_dense 1000000000"):
+    with guest.calling("fix_dense"):
         for optimise in True, False, True:
             with guest.optimisation(optimise):
                 dense, = guest.record("--no-slide", "-d", "0.2",

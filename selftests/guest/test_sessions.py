@@ -104,12 +104,9 @@ def test_jumps_and_traps_are_counted_and_a_change_is_reported():
 
 def test_overload_guard_disarms_and_keeps_the_results():
     ktap.tool("start", "--max-overhead", "5", *guest.fixtures("fix_dense"))
-    with subprocess.Popen(["taskset", "2", *guest.command(
-            "fix_dense 2000000000")[1:]]) as writer:
-        try:
-            guest.wait_until(lambda: not guest.probes(), "disarming")
-        finally:
-            writer.kill()
+    with guest.calling("fix_dense") as pid:
+        os.sched_setaffinity(pid, {1})
+        guest.wait_until(lambda: not guest.probes(), "disarming")
     profile = guest.report()
     overload = profile["overload"]
     eq((overload["cpu"], overload["limit_percent"]), (1, 5), "the overload")

@@ -41,8 +41,9 @@ def test_oldest_calls_in_flight():
 
 
 def test_drill_through_a_pointer_into_the_kernel():
-    profile = guest.record("--drill", "2", *guest.fixtures("fix_drill"),
-                           *guest.command("fix_drill 1000000 20"))
+    target, = guest.fixtures("fix_drill")
+    with guest.calling("fix_drill", 20):
+        profile = guest.record("--drill", "2", target)
     path = [profile.functions[step["function"]] for step in profile["drill"]]
     eq([(entry["object"], entry["name"]) for entry in path],
        [("lt_fixture", "fix_drill"), ("lt_fixture", "fix_drill_leaf"),

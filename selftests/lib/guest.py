@@ -8,6 +8,7 @@ import json
 import os
 import pathlib
 import re
+import subprocess
 import sys
 import time
 
@@ -91,6 +92,16 @@ def command(*requests):
     """The end of a command line that makes `record` do as drive() does."""
     return ["--", "sh", "-c", "; ".join(f"echo {request} >/proc/lt_fixture"
                                         for request in requests)]
+
+
+@contextlib.contextmanager
+def calling(name, arg=0):
+    """Keep another task calling a function of the fixture; yields its pid."""
+    with subprocess.Popen(command(f"{name} 2000000000 {arg}")[1:]) as task:
+        try:
+            yield task.pid
+        finally:
+            task.kill()
 
 
 def unlink_missing_files(count):
