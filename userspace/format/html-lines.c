@@ -116,15 +116,15 @@ static void write_detail(struct html *page, u32 id)
 	html_detail_end(page);
 }
 
-static void write_timed_line(struct html *page, u32 id, double top)
+static void write_timed_line(struct html *page, const struct profile_line *line,
+			     double top)
 {
-	const struct profile_line *line = &page->function->lines[id];
 	__autofree char *title = html_line_title(line);
 	double share = profile_share(page->function, line);
 
 	fprintf(page->out,
-		"<tr id=f%u-%u class=\"opens%s\" style=--heat:%.2f><th>",
-		page->index, id,
+		"<tr line->id=f%u-%u class=\"opens%s\" style=--heat:%.2f><th>",
+		page->index, line->id,
 		profile_is_noise(page->function, line) ? " noise" :
 		top > 0 && share == top		       ? " hottest" :
 							 "",
@@ -133,19 +133,19 @@ static void write_timed_line(struct html *page, u32 id, double top)
 	write_numbers(page, line, top);
 	write_code(page, line);
 	fputs("</tr>\n", page->out);
-	write_detail(page, id);
+	write_detail(page, line->id);
 }
 
-static void write_untimed_line(struct html *page, u32 id)
+static void write_untimed_line(struct html *page,
+			       const struct profile_line *line)
 {
-	const struct profile_line *line = &page->function->lines[id];
 	__autofree char *title = html_line_title(line);
-	__autofree char *why = line->reason ? line_charge(page->function, id) :
-					      xstrdup(line->has & HAS_HITS ?
-							      "not run" :
+	__autofree char *why =
+		line->reason ? line_charge(page->function, line->id) :
+			       xstrdup(line->has & HAS_HITS ? "not run" :
 							      "not counted");
 
-	fprintf(page->out, "<tr id=f%u-%u%s>", page->index, id,
+	fprintf(page->out, "<tr line->id=f%u-%u%s>", page->index, line->id,
 		has_ran(line) ? "" : " class=idle");
 	html_tag(page, "th", "%s", title);
 	html_tag(page, "td colspan=3 class=why", "%s", why);
@@ -164,9 +164,9 @@ static void write_row(struct html *page, const struct row *row, double top)
 		html_source(page, row->text->source);
 		fputs("</tr>\n", page->out);
 	} else if (has_time(row->line)) {
-		write_timed_line(page, row->line - page->function->lines, top);
+		write_timed_line(page, row->line, top);
 	} else {
-		write_untimed_line(page, row->line - page->function->lines);
+		write_untimed_line(page, row->line);
 	}
 }
 
@@ -264,7 +264,7 @@ void html_hottest(struct html *page)
 		if (line.source)
 			line.source += strspn(line.source, " \t");
 		fprintf(page->out, "<tr%s><th>", i ? "" : " class=hottest");
-		html_line_link(page, hot[i] - function->lines);
+		html_line_link(page, line.id);
 		write_numbers(page, &line, top);
 		write_code(page, &line);
 		fputs("</tr>\n", page->out);
