@@ -59,6 +59,9 @@ install: all
 uninstall:
 	rm -f $(DESTDIR)$(PREFIX)/bin/linetimes
 
+clean:
+	rm -rf $(O)/obj $(O)/linetimes $(O)/liblinetimes.so
+
 -include $(OBJECTS:.o=.d)
 
-.PHONY: all program install uninstall
+.PHONY: all program install uninstall clean
