@@ -24,3 +24,14 @@ int planner_write(struct planner *planner, const char *target,
 	return fail("%s: this linetimes was built without the planner (PLANNER=n); run 'linetimes plan' where there is a full one, and give its output to --plan",
 		    target);
 }
+
+int planner_list(struct planner *planner, const char *prefix, FILE *out)
+{
+	return 0;
+}
+
+char *planner_debug_file(struct planner *planner, const char *where)
+{
+	fail("of no use to a linetimes built with PLANNER=n, which arms saved plans only");
+	return NULL;
+}

@@ -1,0 +1,387 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Checks what measuring needs of a machine. It changes and loads nothing. */
+
+#include <fcntl.h>
+#include <libkmod.h>
+#include <sys/ioctl.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "cli/cli.h"
+#include "kmod/control.h"
+#include "plan/planner.h"
+
+#define MAX_FILE_BYTES (4 << 20)
+#define DEBUGFS "/sys/kernel/debug"
+#define INSTALL "make deps && make && sudo make install"
+#define RELOAD "sudo rmmod linetimes && sudo modprobe linetimes"
+
+enum verdict {
+	GOOD,
+	LIMITED,
+	BROKEN,
+	UNKNOWN
+};
+
+struct doctor {
+	struct utsname system;
+	const char *topic;
+	bool broken;
+	bool loaded;
+	/* Of the module that modprobe would load; NULL if unknown. */
+	char *path, *version, *vermagic, *signer;
+};
+
+static const struct kernel_option {
+	const char *name;
+	enum verdict without;
+	const char *use;
+	const char *selected_by; /* if it cannot be set itself */
+} kernel_options[] = {
+	{ "MODULES", BROKEN, "to load the module" },
+	{ "KALLSYMS", BROKEN, "to find functions" },
+	{ "KPROBES", BROKEN, "to time lines" },
+	{ "KRETPROBES", BROKEN, "to see calls return", "KPROBES" },
+	{ "DEBUG_FS", BROKEN, "to read results" },
+	{ "TRACEPOINTS", LIMITED, "to tell work from waiting",
+	  "KPROBE_EVENTS" },
+	{ "UPROBES", LIMITED, "to time lines of programs", "UPROBE_EVENTS" },
+};
+
+static __printf(3, 4) void say(struct doctor *doctor, enum verdict verdict,
+			       const char *fmt, ...)
+{
+	static const char *const words[] = { "ok", "warn", "FAIL", "?" };
+	va_list args;
+
+	doctor->broken |= verdict == BROKEN;
+	printf("%-5s %-13s ", words[verdict], doctor->topic);
+	va_start(args, fmt);
+	vprintf(fmt, args);
+	va_end(args);
+	putchar('\n');
+}
+
+#define mend(fmt, ...) printf("%20s" fmt "\n", "fix: ", ##__VA_ARGS__)
+
+static bool file_has(const char *path, const char *part)
+{
+	__autofree char *text = file_read(path, MAX_FILE_BYTES, NULL);
+
+	return text && strstr(text, part);
+}
+
+/* zlib reads plain files too. */
+static gzFile open_config(const char *release)
+{
+	__autofree char *boot = xasprintf("/boot/config-%s", release);
+	__autofree char *build =
+		xasprintf("/lib/modules/%s/build/.config", release);
+
+	return gzopen("/proc/config.gz", "re") ?:
+		       gzopen(boot, "re")      ?:
+						 gzopen(build, "re");
+}
+
+static bool config_has(gzFile config, const char *name)
+{
+	__autofree char *want = xasprintf("CONFIG_%s=y\n", name);
+	char line[256];
+
+	gzrewind(config);
+	while (gzgets(config, line, sizeof(line)))
+		if (!strcmp(line, want))
+			return true;
+	return false;
+}
+
+static void check_kernel(struct doctor *doctor)
+{
+	const char *release = doctor->system.release;
+	gzFile config = open_config(release);
+	bool complete = true;
+
+	if (!config) {
+		say(doctor, UNKNOWN,
+		    "neither /proc/config.gz nor /boot/config-%s lists its options",
+		    release);
+		mend("sudo modprobe configs");
+		return;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(kernel_options); i++) {
+		const struct kernel_option *option = &kernel_options[i];
+
+		if (config_has(config, option->name))
+			continue;
+		complete = false;
+		say(doctor, option->without,
+		    "CONFIG_%s is off; it is needed %s", option->name,
+		    option->use);
+		mend("boot a kernel built after: scripts/config -e %s",
+		     option->selected_by ?: option->name);
+	}
+	if (complete)
+		say(doctor, GOOD, "%s has every option that is needed",
+		    release);
+	gzclose(config);
+}
+
+static void read_module_info(struct doctor *doctor, struct kmod_module *module)
+{
+	struct kmod_list *list = NULL, *item;
+
+	if (!kmod_module_get_path(module) ||
+	    kmod_module_get_info(module, &list) < 0)
+		return;
+	doctor->path = xstrdup(kmod_module_get_path(module));
+	kmod_list_foreach(item, list) {
+		const char *key = kmod_module_info_get_key(item);
+		const char *value = kmod_module_info_get_value(item);
+
+		if (!strcmp(key, "version") && !doctor->version)
+			doctor->version = xstrdup(value);
+		else if (!strcmp(key, "vermagic") && !doctor->vermagic)
+			doctor->vermagic = xstrndup(value, strcspn(value, " "));
+		else if (!strcmp(key, "signer") && !doctor->signer)
+			doctor->signer = xstrdup(value);
+	}
+	kmod_module_info_free_list(list);
+}
+
+static void find_module(struct doctor *doctor)
+{
+	struct kmod_ctx *kmod = kmod_new(NULL, NULL);
+	struct kmod_module *module;
+
+	if (kmod && !kmod_module_new_from_name(kmod, "linetimes", &module)) {
+		read_module_info(doctor, module);
+		kmod_module_unref(module);
+	}
+	kmod_unref(kmod);
+	doctor->loaded = !access("/sys/module/linetimes", F_OK);
+}
+
+static void check_installed(struct doctor *doctor)
+{
+	const char *release = doctor->system.release;
+
+	if (!doctor->path) {
+		say(doctor, doctor->loaded ? LIMITED : BROKEN,
+		    "not installed for %s", release);
+	} else if (doctor->version && strcmp(doctor->version, LT_VERSION)) {
+		say(doctor, BROKEN, "%s is version %s, and the tool is %s",
+		    doctor->path, doctor->version, LT_VERSION);
+	} else if (doctor->vermagic && strcmp(doctor->vermagic, release)) {
+		/* Some distributions keep modules working across releases. */
+		say(doctor, LIMITED, "%s was built for %s", doctor->path,
+		    doctor->vermagic);
+	} else {
+		say(doctor, GOOD, "%s, version %s", doctor->path,
+		    doctor->version ?: "unknown");
+		return;
+	}
+	if (!access("/var/lib/dkms/linetimes/" LT_VERSION, F_OK))
+		mend("sudo dkms install --force linetimes/" LT_VERSION);
+	else
+		mend(INSTALL "  (in linetimes' source)");
+}
+
+static void check_loaded(struct doctor *doctor)
+{
+	int fd, version;
+
+	if (!doctor->loaded) {
+		if (file_has("/proc/sys/kernel/modules_disabled", "1")) {
+			say(doctor, BROKEN,
+			    "kernel.modules_disabled forbids loading");
+			mend("echo linetimes | sudo tee /etc/modules-load.d/linetimes.conf, and reboot");
+		}
+		return;
+	}
+	fd = open("/dev/linetimes", O_RDONLY | O_CLOEXEC);
+	if (fd < 0 && geteuid() && errno != ENOENT) {
+		say(doctor, UNKNOWN, "loaded; only root can ask its version");
+		mend("sudo linetimes doctor");
+		return;
+	}
+	if (fd < 0) {
+		say(doctor, BROKEN, "loaded, but /dev/linetimes: %m");
+		mend("run on the host, with devtmpfs on /dev");
+		return;
+	}
+	version = ioctl(fd, LT_IOC_VERSION);
+	close(fd);
+	if (version == LT_CONTROL_VERSION) {
+		say(doctor, GOOD, "loaded, and matches the tool");
+		return;
+	}
+	say(doctor, BROKEN, "the loaded one has interface %d, and the tool %d",
+	    version, LT_CONTROL_VERSION);
+	mend(RELOAD);
+}
+
+static void check_module(struct doctor *doctor)
+{
+	check_installed(doctor);
+	check_loaded(doctor);
+}
+
+static void check_helper(struct doctor *doctor)
+{
+	static const char *const paths[] = { "/usr/local/bin/linetimes",
+					     "/usr/bin/linetimes" };
+	__autofree char *self = realpath("/proc/self/exe", NULL);
+
+	for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
+		if (!access(paths[i], X_OK)) {
+			say(doctor, GOOD, "func= will run %s", paths[i]);
+			return;
+		}
+	}
+	say(doctor, LIMITED,
+	    "func= finds the tool in neither /usr/local/bin nor /usr/bin");
+	mend("sudo make install, or give the module helper=%s", self ?: "PATH");
+}
+
+static void check_debugfs(struct doctor *doctor)
+{
+	if (file_has("/proc/self/mounts", " debugfs ")) {
+		say(doctor, GOOD, "mounted");
+	} else if (!file_has("/proc/filesystems", "\tdebugfs\n")) {
+		say(doctor, BROKEN, "the kernel does not offer it");
+		mend("boot with debugfs=on");
+	} else {
+		say(doctor, BROKEN, "not mounted");
+		mend("sudo mount -t debugfs none " DEBUGFS);
+	}
+}
+
+static bool is_locked_down(const char *level)
+{
+	return file_has("/sys/kernel/security/lockdown", level);
+}
+
+static void check_lockdown(struct doctor *doctor)
+{
+	if (is_locked_down("[confidentiality]")) {
+		say(doctor, BROKEN, "\"confidentiality\" forbids kprobes");
+		mend("boot with lockdown=integrity");
+	} else if (is_locked_down("[integrity]")) {
+		say(doctor, LIMITED,
+		    "\"integrity\" forbids writing to debugfs");
+		mend("use 'linetimes reset' in place of the reset file");
+	} else if (access("/sys/kernel/security/lsm", F_OK) &&
+		   file_has("/proc/filesystems", "\tsecurityfs\n")) {
+		say(doctor, UNKNOWN, "securityfs is not mounted");
+		mend("sudo mount -t securityfs none /sys/kernel/security");
+	} else {
+		say(doctor, GOOD, "off");
+	}
+}
+
+static void check_signature(struct doctor *doctor)
+{
+	if (!is_locked_down("[integrity]") &&
+	    !is_locked_down("[confidentiality]") &&
+	    !file_has("/sys/module/module/parameters/sig_enforce", "Y")) {
+		say(doctor, GOOD, "not required");
+	} else if (!doctor->signer) {
+		say(doctor, doctor->loaded ? LIMITED : BROKEN,
+		    "required, and no signed module is installed");
+		mend("sudo /lib/modules/%s/build/scripts/sign-file sha256 MOK.key MOK.der %s",
+		     doctor->system.release, doctor->path ?: "linetimes.ko");
+		mend("see \"Secure Boot\" in Documentation/install.md for the key");
+	} else if (geteuid()) {
+		say(doctor, UNKNOWN,
+		    "by \"%s\"; only root can list the trusted keys",
+		    doctor->signer);
+		mend("sudo linetimes doctor");
+	} else if (!file_has("/proc/keys", doctor->signer)) {
+		say(doctor, doctor->loaded ? LIMITED : BROKEN,
+		    "by \"%s\", whose key the kernel lacks", doctor->signer);
+		mend("sudo mokutil --import %s, and reboot",
+		     access("/var/lib/dkms/mok.pub", F_OK) ?
+			     "MOK.der" :
+			     "/var/lib/dkms/mok.pub");
+	} else {
+		say(doctor, GOOD, "by \"%s\", whose key the kernel has",
+		    doctor->signer);
+	}
+}
+
+static void check_debug_files(struct doctor *doctor)
+{
+	struct planner *planner = planner_create(NULL, 0, 0, true);
+	__autofree char *path =
+		planner ? planner_debug_file(planner, "kernel") : NULL;
+
+	if (path)
+		say(doctor, GOOD, "%s", path);
+	else
+		say(doctor, LIMITED, "%s", error_message());
+	if (planner)
+		planner_destroy(planner);
+}
+
+static void check_probes(struct doctor *doctor)
+{
+	const char *sysctl = "/proc/sys/debug/kprobes-optimization";
+
+	if (file_has(DEBUGFS "/kprobes/enabled", "0")) {
+		say(doctor, BROKEN, "all kprobes are switched off");
+		mend("echo 1 | sudo tee " DEBUGFS "/kprobes/enabled");
+	}
+	if (file_has(sysctl, "1")) {
+		say(doctor, GOOD, "optimisation is on");
+	} else if (file_has(sysctl, "0")) {
+		say(doctor, LIMITED,
+		    "optimisation is off, so every probe is a trap");
+		mend("sudo sysctl debug.kprobes-optimization=1");
+	} else {
+		say(doctor, LIMITED,
+		    "this kernel cannot turn probes into jumps");
+		mend("boot a kernel built after: scripts/config -e KPROBES");
+	}
+}
+
+static const struct {
+	const char *topic;
+	void (*run)(struct doctor *doctor);
+} checks[] = {
+	{ "kernel", check_kernel },	      { "module", check_module },
+	{ "helper", check_helper },	      { "debugfs", check_debugfs },
+	{ "lockdown", check_lockdown },	      { "signature", check_signature },
+	{ "debug files", check_debug_files }, { "probes", check_probes },
+};
+
+static int run(struct cli_args *args)
+{
+	struct doctor doctor = {};
+
+	if (args->nr_operands)
+		return misuse("doctor takes no arguments");
+	uname(&doctor.system);
+	find_module(&doctor);
+	for (size_t i = 0; i < ARRAY_SIZE(checks); i++) {
+		doctor.topic = checks[i].topic;
+		checks[i].run(&doctor);
+	}
+	free(doctor.path);
+	free(doctor.version);
+	free(doctor.vermagic);
+	free(doctor.signer);
+	return doctor.broken ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+const struct cli_command doctor_command = {
+	.name = "doctor",
+	.summary = "check this machine, and say how to mend it",
+	.details =
+		"Checks the kernel's options, the module, debugfs, lockdown and signing, debug\n"
+		"files and probe optimisation. It changes and loads nothing. The status is 1 if\n"
+		"a check says FAIL: nothing can be measured until that is mended.\n\n"
+		"Example:\n"
+		"  sudo linetimes doctor\n",
+	.run = run,
+};
