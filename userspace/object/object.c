@@ -118,6 +118,21 @@ bool object_is_relocated(struct object *object, u64 address, size_t size)
 	return object->kind == OBJECT_KERNEL && size >= sizeof(u32);
 }
 
+bool object_code_section(struct object *object, size_t index, u64 *start,
+			 u64 *end)
+{
+	for (size_t i = 0; i < object->image->nr_sections; i++) {
+		const struct section *section = &object->image->sections[i];
+
+		if (section->code && !index--) {
+			*start = section->address;
+			*end = section->address + section->size;
+			return true;
+		}
+	}
+	return false;
+}
+
 u64 object_file_offset(struct object *object, u64 address)
 {
 	const struct section *section =

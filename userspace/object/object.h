@@ -73,6 +73,10 @@ const u8 *object_bytes(struct object *object, u64 address, size_t size);
  */
 bool object_is_relocated(struct object *object, u64 address, size_t size);
 
+/* The bounds of the @index-th section of code; false after the last. */
+bool object_code_section(struct object *object, size_t index, u64 *start,
+			 u64 *end);
+
 /* Where @address is in a program's file. */
 u64 object_file_offset(struct object *object, u64 address);
 

@@ -174,6 +174,40 @@ static bool has_tail_jump(const struct placement *p)
 	return false;
 }
 
+/* Where the call that holds @address returns to; 0 if those bytes are no call. */
+static u64 return_address(struct object *object, u64 address, u64 target)
+{
+	const struct symbol *symbol = object_symbol_at(object, address);
+	struct insn insn = {};
+	u64 at, end;
+
+	if (!symbol || address - symbol->address > MAX_GRAPH_BYTES)
+		return 0;
+	end = symbol->address + symbol->size;
+	for (at = symbol->address; at <= address && at < end; at += insn.len)
+		insn_decode(object, at, end - at, &insn);
+	return insn.flow == FLOW_CALL && insn.target == target && at < end ?
+		       at :
+		       0;
+}
+
+static void catch_returns(struct placement *p, u64 target)
+{
+	struct object *object = p->graph.object;
+	u64 at, end;
+
+	for (size_t i = 0; object_code_section(object, i, &at, &end); i++) {
+		while (p->nr_outposts < MAX_OUTPOSTS &&
+		       (at = insn_search_call(object, at, end, target))) {
+			u64 back = return_address(object, at++, target);
+
+			if (back)
+				add_outpost(p, back,
+					    LT_DOES_LEAVE | LT_DOES_BACK, 0);
+		}
+	}
+}
+
 void bodies_find_outposts(struct placement *p)
 {
 	const struct function *function = p->function;
@@ -182,6 +216,10 @@ void bodies_find_outposts(struct placement *p)
 		return;
 	for (size_t i = 0; i < function->nr_bodies; i++)
 		catch_conditional_exits(p, &p->graph.units[i]);
-	placement_note(p, "%s ends in a tail jump, whose time is not counted",
-		       function->name);
+	for (size_t i = 0; i < function->nr_bodies; i++)
+		catch_returns(p, function->bodies[i].pieces[0].start);
+	placement_note(
+		p,
+		"%s ends in a tail jump, whose time counts only for direct calls from the same file",
+		function->name);
 }

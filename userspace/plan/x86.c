@@ -371,3 +371,20 @@ void insn_decode(struct object *object, u64 address, size_t size,
 	if (insn->flow == FLOW_CALL || insn->flow == FLOW_JUMP)
 		resolve_target(object, insn);
 }
+
+u64 insn_search_call(struct object *object, u64 from, u64 end, u64 target)
+{
+	const u8 *start = object_bytes(object, from, end - from), *at = start;
+	s32 distance;
+
+	while (at && (at = memchr(at, 0xe8, end - from - (at - start)))) {
+		u64 address = from + (at++ - start);
+
+		if (address + 1 + sizeof(distance) > end)
+			break;
+		memcpy(&distance, at, sizeof(distance));
+		if (address + 1 + sizeof(distance) + distance == target)
+			return address;
+	}
+	return 0;
+}
