@@ -5,7 +5,7 @@
 
 #include "session/workload.h"
 
-#define DRILL_MAX_LEVELS 12
+#define DRILL_MAX_LEVELS (LT_MAX_FUNCTIONS - 1)
 
 struct drill {
 	struct planner *planner;
