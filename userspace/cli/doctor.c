@@ -39,11 +39,11 @@ static const struct kernel_option {
 	const char *use;
 	const char *selected_by; /* if it cannot be set itself */
 } kernel_options[] = {
-	{ "MODULES", BROKEN, "to load the module" },
-	{ "KALLSYMS", BROKEN, "to find functions" },
-	{ "KPROBES", BROKEN, "to time lines" },
+	{ "MODULES", BROKEN, "to load the module", NULL },
+	{ "KALLSYMS", BROKEN, "to find functions", NULL },
+	{ "KPROBES", BROKEN, "to time lines", NULL },
 	{ "KRETPROBES", BROKEN, "to see calls return", "KPROBES" },
-	{ "DEBUG_FS", BROKEN, "to read results" },
+	{ "DEBUG_FS", BROKEN, "to read results", NULL },
 	{ "TRACEPOINTS", LIMITED, "to tell work from waiting",
 	  "KPROBE_EVENTS" },
 	{ "UPROBES", LIMITED, "to time lines of programs", "UPROBE_EVENTS" },
