@@ -158,7 +158,7 @@ static void add_body(struct gathering *gathering, struct body *body)
 }
 
 static void add_copy(struct gathering *gathering, const struct match *match,
-		     const struct unit *unit, const struct scope *scope)
+		     const struct cu *unit, const struct scope *scope)
 {
 	struct function *function = gathering->function;
 	struct body body, *host;
@@ -181,7 +181,7 @@ static void add_copy(struct gathering *gathering, const struct match *match,
 	gathering->nr_refused_copies += !host;
 }
 
-static bool is_inside_itself(const struct unit *unit, const struct scope *scope)
+static bool is_inside_itself(const struct cu *unit, const struct scope *scope)
 {
 	const void *origin = scope->origin.addr;
 
@@ -193,7 +193,7 @@ static bool is_inside_itself(const struct unit *unit, const struct scope *scope)
 	return false;
 }
 
-static bool is_inside(const struct unit *unit, const struct scope *scope,
+static bool is_inside(const struct cu *unit, const struct scope *scope,
 		      const char *outer)
 {
 	while (scope->inlined) {
@@ -218,7 +218,7 @@ static void gather_sighting(struct gathering *gathering,
 			    const struct match *match,
 			    const struct sighting *sighting)
 {
-	const struct unit *unit = sighting->unit;
+	const struct cu *unit = sighting->unit;
 	struct body body;
 
 	for (size_t i = 0; i < unit->nr_scopes; i++) {

@@ -16,7 +16,7 @@ static const char *unit_dir(Dwarf_Die *unit)
 }
 
 static bool is_wanted(const struct target *target, const struct match *match,
-		      const struct unit *unit)
+		      const struct cu *unit)
 {
 	__autofree char *full = NULL;
 	Dwarf_Die die;
@@ -80,7 +80,7 @@ static struct match *merge(struct matches *matches, struct match *new)
 	return match;
 }
 
-static void add_sighting(struct match *match, const struct unit *unit,
+static void add_sighting(struct match *match, const struct cu *unit,
 			 const Dwarf_Die *origin)
 {
 	for (size_t i = match->nr_sightings; i--;)
@@ -92,7 +92,7 @@ static void add_sighting(struct match *match, const struct unit *unit,
 }
 
 static struct match *add_scope(struct matches *matches, struct match *new,
-			       const struct unit *unit,
+			       const struct cu *unit,
 			       const struct scope *scope)
 {
 	Dwarf_Die origin = scope->origin, die = unit->die;
@@ -140,7 +140,7 @@ static void add_symbol(struct matches *matches, struct object *object,
 {
 	__autofree char *name = function_name_of_symbol(symbol->name);
 	struct match new = { .object = object, .fit = fit }, *match;
-	const struct unit *unit;
+	const struct cu *unit;
 	const char *file;
 
 	new.signature = signature_of_symbol(symbol->name);
@@ -225,7 +225,7 @@ static bool has_word(Dwarf_Die *die, const char *word)
 }
 
 static void add_if_named(struct matches *matches, struct object *object,
-			 const struct unit *unit, const struct scope *scope)
+			 const struct cu *unit, const struct scope *scope)
 {
 	struct match new = { .object = object };
 	Dwarf_Die origin = scope->origin;
@@ -246,7 +246,7 @@ static void add_if_named(struct matches *matches, struct object *object,
 
 void matches_add_inlined(struct matches *matches, struct object *object)
 {
-	__autofree const struct unit **units = NULL;
+	__autofree const struct cu **units = NULL;
 	size_t nr;
 
 	if (!units_may_name(object, matches->target->word))

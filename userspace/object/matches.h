@@ -10,7 +10,7 @@
 
 /* The function's origin in one unit. */
 struct sighting {
-	const struct unit *unit;
+	const struct cu *unit;
 	Dwarf_Die origin;
 };
 

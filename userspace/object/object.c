@@ -155,7 +155,7 @@ u64 object_address_of_offset(struct object *object, u64 offset)
 
 bool object_function_at(struct object *object, u64 address, Dwarf_Die *die)
 {
-	const struct unit *unit;
+	const struct cu *unit;
 
 	object_load_dwarf(object);
 	unit = object->dwarf ? units_at(object, address) : NULL;

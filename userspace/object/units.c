@@ -18,7 +18,7 @@
 /* Where a unit is in .debug_info. */
 struct extent {
 	Dwarf_Off start, end, die;
-	struct unit *unit; /* once it was read */
+	struct cu *unit; /* once it was read */
 };
 
 struct span {
@@ -138,7 +138,7 @@ static bool has_code(Dwarf_Die *die)
 	return false;
 }
 
-static u32 add_scope(struct unit *unit, Dwarf_Die *die, u32 parent)
+static u32 add_scope(struct cu *unit, Dwarf_Die *die, u32 parent)
 {
 	u32 i = unit->nr_scopes;
 	struct scope *scope = array_add(unit->scopes, unit->nr_scopes);
@@ -152,7 +152,7 @@ static u32 add_scope(struct unit *unit, Dwarf_Die *die, u32 parent)
 }
 
 /* In C++ a type can hold code: gcc puts lambdas and local classes' there. */
-static void read_scopes(struct unit *unit, Dwarf_Die *parent, u32 around,
+static void read_scopes(struct cu *unit, Dwarf_Die *parent, u32 around,
 			int depth, bool local)
 {
 	Dwarf_Die die;
@@ -191,7 +191,7 @@ static void read_scopes(struct unit *unit, Dwarf_Die *parent, u32 around,
 	} while (!dwarf_siblingof(&die, &die));
 }
 
-static const struct unit *read_unit(struct object *object, size_t i)
+static const struct cu *read_unit(struct object *object, size_t i)
 {
 	struct extent *extent = &object->units->extents[i];
 
@@ -205,7 +205,7 @@ static const struct unit *read_unit(struct object *object, size_t i)
 	return extent->unit;
 }
 
-const struct scope *unit_function_at(const struct unit *unit, u64 address)
+const struct scope *unit_function_at(const struct cu *unit, u64 address)
 {
 	for (size_t i = 0; i < unit->nr_scopes; i++)
 		if (!unit->scopes[i].inlined &&
@@ -214,24 +214,58 @@ const struct scope *unit_function_at(const struct unit *unit, u64 address)
 	return NULL;
 }
 
-bool unit_is_assembly(const struct unit *unit)
+bool unit_is_assembly(const struct cu *unit)
 {
 	Dwarf_Die die = unit->die;
 
 	return dwarf_srclang(&die) == DW_LANG_Mips_Assembler;
 }
 
-static const struct unit *unit_by_aranges(struct object *object, u64 address)
-{
-	Dwarf_Aranges *aranges;
-	Dwarf_Off die;
+/* The header of one unit's ranges in .debug_aranges, in 32-bit DWARF. */
+struct arange_set {
+	u32 length; /* of what follows it */
+	u16 version;
+	u32 unit;
+	u8 address_size;
+	u8 segment_size;
+	u32 padding;
+	struct {
+		u64 start, size;
+	} __attribute__((__packed__)) ranges[];
+} __attribute__((__packed__));
 
-	if (dwarf_getaranges(object->dwarf, &aranges, NULL) ||
-	    dwarf_getarangeinfo(dwarf_getarange_addr(aranges, address), NULL,
-				NULL, &die))
+/* dwarf_getaranges() would visit every unit of the file first. */
+static bool find_arange(struct units *units, u64 address, Dwarf_Off *offset)
+{
+	Elf_Data *data = image_data(image_find(units->image, ".debug_aranges"));
+	const struct arange_set *set;
+	size_t size;
+
+	for (size_t at = 0; data && at + sizeof(*set) <= data->d_size;
+	     at += size) {
+		set = (const void *)((u8 *)data->d_buf + at);
+		size = sizeof(set->length) + set->length;
+		if (size < sizeof(*set) || size > data->d_size - at ||
+		    set->address_size != sizeof(u64))
+			break;
+		*offset = set->unit;
+		for (size_t i = 0;
+		     i < (size - sizeof(*set)) / sizeof(*set->ranges); i++)
+			if (address - set->ranges[i].start < set->ranges[i].size)
+				return true;
+	}
+	return false;
+}
+
+static const struct cu *unit_by_aranges(struct object *object, u64 address)
+{
+	struct units *units = units_of(object);
+	Dwarf_Off offset;
+
+	if (!find_arange(units, address, &offset))
 		return NULL;
 	for (size_t i = 0; has_extent(object, i); i++)
-		if (die < object->units->extents[i].end)
+		if (offset < units->extents[i].end)
 			return read_unit(object, i);
 	return NULL;
 }
@@ -254,9 +288,9 @@ static void read_spans(struct object *object, struct units *units)
 	}
 }
 
-const struct unit *units_at(struct object *object, u64 address)
+const struct cu *units_at(struct object *object, u64 address)
 {
-	const struct unit *unit = unit_by_aranges(object, address), *other;
+	const struct cu *unit = unit_by_aranges(object, address), *other;
 	struct units *units = units_of(object);
 
 	if (unit && unit_function_at(unit, address))
@@ -399,7 +433,7 @@ static bool unit_names(struct object *object, size_t i, const char *name,
 }
 
 /* With LTO, a function is described in one unit and has code in others. */
-static void find_descriptions(const struct unit *unit, const char *name,
+static void find_descriptions(const struct cu *unit, const char *name,
 			      struct needles *needles)
 {
 	Dwarf_Die die = unit->die;
@@ -441,11 +475,11 @@ static void mark_naming(struct object *object, const char *name, bool *marks)
 	free(strings.items);
 }
 
-const struct unit **units_naming(struct object *object, const char *name,
+const struct cu **units_naming(struct object *object, const char *name,
 				 size_t *nr)
 {
 	struct units *units = units_of(object);
-	const struct unit **found = NULL;
+	const struct cu **found = NULL;
 	__autofree bool *marks = NULL;
 
 	while (has_extent(object, units->nr_extents))

@@ -15,20 +15,20 @@ struct scope {
 	bool inlined;
 };
 
-struct unit {
+struct cu {
 	Dwarf_Die die;
 	struct scope *scopes; /* each after the one around it */
 	size_t nr_scopes;
 };
 
 /* These need object->dwarf. Units live as long as the object. */
-const struct unit *units_at(struct object *object, u64 address);
+const struct cu *units_at(struct object *object, u64 address);
 
 /*
  * The units that may hold code of a function with the unqualified @name. The
  * caller frees the array.
  */
-const struct unit **units_naming(struct object *object, const char *name,
+const struct cu **units_naming(struct object *object, const char *name,
 				 size_t *nr);
 
 /* A quick test, before the DWARF is loaded: false if no unit has @name. */
@@ -37,9 +37,9 @@ bool units_may_name(struct object *object, const char *name);
 void units_free(struct units *units);
 
 /* The function that holds @address, or NULL. */
-const struct scope *unit_function_at(const struct unit *unit, u64 address);
+const struct scope *unit_function_at(const struct cu *unit, u64 address);
 
-bool unit_is_assembly(const struct unit *unit);
+bool unit_is_assembly(const struct cu *unit);
 
 /* Follows @die's abstract origins to the last. */
 Dwarf_Die die_origin(Dwarf_Die *die);
