@@ -13,6 +13,8 @@
 /* Of lexical blocks and inlined calls. Anything deeper is its parent's. */
 #define MAX_SCOPE_DEPTH 256
 
+#define MAX_SCRAP_INSNS 4
+
 struct reader {
 	struct source *source;
 	const struct graph *graph;
@@ -296,6 +298,91 @@ static void check_end_line(struct reader *r)
 			r->end_line = ROW_OUTSIDE;
 }
 
+/* The lines of a copy end before its host's, and with its last instruction's. */
+static void bound_copy(struct reader *r)
+{
+	Dwarf_Die host = r->unit->body->die;
+	u32 host_line = attribute(&host, DW_AT_decl_line), last = r->first_line;
+
+	if (host_line > r->first_line &&
+	    same_file(function_file_of_die(&host), r->file))
+		r->end_line = min(r->end_line, host_line);
+	for_each_node_of(node, r->graph, r->unit) {
+		const struct source_node *n = node_of(r, node);
+		struct line_row row;
+
+		if (n->scope != NO_INDEX)
+			last = max(last, r->source->scopes[n->scope].call_line);
+		else if (n->member &&
+			 read_row(r, first_row_from(r, node->address + 1) - 1, &row) &&
+			 is_own(r, &row))
+			last = max(last, row.line);
+	}
+	r->end_line = min(r->end_line, last + 1);
+}
+
+static bool is_by_clang(Dwarf_Die *cu)
+{
+	Dwarf_Attribute attr;
+	const char *producer =
+		dwarf_formstring(dwarf_attr(cu, DW_AT_producer, &attr));
+
+	return producer && strstr(producer, "clang");
+}
+
+/* Whether a few plain instructions lead from @node into another line. */
+static bool is_scrap(struct reader *r, const struct node *node)
+{
+	u32 line = node_of(r, node)->enters;
+
+	for (int i = 0; i < MAX_SCRAP_INSNS; i++) {
+		const struct source_node *next;
+
+		if (node->insn.barrier || node->calls || node->nr_out != 1)
+			return false;
+		node = &r->graph->nodes[node->out[0].node];
+		next = node_of(r, node);
+		if (!next->member || (next->enters && next->enters != line))
+			return true;
+	}
+	return false;
+}
+
+/* Whether the line of @scrap makes a call, or has been entered just before. */
+static bool has_more_code(struct reader *r, const struct node *scrap,
+			  const u32 *calling, u32 nr_calling)
+{
+	u32 line = node_of(r, scrap)->enters;
+
+	for (u32 i = 0; i < nr_calling; i++)
+		if (calling[i] == line)
+			return true;
+	for (const struct node *node = &r->graph->nodes[scrap->run];
+	     node < scrap; node++)
+		if (node_of(r, node)->enters == line)
+			return true;
+	return false;
+}
+
+/*
+ * gcc marks where each statement starts. clang marks every change of line, so
+ * each instruction that it has scheduled away from its line would be a hit.
+ */
+static void ignore_scraps(struct reader *r)
+{
+	u32 *calling __autofree = NULL;
+	u32 nr = 0;
+
+	for_each_node_of(node, r->graph, r->unit)
+		if (node->calls && !node->noreturn && node_of(r, node)->enters)
+			*array_add(calling, nr) = node_of(r, node)->enters;
+	for_each_node_of(node, r->graph, r->unit)
+		if (node != &r->graph->nodes[r->unit->first] &&
+		    node_of(r, node)->enters && is_scrap(r, node) &&
+		    has_more_code(r, node, calling, nr))
+			node_of(r, node)->enters = 0;
+}
+
 void source_read(struct source *source, const struct placement *p,
 		 const struct unit *unit, Dwarf_Die *die)
 {
@@ -328,8 +415,12 @@ void source_read(struct source *source, const struct placement *p,
 	paint(&r, die, NO_INDEX);
 	read_scopes(&r, die, NO_INDEX, 0);
 	check_end_line(&r);
+	if (!whole)
+		bound_copy(&r);
 	for (u32 i = unit->first_code; i < unit->end_code; i++)
 		read_code(&r, &p->graph.codes[i]);
+	if (r.nr_rows && is_by_clang(&cu))
+		ignore_scraps(&r);
 }
 
 static bool is_inside(const struct placement *p, u32 node, u32 copy)
