@@ -1,0 +1,47 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+#include <err.h>
+#include <search.h>
+
+#include "util/intern.h"
+
+struct interned {
+	char *text;
+	u32 number;
+};
+
+static int by_text(const void *a, const void *b)
+{
+	return strcmp(((const struct interned *)a)->text,
+		      ((const struct interned *)b)->text);
+}
+
+u32 intern(struct intern *table, const char *fmt, ...)
+{
+	struct interned *entry = xcalloc(1, sizeof(*entry)), **found = NULL;
+	va_list args;
+
+	va_start(args, fmt);
+	if (vasprintf(&entry->text, fmt, args) >= 0)
+		found = tsearch(entry, &table->root, by_text);
+	va_end(args);
+	if (!found)
+		errx(EXIT_FAILURE, "out of memory");
+	if (*found == entry) {
+		entry->number = table->nr;
+		*array_add(table->texts, table->nr) = entry->text;
+	} else {
+		free(entry->text);
+		free(entry);
+	}
+	return (*found)->number;
+}
+
+void intern_release(struct intern *table)
+{
+	tdestroy(table->root, free);
+	while (table->nr)
+		free(table->texts[--table->nr]);
+	free(table->texts);
+	*table = (struct intern){};
+}
