@@ -66,8 +66,10 @@ static char *clean(const char *text, bool printable)
 		c = decode(text);
 		if (printable ? c.printable : c.valid)
 			to = mempcpy(to, text, c.bytes);
+		else if (printable)
+			*to++ = *text == '\t' ? ' ' : '?';
 		else
-			to = stpcpy(to, *text == '\t' ? " " : REPLACEMENT);
+			to = stpcpy(to, REPLACEMENT);
 	}
 	return result;
 }

@@ -7,7 +7,7 @@
 
 /* Valid UTF-8: each byte that is not becomes U+FFFD. */
 char *text_utf8(const char *text);
-/* The same, with tabs as spaces, and U+FFFD for control characters too. */
+/* Tabs become spaces; control characters and stray bytes become "?". */
 char *text_printable(const char *text);
 /* Printable, and cut with "..." or padded to fill @columns of a terminal. */
 char *text_fit(const char *text, int columns);
