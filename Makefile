@@ -12,7 +12,7 @@ MAKEOVERRIDES := $(filter-out O=%,$(MAKEOVERRIDES))
 # What the tool and the module need to build, as Debian names it.
 PACKAGES := gcc make libc6-dev pkg-config kmod libdw-dev libelf-dev \
 	libiberty-dev libjson-c-dev libkmod-dev libzstd-dev libzydis-dev \
-	zlib1g-dev
+	zlib1g-dev libprotobuf-c-dev protobuf-c-compiler
 
 USERSPACE = $(MAKE) -C userspace O=$(abspath $(O)) PREFIX=$(PREFIX)
 KBUILD = $(MAKE) -C $(KDIR) M=$(CURDIR)

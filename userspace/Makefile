@@ -8,10 +8,10 @@ VERSION := $(strip $(file <../VERSION))
 PLANNER ?= $(if $(wildcard plan/planner.c),y,n)
 
 CFLAGS ?= -O2 -g
-LT_CPPFLAGS := -D_GNU_SOURCE -DLT_VERSION='"$(VERSION)"' -I. -I..
+LT_CPPFLAGS := -D_GNU_SOURCE -DLT_VERSION='"$(VERSION)"' -I. -I.. -I$(O)/obj
 LT_CFLAGS := -std=gnu11 -Wall -Wextra -Wno-unused-parameter -Wshadow \
 	-Wmissing-prototypes -Wstrict-prototypes -pthread
-LIBS := -lelf -lkmod -ljson-c -liberty -lzstd -lz -lm
+LIBS := -lelf -lkmod -ljson-c -lprotobuf-c -liberty -lzstd -lz -lm
 
 SOURCES := $(wildcard $(addsuffix /*.c,util session profile format calls cli))
 ifeq ($(PLANNER),y)
@@ -22,7 +22,8 @@ else
 SOURCES += object/build-id.c
 endif
 SHARED := fields plan denylist
-OBJECTS := $(SOURCES:%.c=$(O)/obj/%.o) $(SHARED:%=$(O)/obj/kmod/%.o)
+OBJECTS := $(SOURCES:%.c=$(O)/obj/%.o) $(SHARED:%=$(O)/obj/kmod/%.o) \
+	$(O)/obj/format/pprof.pb-c.o
 
 COMPILE = $(CC) $(LT_CPPFLAGS) $(CPPFLAGS) $(LT_CFLAGS) $(CFLAGS) -MMD -MP
 
@@ -50,6 +51,14 @@ $(O)/obj/kmod/%.o: ../kmod/%.c
 	@mkdir -p $(@D)
 	$(COMPILE) -c -o $@ $<
 
+$(O)/obj/%.pb-c.c $(O)/obj/%.pb-c.h: %.proto
+	@mkdir -p $(@D)
+	protoc-c --c_out=$(O)/obj $<
+
+$(O)/obj/format/pprof.pb-c.o: $(O)/obj/format/pprof.pb-c.c
+	$(COMPILE) -c -o $@ $<
+
+$(O)/obj/format/pprof.o: $(O)/obj/format/pprof.pb-c.h
 $(O)/obj/cli/main.o: ../VERSION
 $(O)/obj/format/html.o: format/html.css format/html.js
 

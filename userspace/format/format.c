@@ -9,6 +9,14 @@ const struct format formats[] = {
 	{ "text", "the report, for people", format_text, false },
 	{ "json", "the whole profile, as -o saves it", format_json, false },
 	{ "html", "one page for a browser", format_html, false },
+	{ "stap", "the layout of linetimes.stp", format_stap, false },
+	{ "csv", "a table, for spreadsheets", format_csv, false },
+	{ "dot", "a graph, for Graphviz", format_dot, false },
+	{ "callgrind", "for KCachegrind", format_callgrind, false },
+	{ "folded", "stacks, for flame graphs", format_folded, false },
+	{ "pprof", "for pprof", format_pprof, true },
+	{ "chrome", "trace events, for Perfetto", format_chrome, false },
+	{ "openmetrics", "for Prometheus", format_openmetrics, false },
 	{}
 };
 

@@ -12,8 +12,8 @@ EMBED(html_script, "format/html.js");
 
 static bool shows_tree(const struct profile *profile)
 {
-	return text_from_hooks(profile) ? profile->nr_tree :
-					  text_has_nesting(profile);
+	return profile_from_hooks(profile) ? profile->nr_tree :
+					     profile_has_nesting(profile);
 }
 
 static void write_head(struct html *page)
@@ -21,7 +21,7 @@ static void write_head(struct html *page)
 	const struct profile *profile = page->profile;
 	const char *subject = profile->command ?: "profile";
 
-	if (profile->nr_functions && !text_from_hooks(profile))
+	if (profile->nr_functions && !profile_from_hooks(profile))
 		subject = profile->functions[0].name;
 	fputs("<!DOCTYPE html>\n<html lang=en>\n<meta charset=utf-8>\n"
 	      "<meta http-equiv=Content-Security-Policy content=\"default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n"
@@ -231,7 +231,7 @@ int format_html(const struct profile *profile,
 	struct html page = { .out = out,
 			     .profile = profile,
 			     .options = options };
-	bool hooks = text_from_hooks(profile);
+	bool hooks = profile_from_hooks(profile);
 
 	write_head(&page);
 	write_navigation(&page);

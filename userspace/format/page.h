@@ -55,8 +55,6 @@ void text_describe(struct page *page, const struct profile_line *line);
 void text_verdict(struct page *page, const struct profile_times *times);
 
 /* The HTML report draws the same conclusions. */
-bool text_from_hooks(const struct profile *profile);
-bool text_has_nesting(const struct profile *profile);
 const char *text_why_no_calls(const struct profile_function *fn);
 
 void text_lines(struct page *page, const struct profile_function *fn);

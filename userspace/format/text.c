@@ -3,17 +3,6 @@
 
 #include "format/page.h"
 
-/* Compiler hooks give a table of functions; probes a section for each. */
-bool text_from_hooks(const struct profile *profile)
-{
-	if (profile->collector)
-		return !strcmp(profile->collector, "hooks");
-	for (u32 i = 0; i < profile->nr_functions; i++)
-		if (profile->functions[i].has & HAS_LINES)
-			return false;
-	return profile->nr_tree;
-}
-
 static void print_run(struct page *page, const struct profile *profile)
 {
 	if (profile->runs > 1)
@@ -64,20 +53,12 @@ static void print_filters(struct page *page, const struct profile_filters *f)
 
 static void print_header(struct page *page, const struct profile *profile)
 {
-	const struct profile_overload *overload = &profile->overload;
 	const struct profile_filters *f = &profile->filters;
 
 	print_run(page, profile);
 	if (f->pids || f->comms || f->own || f->cpus || f->cgroup ||
 	    f->within || f->slower_than_ns)
 		print_filters(page, f);
-	if (overload->limit_percent) {
-		page_add(page,
-			 "Warning: the overload guard disarmed the probes after %s: they took %u%% of CPU %u, above the limit of %u%%. This is what was measured until then. Try --sparse or --lines A-B, or raise --max-overhead.",
-			 show_time(overload->after_ns).text, overload->percent,
-			 overload->cpu, overload->limit_percent);
-		page_paragraph(page, STYLE_HOT, 0, 2);
-	}
 	page_warnings(page, 0, &profile->warnings);
 }
 
@@ -119,7 +100,7 @@ static void print_calls(struct page *page, const struct profile_function *fn)
 	}
 	add_count(page, fn->in_flight, "in flight");
 	add_count(page, fn->filtered, "filtered out");
-	add_count(page, fn->missed, "missed (maxactive= raises the limit)");
+	add_count(page, fn->missed, "missed");
 	add_count(page, fn->unwound,
 		  "unwound by a throw, a longjmp or an exit");
 	page_paragraph(page, fn->missed ? STYLE_WARM : STYLE_PLAIN, 2, 2);
@@ -160,26 +141,6 @@ static void print_probes(struct page *page, const struct profile_function *fn)
 			 page->words ? "; they" : "Probes",
 			 show_time((double)fn->overhead_ns / fn->calls).text);
 	page_paragraph(page, STYLE_PLAIN, 2, 2);
-}
-
-static void print_doubts(struct page *page, const struct profile_function *fn)
-{
-	struct profile_strings doubts = {};
-
-	if (fn->probes.changed)
-		profile_strings_addf(
-			&doubts,
-			"%llu probe%s changed between jump and trap during the run, so short times may be wrong",
-			fn->probes.changed, plural(fn->probes.changed));
-	if (fn->gone)
-		profile_strings_addf(
-			&doubts,
-			"the target is gone: its module was unloaded during the run");
-	page_warnings(page, 2, &doubts);
-	page_warnings(page, 2, &fn->warnings);
-	while (doubts.nr)
-		free(doubts.items[--doubts.nr]);
-	free(doubts.items);
 }
 
 const char *text_why_no_calls(const struct profile_function *fn)
@@ -243,7 +204,7 @@ static void print_function(struct page *page, const struct profile_function *fn)
 	}
 	print_calls(page, fn);
 	print_probes(page, fn);
-	print_doubts(page, fn);
+	page_warnings(page, 2, &fn->warnings);
 	if (fn->calls) {
 		print_hottest(page, fn);
 		text_lines(page, fn);
@@ -284,19 +245,11 @@ static void print_drill(struct page *page, const struct profile *profile)
 	}
 }
 
-bool text_has_nesting(const struct profile *profile)
-{
-	for (u32 i = 0; i < profile->nr_tree; i++)
-		if (profile->tree[i].depth > 1)
-			return true;
-	return false;
-}
-
 int format_text(const struct profile *profile,
 		const struct format_options *options, FILE *out)
 {
 	struct page page = { .out = out, .options = options };
-	bool hooks = text_from_hooks(profile);
+	bool hooks = profile_from_hooks(profile);
 
 	print_header(&page, profile);
 	if (!profile->nr_functions && !profile->nr_tree)
@@ -310,7 +263,7 @@ int format_text(const struct profile *profile,
 		else
 			print_function(&page, &profile->functions[i]);
 	}
-	if (hooks ? profile->nr_tree : text_has_nesting(profile))
+	if (hooks ? profile->nr_tree : profile_has_nesting(profile))
 		text_tree(&page, profile);
 	if (profile->nr_trace)
 		text_trace(&page, profile);

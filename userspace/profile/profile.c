@@ -49,6 +49,14 @@ void profile_strings_addf(struct profile_strings *list, const char *fmt, ...)
 	va_end(args);
 }
 
+void profile_strings_clear(struct profile_strings *list)
+{
+	while (list->nr)
+		free(list->items[--list->nr]);
+	free(list->items);
+	list->items = NULL;
+}
+
 void profile_histogram_add(struct profile_times *times, u32 bucket, u64 count)
 {
 	if (!times->histogram)
@@ -136,4 +144,22 @@ bool profile_is_noise(const struct profile_function *function,
 
 	return profile_is_timed(line) && line->hits &&
 	       line->times.total_ns / line->hits < noise_ns;
+}
+
+bool profile_from_hooks(const struct profile *profile)
+{
+	if (profile->collector)
+		return !strcmp(profile->collector, "hooks");
+	for (u32 i = 0; i < profile->nr_functions; i++)
+		if (profile->functions[i].has & HAS_LINES)
+			return false;
+	return profile->nr_tree;
+}
+
+bool profile_has_nesting(const struct profile *profile)
+{
+	for (u32 i = 0; i < profile->nr_tree; i++)
+		if (profile->tree[i].depth > 1)
+			return true;
+	return false;
 }

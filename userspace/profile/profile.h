@@ -284,6 +284,7 @@ bool profile_strings_have(const struct profile_strings *list, const char *text);
 /* Adds a formatted text, even if the list has it: a warning, a stack frame. */
 __printf(2, 3) void profile_strings_addf(struct profile_strings *list,
 					 const char *fmt, ...);
+void profile_strings_clear(struct profile_strings *list);
 
 /* Adds @count to a bucket below LT_NR_BUCKETS, making the histogram. */
 void profile_histogram_add(struct profile_times *times, u32 bucket, u64 count);
@@ -328,6 +329,11 @@ u32 profile_hottest(const struct profile_function *function);
 /* Whether the line's time is too small to tell from the probes' noise. */
 bool profile_is_noise(const struct profile_function *function,
 		      const struct profile_line *line);
+
+/* Whether it is a profile of whole calls, from compiler hooks. */
+bool profile_from_hooks(const struct profile *profile);
+/* Whether any measured function called another. */
+bool profile_has_nesting(const struct profile *profile);
 
 /* Reads and checks a saved profile; "-" is standard input. NULL on failure. */
 struct profile *profile_read(const char *path);

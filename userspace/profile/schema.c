@@ -262,13 +262,6 @@ static const struct schema_field profile_fields[] = {
 const struct schema profile_schema = SCHEMA(profile_fields);
 #undef OWNER
 
-static void clear_strings(struct profile_strings *list)
-{
-	for (u32 i = 0; i < list->nr; i++)
-		free(list->items[i]);
-	free(list->items);
-}
-
 static void clear_array(const struct schema *schema, void *items, u32 nr)
 {
 	for (u32 i = 0; i < nr; i++)
@@ -289,7 +282,7 @@ void schema_clear(const struct schema *schema, void *item)
 			free(*(void **)value);
 			break;
 		case SCHEMA_STRINGS:
-			clear_strings(value);
+			profile_strings_clear(value);
 			break;
 		case SCHEMA_INLINE:
 		case SCHEMA_OBJECT:

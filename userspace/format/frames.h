@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Any profile as one tree of frames, for the formats that think in stacks.
+ *
+ * With lines, each function is a root and its lines are its children. Which
+ * line called another measured function is not measured, so they are not
+ * nested. Without lines, the frames are the call tree.
+ */
+#ifndef LT_FRAMES_H
+#define LT_FRAMES_H
+
+#include "format/format.h"
+
+struct frame {
+	const char *name; /* the function's, in a line's frame too */
+	const char *object; /* never NULL */
+	const char *file; /* never NULL */
+	const struct profile_function *function; /* NULL in a call tree */
+	const struct profile_line *line; /* or NULL */
+	u32 parent; /* or PROFILE_NONE */
+	u32 depth; /* from 1 */
+	u32 pid;
+	u64 count; /* calls or hits */
+	u64 self_ns;
+	u64 total_ns; /* its own and that of all below it */
+};
+
+/*
+ * Returns the frames in depth-first order, for the caller to free. What --depth
+ * and --min-time leave out becomes the self time of the frame above.
+ */
+struct frame *frames_of(const struct profile *profile,
+			const struct format_options *options, u32 *nr);
+
+/* The function's name, or the row's with its callees; printable; to free. */
+char *frame_label(const struct frame *frame);
+
+#endif

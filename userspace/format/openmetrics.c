@@ -1,0 +1,236 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Metrics that are valid both as OpenMetrics and in the older text format that
+ * node_exporter reads. The two name counters differently, so there are none.
+ */
+
+#include <err.h>
+#include <stddef.h>
+
+#include "format/format.h"
+#include "util/intern.h"
+
+/* Every fourth power of two from 1 us to 69 s; these are ends of buckets. */
+#define FIRST_BOUND_NS (1ULL << 10)
+#define LAST_BOUND_NS (1ULL << 36)
+
+/* A function or a line, with the labels that tell it from all others. */
+struct series {
+	const char *labels;
+	const struct profile_function *fn;
+	const struct profile_line *line; /* or NULL */
+	const struct profile_times *times;
+};
+
+struct metrics {
+	FILE *out;
+	struct intern labels;
+	struct series *series;
+	u32 nr_series;
+};
+
+static const struct gauge {
+	const char *name;
+	const char *help;
+	size_t offset;
+	u32 has;
+	bool of_times; /* the offset is in struct profile_times */
+	bool of_lines;
+} gauges[] = {
+#define COUNT(field, bit) offsetof(struct profile_function, field), bit, false
+#define TIME(field, bit) offsetof(struct profile_times, field), bit, true
+	{ "calls_in_flight", "Calls that have not returned",
+	  COUNT(in_flight, HAS_BOOKS), false },
+	{ "calls_missed", "Calls that could not be measured",
+	  COUNT(missed, HAS_BOOKS), false },
+	{ "calls_filtered", "Calls that the filters left out",
+	  COUNT(filtered, HAS_BOOKS), false },
+	{ "call_self_seconds", "Time outside other measured calls",
+	  COUNT(self_ns, 0), false },
+	{ "call_max_seconds", "The longest call", TIME(max_ns, HAS_MAX),
+	  false },
+	{ "call_sleep_seconds", "Time asleep", TIME(sleep_ns, HAS_WAITS),
+	  false },
+	{ "call_runq_seconds", "Time waiting for a CPU",
+	  TIME(runq_ns, HAS_WAITS), false },
+	{ "line_max_seconds", "The longest hit", TIME(max_ns, HAS_MAX), true },
+	{ "line_sleep_seconds", "Time asleep", TIME(sleep_ns, HAS_WAITS),
+	  true },
+	{ "line_runq_seconds", "Time waiting for a CPU",
+	  TIME(runq_ns, HAS_WAITS), true },
+};
+
+static void print_label(FILE *out, const char *key, const char *value)
+{
+	static const char *const escapes[] = { "\\\"", "\\\\" };
+
+	if (!value)
+		return;
+	fprintf(out, "%s%s=\"", ftell(out) ? "," : "", key);
+	text_escape(out, value, "\"\\", escapes);
+	putc('"', out);
+}
+
+static char *labels_of(const struct profile_function *fn,
+		       const struct profile_line *line)
+{
+	char *labels;
+	size_t len;
+	FILE *out = open_memstream(&labels, &len);
+
+	if (!out)
+		errx(EXIT_FAILURE, "out of memory");
+	print_label(out, "function", fn->name);
+	print_label(out, "object", fn->object);
+	print_label(out, "file", fn->file);
+	print_label(out, "build_id", fn->build_id);
+	if (line) {
+		print_label(out, "line", show_row(fn, line->id).text);
+		print_label(out, "site", line->line ? NULL : line->label);
+	}
+	if (fclose(out))
+		errx(EXIT_FAILURE, "out of memory");
+	return labels;
+}
+
+/* node_exporter drops a series whose labels it has seen before. */
+static void add_series(struct metrics *m, const struct profile_function *fn,
+		       const struct profile_line *line)
+{
+	__autofree char *labels = labels_of(fn, line);
+	u32 number = intern(&m->labels, "%s", labels);
+
+	if (number != m->nr_series)
+		number = intern(&m->labels, "%s,twin=\"%u\"", labels,
+				m->nr_series);
+	*array_add(m->series, m->nr_series) = (struct series){
+		.labels = m->labels.texts[number],
+		.fn = fn,
+		.line = line,
+		.times = line ? &line->times : &fn->times,
+	};
+}
+
+static struct shown seconds(u64 ns)
+{
+	struct shown shown;
+
+	snprintf(shown.text, sizeof(shown.text), "%llu.%09llu", ns / 1000000000,
+		 ns % 1000000000);
+	return shown;
+}
+
+static void print_family(FILE *out, const char *name, const char *type,
+			 const char *help)
+{
+	fprintf(out, "# HELP linetimes_%s %s.\n# TYPE linetimes_%s %s\n", name,
+		help, name, type);
+}
+
+static void print_sum(FILE *out, const char *name, const struct series *s,
+		      u64 count)
+{
+	fprintf(out, "linetimes_%s_count{%s} %llu\n", name, s->labels, count);
+	fprintf(out, "linetimes_%s_sum{%s} %s\n", name, s->labels,
+		seconds(s->times->total_ns).text);
+}
+
+static void print_calls(FILE *out, const struct series *s)
+{
+	const u64 *histogram = s->times->histogram;
+	u64 count = 0;
+	u32 bucket = 0;
+
+	for (u64 ns = FIRST_BOUND_NS; histogram && ns <= LAST_BOUND_NS;
+	     ns *= 4) {
+		while (lt_bucket_start_ns(bucket) < ns)
+			count = profile_sum(count, histogram[bucket++]);
+		fprintf(out,
+			"linetimes_call_seconds_bucket{%s,le=\"%s\"} %llu\n",
+			s->labels, seconds(ns).text, min(count, s->fn->calls));
+	}
+	fprintf(out, "linetimes_call_seconds_bucket{%s,le=\"+Inf\"} %llu\n",
+		s->labels, s->fn->calls);
+	print_sum(out, "call_seconds", s, s->fn->calls);
+}
+
+static void print_hits(FILE *out, const struct series *s)
+{
+	if (s->times->has & HAS_PERCENTILES) {
+		fprintf(out, "linetimes_line_seconds{%s,quantile=\"0.5\"} %s\n",
+			s->labels, seconds(s->times->p50_ns).text);
+		fprintf(out,
+			"linetimes_line_seconds{%s,quantile=\"0.99\"} %s\n",
+			s->labels, seconds(s->times->p99_ns).text);
+	}
+	print_sum(out, "line_seconds", s, s->line->hits);
+}
+
+static void print_gauge(struct metrics *m, const struct gauge *gauge)
+{
+	bool first = true;
+
+	for (const struct series *s = m->series; s < m->series + m->nr_series;
+	     s++) {
+		const void *owner = gauge->of_times ? (void *)s->times : s->fn;
+		u32 has = gauge->of_times ? s->times->has : s->fn->has;
+		u64 value = *(const u64 *)(owner + gauge->offset);
+
+		if (gauge->of_lines != !!s->line || gauge->has & ~has)
+			continue;
+		if (first)
+			print_family(m->out, gauge->name, "gauge", gauge->help);
+		first = false;
+		fprintf(m->out, "linetimes_%s{%s} ", gauge->name, s->labels);
+		if (strstr(gauge->name, "_seconds"))
+			fprintf(m->out, "%s\n", seconds(value).text);
+		else
+			fprintf(m->out, "%llu\n", value);
+	}
+}
+
+static void print_session(FILE *out, const struct profile *profile)
+{
+	if (profile->duration_ns) {
+		print_family(out, "measured_seconds", "gauge",
+			     "How long the session has measured");
+		fprintf(out, "linetimes_measured_seconds %s\n",
+			seconds(profile->duration_ns).text);
+	}
+	print_family(out, "overloaded", "gauge",
+		     "Whether the overload guard disarmed the probes");
+	fprintf(out, "linetimes_overloaded %d\n",
+		!!profile->overload.limit_percent);
+}
+
+int format_openmetrics(const struct profile *profile,
+		       const struct format_options *options, FILE *out)
+{
+	struct metrics m = { .out = out };
+	u32 nr_functions = profile->nr_functions;
+
+	for (u32 i = 0; i < nr_functions; i++)
+		add_series(&m, &profile->functions[i], NULL);
+	for (u32 i = 0; i < nr_functions; i++) {
+		const struct profile_function *fn = &profile->functions[i];
+
+		for (u32 id = 0; id < fn->nr_lines; id++)
+			if (profile_is_timed(&fn->lines[id]))
+				add_series(&m, fn, &fn->lines[id]);
+	}
+
+	print_session(out, profile);
+	print_family(out, "call_seconds", "histogram", "The time of a call");
+	for (u32 i = 0; i < nr_functions; i++)
+		print_calls(out, &m.series[i]);
+	print_family(out, "line_seconds", "summary",
+		     "The time of a hit on a line");
+	for (u32 i = nr_functions; i < m.nr_series; i++)
+		print_hits(out, &m.series[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(gauges); i++)
+		print_gauge(&m, &gauges[i]);
+	fputs("# EOF\n", out);
+	intern_release(&m.labels);
+	free(m.series);
+	return 0;
+}
