@@ -66,6 +66,8 @@ void options_print_help(const struct cli_command *command);
 	X(stop)         \
 	X(report)       \
 	X(plan)         \
+	X(diff)         \
+	X(merge)        \
 	X(doctor)       \
 	X(complete)     \
 	/* The help lists them in this order. */

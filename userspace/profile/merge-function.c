@@ -1,0 +1,164 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Adds one run of a function to the sum of others. */
+
+#include "profile/merge.h"
+
+#define MAX_WARNINGS 20
+
+#define add(to, from, field) \
+	((to)->field = profile_sum((to)->field, (from)->field))
+#define raise(to, from, field) ((to)->field = max((to)->field, (from)->field))
+#define swap(a, b)                         \
+	do {                               \
+		__auto_type swapped = (a); \
+		(a) = (b);                 \
+		(b) = swapped;             \
+	} while (0)
+#define move_items(to, from, list)                \
+	while ((from)->nr_##list)                 \
+	*array_add((to)->list, (to)->nr_##list) = \
+		(from)->list[--(from)->nr_##list]
+
+void merge_warning(struct profile_strings *warnings, const char *text)
+{
+	if (warnings->nr < MAX_WARNINGS)
+		profile_strings_add(warnings, text);
+	else if (!profile_strings_have(warnings, text))
+		profile_strings_add(warnings,
+				    "The merged profiles have more warnings.");
+}
+
+/* The sum has a measure only if all the runs with hits have it. */
+static void merge_times(struct profile_times *to, u64 to_hits,
+			struct profile_times *from, u64 from_hits)
+{
+	if (!(from->has & HAS_TOTAL) || (!from_hits && !from->total_ns))
+		return;
+	if (!(to->has & HAS_TOTAL) || (!to_hits && !to->total_ns)) {
+		swap(*to, *from);
+		return;
+	}
+	to->has &= from->has & ~HAS_PERCENTILES;
+	add(to, from, total_ns);
+	add(to, from, recursive_ns);
+	add(to, from, raw_ns);
+	add(to, from, sleep_ns);
+	add(to, from, runq_ns);
+	raise(to, from, max_ns);
+	to->min_ns = min(to->min_ns, from->min_ns);
+	if (!from->histogram) {
+		free(to->histogram);
+		to->histogram = NULL;
+	}
+	for (u32 i = 0; to->histogram && i < LT_NR_BUCKETS; i++)
+		add(to, from, histogram[i]);
+}
+
+static void merge_target(struct profile_line *to, struct profile_target *from)
+{
+	for (u32 i = 0; i < to->nr_targets; i++) {
+		struct profile_target *target = &to->targets[i];
+
+		if (same_text(target->name, from->name) &&
+		    same_text(target->object, from->object)) {
+			add(target, from, count);
+			return;
+		}
+	}
+	*array_add(to->targets, to->nr_targets) = *from;
+	*from = (struct profile_target){};
+}
+
+/* Returns whether one side timed the line and the other could not. */
+static bool merge_line(struct profile_line *to, struct profile_line *from)
+{
+	bool uneven = (to->reason && !from->reason && from->times.total_ns) ||
+		      (from->reason && !to->reason && to->times.total_ns);
+
+	/* A run that never reached a line may not know where it is charged. */
+	if (!to->hits && (from->hits || (from->reason && !to->reason))) {
+		swap(to->reason, from->reason);
+		to->charged_to = from->charged_to;
+	}
+	merge_times(&to->times, to->hits, &from->times, from->hits);
+	add(to, from, hits);
+	raise(to, from, noise_ns);
+	if (!to->source)
+		swap(to->source, from->source);
+	for (u32 i = 0; i < from->callees.nr; i++)
+		profile_strings_add(&to->callees, from->callees.items[i]);
+	for (u32 i = 0; i < from->nr_targets; i++)
+		merge_target(to, &from->targets[i]);
+	return uneven;
+}
+
+static int check_rows(const struct profile_function *a,
+		      const struct profile_function *b)
+{
+	bool same = a->nr_lines == b->nr_lines;
+
+	if (a->sparse != b->sparse || a->nodebug != b->nodebug ||
+	    !same_text(a->line_range, b->line_range))
+		return fail(
+			"%s was planned otherwise than in the profiles before it (--sparse, --lines or debug information); arm one plan everywhere",
+			a->name);
+	for (u32 i = 0; same && i < a->nr_lines; i++) {
+		const struct profile_line *x = &a->lines[i], *y = &b->lines[i];
+
+		/* Without build IDs, the text is all there is to go by. */
+		same = x->line == y->line && same_text(x->label, y->label) &&
+		       (a->build_id || !x->source || !y->source ||
+			same_text(x->source, y->source));
+	}
+	if (!same)
+		return fail(
+			"%s has other lines than in the profiles before it, so it is another build or plan; keep them apart",
+			a->name);
+	return 0;
+}
+
+static void merge_counts(struct profile_function *to,
+			 struct profile_function *from)
+{
+	to->has &= from->has;
+	merge_times(&to->times, to->calls, &from->times, from->calls);
+	add(to, from, calls);
+	add(to, from, in_flight);
+	add(to, from, missed);
+	add(to, from, filtered);
+	add(to, from, unwound);
+	add(to, from, self_ns);
+	add(to, from, overhead_ns);
+	raise(to, from, noise_ns);
+	raise(to, from, probes.jump);
+	raise(to, from, probes.trap);
+	raise(to, from, probes.ftrace);
+	raise(to, from, probes.uprobe);
+	raise(to, from, probes.refused);
+	raise(to, from, probes.changed);
+	to->gone |= from->gone;
+}
+
+int merge_function(struct profile_function *to, struct profile_function *from)
+{
+	if (check_rows(to, from))
+		return -1;
+	merge_counts(to, from);
+	for (u32 i = 0; i < to->nr_lines; i++)
+		if (merge_line(&to->lines[i], &from->lines[i]))
+			merge_warning(
+				&to->warnings,
+				"Some runs timed a line that others charged to its neighbour.");
+	for (u32 i = 0; i < from->warnings.nr; i++)
+		merge_warning(&to->warnings, from->warnings.items[i]);
+	move_items(to, from, edges);
+	move_items(to, from, slowest);
+	move_items(to, from, oldest);
+	if (!to->nr_context) {
+		swap(to->context, from->context);
+		swap(to->nr_context, from->nr_context);
+	}
+	/* This folds the edges and trims the lists, which bounds their size. */
+	profile_finish_function(to);
+	return 0;
+}

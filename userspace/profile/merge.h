@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Sums profiles one at a time, so that memory does not grow with their number. */
+#ifndef LT_MERGE_H
+#define LT_MERGE_H
+
+#include "profile/profile.h"
+#include "util/intern.h"
+
+/* The build of an object that was seen first, and in which file. */
+struct merge_build {
+	char *build_id;
+	char *path;
+};
+
+/* All zero is a merge of nothing. */
+struct merge {
+	struct profile *sum; /* finished only by merge_finish() */
+	struct intern functions;
+	struct intern nodes;
+	struct intern objects;
+	struct merge_build *builds; /* one for each of the objects */
+	u32 nr_builds;
+	u32 files;
+	/* Optional: sees each run of the sum's function @index. */
+	void (*observe)(struct merge *merge, u32 index,
+			const struct profile_function *run);
+};
+
+/*
+ * Adds a saved profile, or each *.json in a folder but the file @skip, which
+ * may be NULL. After a failure, the merge can only be released.
+ */
+int merge_add(struct merge *merge, const char *path, const char *skip);
+const struct profile *merge_finish(struct merge *merge);
+void merge_release(struct merge *merge);
+
+/* Adds @from to @to, of the same build, and may take parts of it. */
+int merge_function(struct profile_function *to, struct profile_function *from);
+/* Adds a warning, unless the list has it or is very long. */
+void merge_warning(struct profile_strings *warnings, const char *text);
+
+static inline bool same_text(const char *a, const char *b)
+{
+	return !strcmp(a ?: "", b ?: "");
+}
+
+#endif
