@@ -169,4 +169,13 @@ static inline bool walk_next(struct walk *walk, u32 *node)
 	return true;
 }
 
+/* The same, but the node leaves the set, so it can be added again. */
+static inline bool walk_take(struct walk *walk, u32 *node)
+{
+	if (!walk_next(walk, node))
+		return false;
+	walk->seen[*node] = 0;
+	return true;
+}
+
 #endif

@@ -314,7 +314,8 @@ static void bound_copy(struct reader *r)
 		if (n->scope != NO_INDEX)
 			last = max(last, r->source->scopes[n->scope].call_line);
 		else if (n->member &&
-			 read_row(r, first_row_from(r, node->address + 1) - 1, &row) &&
+			 read_row(r, first_row_from(r, node->address + 1) - 1,
+				  &row) &&
 			 is_own(r, &row))
 			last = max(last, row.line);
 	}

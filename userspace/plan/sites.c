@@ -16,11 +16,9 @@ static void find_rows_before(struct placement *p)
 		if (p->roles[i].enters)
 			walk_add(&walk, i);
 	}
-	while (walk_next(&walk, &i)) {
+	while (walk_take(&walk, &i)) {
 		u32 row = p->roles[i].enters ?: p->roles[i].before;
 
-		/* It comes up again if another row turns out to reach it. */
-		walk.seen[i] = 0;
 		for_each_out(edge, &p->graph.nodes[i]) {
 			struct role *next = &p->roles[edge->node];
 

@@ -2,12 +2,27 @@
 /*
  * Where indirect jumps go. Compilers look tables up in too many ways to match
  * them all, so every address that the function mentions is tried as a table,
- * and each jump that uses a table is given the targets of them all.
+ * and followed through the registers to the jumps that use it.
  */
 #include "plan/graph.h"
 
-/* How far before its jump the look-up of a table ends. */
-#define MAX_LOOKUP_INSNS 4
+/* An instruction that mentions a table. */
+struct mention {
+	struct node *node;
+	u32 *labels; /* nodes */
+	u32 nr_labels;
+	bool used;
+};
+
+struct search {
+	struct graph *graph;
+	const struct unit *unit;
+	struct mention *mentions;
+	u32 nr_mentions;
+	struct walk walk, linked;
+	u16 *holding; /* the registers derived from the table, after each node */
+	bool changed;
+};
 
 static struct node *label_at(struct graph *graph, const struct unit *unit,
 			     u64 address)
@@ -47,49 +62,114 @@ static bool is_end(const struct unit *unit, u64 address)
 	return false;
 }
 
-/* Adds to @labels, if not NULL, and returns whether @table is one. */
-static bool read_table(struct graph *graph, const struct unit *unit, u64 table,
-		       size_t size, struct walk *labels)
+/* Tables lie back to back, so one ends where the code looks up the next. */
+static u64 table_end(const struct search *s, u64 table, size_t size)
 {
-	u64 target, end = UINT64_MAX;
-	bool found = false;
+	u64 end = UINT64_MAX;
 
-	for (u64 at = table;
-	     at < end && read_entry(graph->object, table, at, size, &target);
-	     at += size) {
-		struct node *label = label_at(graph, unit, target);
-
-		if (!label && is_end(unit, target))
-			continue;
-		if (!label)
-			break;
-		if (!labels)
-			return true;
-		walk_add(labels, graph_index(graph, label));
-		if (found)
-			continue;
-		found = true;
-		/* The next table's distances would be misread as this one's. */
-		for_each_node_of(node, graph, unit)
-			if (size < sizeof(target) &&
-			    node->insn.reference > table)
-				end = min(end, node->insn.reference);
-	}
-	return found;
+	for_each_node_of(node, s->graph, s->unit)
+		if (node->insn.reference > table &&
+		    (size < sizeof(u64) || node->insn.indexed))
+			end = min(end, node->insn.reference);
+	return end;
 }
 
-static void find_labels(struct graph *graph, const struct unit *unit,
-			struct walk *labels)
+static void read_table(struct search *s, struct mention *mention, size_t size)
 {
-	for_each_node_of(node, graph, unit) {
-		u64 address = node->insn.reference;
-		struct node *label = label_at(graph, unit, address);
+	u64 table = mention->node->insn.reference, end = UINT64_MAX, target;
 
+	for (u64 at = table;
+	     at < end && read_entry(s->graph->object, table, at, size, &target);
+	     at += size) {
+		struct node *label = label_at(s->graph, s->unit, target);
+
+		if (!label && !is_end(s->unit, target))
+			break;
+		if (at == table)
+			end = table_end(s, table, size);
 		if (label)
-			walk_add(labels, graph_index(graph, label));
-		else if (address &&
-			 !read_table(graph, unit, address, 8, labels))
-			read_table(graph, unit, address, 4, labels);
+			*array_add(mention->labels, mention->nr_labels) =
+				graph_index(s->graph, label);
+	}
+}
+
+static void find_mentions(struct search *s)
+{
+	for_each_node_of(node, s->graph, s->unit) {
+		struct mention mention = { .node = node };
+		struct node *label;
+
+		if (!node->insn.reference)
+			continue;
+		/* The kernel takes labels' addresses only to say where it is. */
+		label = label_at(s->graph, s->unit, node->insn.reference);
+		if (label && graph_is_user(s->graph))
+			*array_add(mention.labels, mention.nr_labels) =
+				graph_index(s->graph, label);
+		if (!label)
+			read_table(s, &mention, sizeof(u64));
+		if (!label && !mention.nr_labels)
+			read_table(s, &mention, sizeof(s32));
+		if (mention.nr_labels)
+			*array_add(s->mentions, s->nr_mentions) = mention;
+	}
+}
+
+static bool is_indirect_jump(const struct node *node)
+{
+	return node->insn.flow == FLOW_JUMP && node->insn.indirect;
+}
+
+static void link_labels(struct search *s, struct node *jump,
+			const struct mention *mention)
+{
+	walk_restart(&s->linked);
+	for_each_out(edge, jump)
+		walk_add(&s->linked, edge->node);
+	for_each_item(u32, label, mention->labels, mention->nr_labels) {
+		if (walk_has(&s->linked, *label))
+			continue;
+		walk_add(&s->linked, *label);
+		s->graph->nodes[*label].hidden_target = true;
+		graph_link(s->graph, jump, &s->graph->nodes[*label],
+			   EDGE_FORWARD);
+		s->changed = true;
+	}
+}
+
+static void pass(struct search *s, struct mention *mention, struct node *node,
+		 u16 holding)
+{
+	u32 index = graph_index(s->graph, node);
+	u16 *after = &s->holding[index - s->unit->first];
+	bool derived = node == mention->node ||
+		       holding & node->insn.derived_from;
+
+	holding &= ~node->insn.written;
+	if (derived)
+		holding |= node->insn.written;
+	if (derived && is_indirect_jump(node)) {
+		link_labels(s, node, mention);
+		mention->used = true;
+	}
+	if (holding & ~*after) {
+		*after |= holding;
+		walk_add(&s->walk, index);
+	}
+}
+
+static void follow(struct search *s, struct mention *mention)
+{
+	u32 i;
+
+	memset(s->holding, 0, (s->unit->end - s->unit->first) * sizeof(u16));
+	pass(s, mention, mention->node, 0);
+	while (walk_take(&s->walk, &i)) {
+		const struct node *node = &s->graph->nodes[i];
+
+		for (u32 j = 0; j < node->nr_out; j++)
+			pass(s, mention, &s->graph->nodes[node->out[j].node],
+			     s->holding[i - s->unit->first]);
 	}
 }
 
@@ -102,50 +182,45 @@ static bool frame_is_gone(struct graph *graph, const struct node *node)
 		rule.offset == RETURN_ADDRESS_BYTES);
 }
 
-static bool looks_up_table(struct graph *graph, const struct unit *unit,
-			   const struct node *jump)
+/* A table that was lost on its way through memory may serve any jump. */
+static void settle(struct search *s, struct node *jump)
 {
-	const struct node *first =
-		&graph->nodes[graph->codes[jump->code].first];
-	const struct operand *source = &jump->insn.source;
-	const struct node *node = jump;
+	bool lost = !jump->nr_out && !frame_is_gone(s->graph, jump);
 
-	if (source->load)
-		return false;
-	if (source->reg != LT_NONE) {
-		do {
-			if (node == first || jump - node == MAX_LOOKUP_INSNS)
-				return true;
-			node--;
-		} while (!(node->insn.written & BIT(source->reg)));
-	}
-	if (node->insn.selects && node->insn.reference)
-		return read_table(graph, unit, node->insn.reference, 8, NULL);
-	return node->insn.selects;
+	for_each_item(struct mention, mention, s->mentions, s->nr_mentions)
+		if (lost || !mention->used)
+			link_labels(s, jump, mention);
+	if (!lost && !jump->nr_out)
+		jump->calls = jump->exits = true;
 }
 
 void graph_link_indirect_jumps(struct graph *graph, const struct unit *unit)
 {
-	struct walk labels = {};
+	struct search s = { .graph = graph, .unit = unit };
+	bool any = false;
 
-	for_each_node_of(node, graph, unit) {
-		if (node->insn.flow != FLOW_JUMP || !node->insn.indirect)
-			continue;
-		if (!labels.seen) {
-			walk_init(&labels, graph);
-			find_labels(graph, unit, &labels);
-		}
-		if (frame_is_gone(graph, node) &&
-		    !(labels.nr_pending && looks_up_table(graph, unit, node))) {
-			node->calls = node->exits = true;
-			continue;
-		}
-		for (u32 i = 0; i < labels.nr_pending; i++) {
-			struct node *label = &graph->nodes[labels.pending[i]];
-
-			label->hidden_target = true;
-			graph_link(graph, node, label, EDGE_FORWARD);
-		}
-	}
-	walk_free(&labels);
+	for_each_node_of(node, graph, unit)
+		any |= is_indirect_jump(node);
+	if (!any)
+		return;
+	walk_init(&s.walk, graph);
+	walk_init(&s.linked, graph);
+	s.holding = xcalloc(unit->end - unit->first, sizeof(*s.holding));
+	find_mentions(&s);
+	/* The way to one jump can lead through another. */
+	do {
+		s.changed = false;
+		for_each_item(struct mention, mention, s.mentions,
+			      s.nr_mentions)
+			follow(&s, mention);
+	} while (s.changed);
+	for_each_node_of(node, graph, unit)
+		if (is_indirect_jump(node))
+			settle(&s, node);
+	for_each_item(struct mention, mention, s.mentions, s.nr_mentions)
+		free(mention->labels);
+	free(s.mentions);
+	free(s.holding);
+	walk_free(&s.walk);
+	walk_free(&s.linked);
 }

@@ -4,6 +4,9 @@
 
 #include "plan/x86.h"
 
+/* rax, rdx, rcx, rsi, rdi and r8 to r11, by their DWARF numbers. */
+#define CALL_CLOBBERED 0x0f37
+
 struct decoded {
 	ZydisDecodedInstruction i;
 	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
@@ -29,6 +32,13 @@ static u16 register_number(ZydisRegister reg)
 		return LT_NONE;
 	id = ZydisRegisterGetId(reg);
 	return id < 8 ? first_eight[id] : id;
+}
+
+static u16 register_bit(ZydisRegister reg)
+{
+	u16 number = register_number(reg);
+
+	return number == LT_NONE ? 0 : BIT(number);
 }
 
 static bool has_prefix(const struct decoded *d, u8 prefix)
@@ -71,24 +81,40 @@ static void read_memory_operand(const struct decoded *d,
 	else if (d->i.raw.disp.size >= 32)
 		insn->reference = op->mem.disp.value;
 	if (op->mem.index && op->mem.scale == 8)
-		insn->selects = true;
+		insn->indexed = true;
+	insn->derived_from |= register_bit(op->mem.base) |
+			      register_bit(op->mem.index);
 	/* An exchange with memory is locked without saying so. */
 	if (d->i.mnemonic == ZYDIS_MNEMONIC_XCHG)
 		insn->barrier = true;
+}
+
+static bool can_compute_target(const struct decoded *d)
+{
+	switch (d->i.mnemonic) {
+	case ZYDIS_MNEMONIC_ADD:
+	case ZYDIS_MNEMONIC_CDQE:
+	case ZYDIS_MNEMONIC_JMP:
+	case ZYDIS_MNEMONIC_LEA:
+	case ZYDIS_MNEMONIC_MOV:
+	case ZYDIS_MNEMONIC_MOVSXD:
+		return true;
+	default:
+		return d->i.meta.category == ZYDIS_CATEGORY_CMOV;
+	}
 }
 
 static void read_operands(const struct decoded *d, struct insn *insn)
 {
 	for (int i = 0; i < d->i.operand_count; i++) {
 		const ZydisDecodedOperand *op = &d->operands[i];
-		u16 reg;
-
 		switch (op->type) {
 		case ZYDIS_OPERAND_TYPE_REGISTER:
-			reg = register_number(op->reg.value);
-			if (reg != LT_NONE &&
-			    op->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
-				insn->written |= BIT(reg);
+			if (op->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
+				insn->written |= register_bit(op->reg.value);
+			if (op->actions & ZYDIS_OPERAND_ACTION_MASK_READ)
+				insn->derived_from |=
+					register_bit(op->reg.value);
 			break;
 		case ZYDIS_OPERAND_TYPE_MEMORY:
 			read_memory_operand(d, op, insn);
@@ -109,9 +135,10 @@ static void read_operands(const struct decoded *d, struct insn *insn)
 		insn->source = to_operand(&d->operands[1]);
 		insn->copies = insn->source.reg != LT_NONE;
 	}
-	if (d->i.mnemonic == ZYDIS_MNEMONIC_ADD && insn->written &&
-	    d->operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER)
-		insn->selects = true;
+	if (!can_compute_target(d))
+		insn->derived_from = 0;
+	if (insn->flow == FLOW_CALL)
+		insn->written |= CALL_CLOBBERED;
 }
 
 static enum flow flow_of(const struct decoded *d)
@@ -288,6 +315,8 @@ static void see_through_thunk(const char *name, struct insn *insn)
 		/* The array of thunks has the address of its first. */
 		insn->source.reg = register_named(
 			strcmp(suffix, "_array") ? suffix + 1 : "rax");
+		if (insn->source.reg != LT_NONE)
+			insn->derived_from = BIT(insn->source.reg);
 		insn->indirect = true;
 	} else {
 		return;
@@ -300,7 +329,7 @@ static void resolve_target(struct object *object, struct insn *insn)
 	u64 address = insn->indirect ? insn->reference : insn->target;
 	const struct symbol *symbol;
 
-	if (!address || insn->selects)
+	if (!address || insn->indexed)
 		return;
 	symbol = object_symbol_at(object, address);
 	if (!symbol || (insn->indirect && !symbol->imported))

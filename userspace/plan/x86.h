@@ -55,6 +55,7 @@ struct insn {
 	struct operand source; /* of an indirect call or jump, or of a copy */
 	struct insn_field fields[2];
 	u16 written; /* a bit for each register */
+	u16 derived_from; /* the same, in what can compute a jump's target */
 	u8 len;
 	enum flow flow;
 	enum stepping stepping;
@@ -67,7 +68,7 @@ struct insn {
 	bool landing; /* marks the target of an indirect call */
 	bool tracer; /* calls the hook of ftrace or gprof */
 	bool copies; /* only sets the written register to @source */
-	bool selects; /* could be a step in the look-up of a jump table */
+	bool indexed; /* picks a pointer from an array */
 };
 
 /*
