@@ -332,6 +332,7 @@ struct function *lookup_function(struct catalog *catalog, const char *text,
 	if (target_parse(&lookup.target, text))
 		return NULL;
 	lookup.matches.target = &lookup.target;
+	lookup.matches.inside = inside;
 	if (!search(&lookup))
 		match = choose(&lookup);
 	if (match) {

@@ -92,8 +92,7 @@ static void add_sighting(struct match *match, const struct cu *unit,
 }
 
 static struct match *add_scope(struct matches *matches, struct match *new,
-			       const struct cu *unit,
-			       const struct scope *scope)
+			       const struct cu *unit, const struct scope *scope)
 {
 	Dwarf_Die origin = scope->origin, die = unit->die;
 	struct match *match;
@@ -244,21 +243,44 @@ static void add_if_named(struct matches *matches, struct object *object,
 	add_scope(matches, &new, unit, scope)->everywhere = true;
 }
 
+static void add_all_named(struct matches *matches, struct object *object,
+			  const struct cu *unit)
+{
+	for (size_t i = 0; unit && i < unit->nr_scopes; i++)
+		add_if_named(matches, object, unit, &unit->scopes[i]);
+}
+
+/* The copies inside a function are in its units, which symbols lead to. */
+static bool add_inside(struct matches *matches, struct object *object)
+{
+	bool found = false;
+
+	for_each_symbol_of_stem(symbol, object->symbols, matches->inside) {
+		if (!symbol->function)
+			continue;
+		add_all_named(matches, object,
+			      units_at(object, symbol->address));
+		found |= !symbol_is_part(symbol) && !symbol_is_cold(symbol);
+	}
+	return found;
+}
+
 void matches_add_inlined(struct matches *matches, struct object *object)
 {
 	__autofree const struct cu **units = NULL;
-	size_t nr;
+	size_t nr, before = matches->nr;
 
 	if (!units_may_name(object, matches->target->word))
 		return;
 	object_load_dwarf(object);
 	if (!object->dwarf)
 		return;
+	if (matches->inside && add_inside(matches, object) &&
+	    matches->nr > before)
+		return;
 	units = units_naming(object, matches->target->word, &nr);
 	for (size_t i = 0; i < nr; i++)
-		for (size_t j = 0; j < units[i]->nr_scopes; j++)
-			add_if_named(matches, object, units[i],
-				     &units[i]->scopes[j]);
+		add_all_named(matches, object, units[i]);
 }
 
 bool match_is_incomplete(const struct match *match)

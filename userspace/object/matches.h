@@ -34,6 +34,7 @@ struct match {
 
 struct matches {
 	const struct target *target;
+	const char *inside; /* as in struct plan_options */
 	struct match *items;
 	size_t nr;
 };

@@ -7,18 +7,16 @@
 #include "object/private.h"
 #include "object/units.h"
 
-#define MAX_NESTING 256
-#define MAX_ORIGINS 16
-#define NO_SCOPE UINT32_MAX
 /* gcc writes a name in place if it is no longer than an offset. */
 #define OFFSET_BYTES sizeof(u32)
 /* How much of a vmlinux's debug information a search keeps mapped. */
 #define RESIDENT_BYTES (16 << 20)
+/* Opening units alone pays only for the first few. */
+#define MAX_UNITS_ALONE 32
 
 /* Where a unit is in .debug_info. */
 struct extent {
 	Dwarf_Off start, end, die;
-	struct cu *unit; /* once it was read */
 };
 
 struct span {
@@ -29,13 +27,27 @@ struct span {
 struct units {
 	struct image *image;
 	Elf_Data *info;
+	bool mapped; /* @info is only a view of the file */
 	struct extent *extents; /* in order, as far as they were needed */
 	size_t nr_extents;
+	struct cu **read;
+	size_t nr_read;
 	Dwarf_Off released;
 	struct span *spans;
 	size_t nr_spans;
 	bool has_spans;
 };
+
+static bool is_mapped(struct image *image, const Elf_Data *data)
+{
+	const char *file;
+	size_t size;
+
+	if (!data || !image->read_only)
+		return false;
+	file = elf_rawfile(image->elf, &size);
+	return file && (uintptr_t)data->d_buf - (uintptr_t)file < size;
+}
 
 static struct units *units_of(struct object *object)
 {
@@ -45,44 +57,44 @@ static struct units *units_of(struct object *object)
 		units->image = object_debug_image(object);
 		units->info =
 			image_data(image_find(units->image, ".debug_info"));
+		units->mapped = is_mapped(units->image, units->info);
 		object->units = units;
 	}
 	return object->units;
+}
+
+static void unit_free(struct cu *unit)
+{
+	dwarf_end(unit->dwarf);
+	elf_end(unit->elf);
+	free(unit->scopes);
+	free(unit);
 }
 
 void units_free(struct units *units)
 {
 	if (!units)
 		return;
-	for (size_t i = 0; i < units->nr_extents; i++) {
-		if (units->extents[i].unit)
-			free(units->extents[i].unit->scopes);
-		free(units->extents[i].unit);
-	}
+	for (size_t i = 0; i < units->nr_read; i++)
+		unit_free(units->read[i]);
+	free(units->read);
 	free(units->extents);
 	free(units->spans);
 	free(units);
 }
 
-/*
- * A walk over a vmlinux touches hundreds of megabytes once. Unmaps what lies
- * behind @offset, if it is only a view of the file and so comes back by itself.
- */
+/* A walk over a vmlinux touches hundreds of megabytes, but each only once. */
 static void release_behind(struct units *units, Dwarf_Off offset)
 {
-	uintptr_t page = getpagesize(), start, end, file;
-	size_t size;
+	uintptr_t page = getpagesize(), start, end;
 
 	if (offset < units->released)
 		units->released = offset;
-	if (offset - units->released < RESIDENT_BYTES || !units->info ||
-	    !units->image->read_only)
+	if (!units->mapped || offset - units->released < RESIDENT_BYTES)
 		return;
-	file = (uintptr_t)elf_rawfile(units->image->elf, &size);
 	start = ((uintptr_t)units->info->d_buf + units->released) / page * page;
 	end = ((uintptr_t)units->info->d_buf + offset) / page * page;
-	if (file && start >= file && end <= file + size)
-		madvise((void *)start, end - start, MADV_DONTNEED);
+	madvise((void *)start, end - start, MADV_DONTNEED);
 	units->released = offset;
 }
 
@@ -110,115 +122,94 @@ static bool has_extent(struct object *object, size_t i)
 	return true;
 }
 
-Dwarf_Die die_origin(Dwarf_Die *die)
+static const struct cu *find_read(const struct units *units, Dwarf_Off offset)
 {
-	Dwarf_Die origin = *die, next;
-	Dwarf_Attribute attr;
-
-	for (int i = 0; i < MAX_ORIGINS; i++) {
-		if (!dwarf_attr(&origin, DW_AT_abstract_origin, &attr) ||
-		    !dwarf_formref_die(&attr, &next))
-			break;
-		origin = next;
-	}
-	return origin;
+	for (size_t i = units->nr_read; i--;)
+		if (units->read[i]->offset == offset)
+			return units->read[i];
+	return NULL;
 }
 
-static bool has_code(Dwarf_Die *die)
+static const struct cu *add_read(struct units *units, struct cu *unit)
 {
-	Dwarf_Addr base, start, end;
-	ptrdiff_t at = 0;
-
-	if (!dwarf_hasattr(die, DW_AT_low_pc) &&
-	    !dwarf_hasattr(die, DW_AT_ranges))
-		return false;
-	while ((at = dwarf_ranges(die, at, &base, &start, &end)) > 0)
-		if (start < end)
-			return true;
-	return false;
-}
-
-static u32 add_scope(struct cu *unit, Dwarf_Die *die, u32 parent)
-{
-	u32 i = unit->nr_scopes;
-	struct scope *scope = array_add(unit->scopes, unit->nr_scopes);
-
-	scope->die = *die;
-	scope->origin = die_origin(die);
-	scope->inlined = parent != NO_SCOPE;
-	scope->parent = scope->inlined ? parent : i;
-	scope->host = scope->inlined ? unit->scopes[parent].host : i;
-	return i;
-}
-
-/* In C++ a type can hold code: gcc puts lambdas and local classes' there. */
-static void read_scopes(struct cu *unit, Dwarf_Die *parent, u32 around,
-			int depth, bool local)
-{
-	Dwarf_Die die;
-
-	if (depth > MAX_NESTING || dwarf_child(parent, &die))
-		return;
-	do {
-		u32 scope = around;
-
-		switch (dwarf_tag(&die)) {
-		case DW_TAG_subprogram:
-			scope = has_code(&die) ?
-					add_scope(unit, &die, NO_SCOPE) :
-					NO_SCOPE;
-			read_scopes(unit, &die, scope, depth + 1, true);
-			break;
-		case DW_TAG_inlined_subroutine:
-			if (around != NO_SCOPE && has_code(&die))
-				scope = add_scope(unit, &die, around);
-			read_scopes(unit, &die, scope, depth + 1, local);
-			break;
-		case DW_TAG_class_type:
-		case DW_TAG_structure_type:
-		case DW_TAG_union_type:
-			if (local)
-				read_scopes(unit, &die, NO_SCOPE, depth + 1,
-					    local);
-			break;
-		case DW_TAG_namespace:
-		case DW_TAG_module:
-		case DW_TAG_lexical_block:
-		case DW_TAG_try_block:
-		case DW_TAG_catch_block:
-			read_scopes(unit, &die, around, depth + 1, local);
-		}
-	} while (!dwarf_siblingof(&die, &die));
+	unit_read_scopes(unit);
+	*array_add(units->read, units->nr_read) = unit;
+	return unit;
 }
 
 static const struct cu *read_unit(struct object *object, size_t i)
 {
-	struct extent *extent = &object->units->extents[i];
+	const struct extent *extent = &object->units->extents[i];
+	const struct cu *known = find_read(object->units, extent->start);
+	struct cu *unit;
 
-	if (!extent->unit) {
-		extent->unit = xcalloc(1, sizeof(*extent->unit));
-		if (dwarf_offdie(object->dwarf, extent->die,
-				 &extent->unit->die))
-			read_scopes(extent->unit, &extent->unit->die, NO_SCOPE,
-				    0, false);
+	if (known)
+		return known;
+	unit = xcalloc(1, sizeof(*unit));
+	unit->offset = extent->start;
+	dwarf_offdie(object->dwarf, extent->die, &unit->die);
+	return add_read(object->units, unit);
+}
+
+static bool refers_to_others(Dwarf_Die *unit)
+{
+	Dwarf_Abbrev *abbrev;
+	unsigned int form;
+	size_t length;
+
+	for (Dwarf_Off at = 0;
+	     (abbrev = dwarf_getabbrev(unit, at, &length)) != DWARF_END_ABBREV;
+	     at += length) {
+		if (!abbrev)
+			return true;
+		for (size_t i = 0;
+		     !dwarf_getabbrevattr(abbrev, i, NULL, &form, NULL); i++)
+			if (form == DW_FORM_ref_addr ||
+			    form == DW_FORM_ref_sig8 ||
+			    form == DW_FORM_indirect)
+				return true;
 	}
-	return extent->unit;
+	return false;
 }
 
-const struct scope *unit_function_at(const struct cu *unit, u64 address)
+static bool open_alone(struct units *units, struct cu *unit)
 {
-	for (size_t i = 0; i < unit->nr_scopes; i++)
-		if (!unit->scopes[i].inlined &&
-		    dwarf_haspc(&unit->scopes[i].die, address) > 0)
-			return &unit->scopes[i];
+	Elf_Data *info;
+
+	unit->elf = elf_begin(units->image->fd, ELF_C_READ_MMAP, NULL);
+	info = image_data(
+		elf_getscn(unit->elf, elf_ndxscn(image_find(units->image,
+							    ".debug_info"))));
+	if (!info || unit->offset >= info->d_size)
+		return false;
+	info->d_buf = (u8 *)info->d_buf + unit->offset;
+	info->d_size -= unit->offset;
+	unit->dwarf = dwarf_begin_elf(unit->elf, DWARF_C_READ, NULL);
+	return unit->dwarf &&
+	       !dwarf_get_units(unit->dwarf, NULL, &(Dwarf_CU *){ NULL }, NULL,
+				NULL, &unit->die, NULL) &&
+	       !refers_to_others(&unit->die);
+}
+
+/*
+ * libdw reaches a unit by way of all those before it, which from a cold cache
+ * reads most of a vmlinux. So it is shown a section that starts at the unit.
+ * That is sound unless the unit refers to others, as after LTO or dwz.
+ */
+static const struct cu *read_alone(struct object *object, Dwarf_Off offset)
+{
+	struct units *units = object->units;
+	struct cu *unit;
+
+	if (!units->mapped || object->shared ||
+	    units->nr_read >= MAX_UNITS_ALONE)
+		return NULL;
+	unit = xcalloc(1, sizeof(*unit));
+	unit->offset = offset;
+	if (open_alone(units, unit))
+		return add_read(units, unit);
+	unit_free(unit);
 	return NULL;
-}
-
-bool unit_is_assembly(const struct cu *unit)
-{
-	Dwarf_Die die = unit->die;
-
-	return dwarf_srclang(&die) == DW_LANG_Mips_Assembler;
 }
 
 /* The header of one unit's ranges in .debug_aranges, in 32-bit DWARF. */
@@ -251,7 +242,8 @@ static bool find_arange(struct units *units, u64 address, Dwarf_Off *offset)
 		*offset = set->unit;
 		for (size_t i = 0;
 		     i < (size - sizeof(*set)) / sizeof(*set->ranges); i++)
-			if (address - set->ranges[i].start < set->ranges[i].size)
+			if (address - set->ranges[i].start <
+			    set->ranges[i].size)
 				return true;
 	}
 	return false;
@@ -261,9 +253,13 @@ static const struct cu *unit_by_aranges(struct object *object, u64 address)
 {
 	struct units *units = units_of(object);
 	Dwarf_Off offset;
+	const struct cu *unit;
 
 	if (!find_arange(units, address, &offset))
 		return NULL;
+	unit = find_read(units, offset) ?: read_alone(object, offset);
+	if (unit)
+		return unit;
 	for (size_t i = 0; has_extent(object, i); i++)
 		if (offset < units->extents[i].end)
 			return read_unit(object, i);
@@ -438,7 +434,7 @@ static void find_descriptions(const struct cu *unit, const char *name,
 {
 	Dwarf_Die die = unit->die;
 
-	if (unit->nr_scopes || dwarf_child(&die, &die))
+	if (unit->nr_scopes || unit->dwarf || dwarf_child(&die, &die))
 		return;
 	do {
 		if (dwarf_tag(&die) == DW_TAG_subprogram &&
@@ -476,7 +472,7 @@ static void mark_naming(struct object *object, const char *name, bool *marks)
 }
 
 const struct cu **units_naming(struct object *object, const char *name,
-				 size_t *nr)
+			       size_t *nr)
 {
 	struct units *units = units_of(object);
 	const struct cu **found = NULL;

@@ -19,6 +19,11 @@ struct cu {
 	Dwarf_Die die;
 	struct scope *scopes; /* each after the one around it */
 	size_t nr_scopes;
+
+	Dwarf_Off offset; /* in the object's .debug_info */
+	/* If it was opened alone, @die belongs to these. */
+	Elf *elf;
+	Dwarf *dwarf;
 };
 
 /* These need object->dwarf. Units live as long as the object. */
@@ -29,19 +34,19 @@ const struct cu *units_at(struct object *object, u64 address);
  * caller frees the array.
  */
 const struct cu **units_naming(struct object *object, const char *name,
-				 size_t *nr);
+			       size_t *nr);
 
 /* A quick test, before the DWARF is loaded: false if no unit has @name. */
 bool units_may_name(struct object *object, const char *name);
 
 void units_free(struct units *units);
 
+/* scopes.c */
+void unit_read_scopes(struct cu *unit);
+
 /* The function that holds @address, or NULL. */
 const struct scope *unit_function_at(const struct cu *unit, u64 address);
 
 bool unit_is_assembly(const struct cu *unit);
-
-/* Follows @die's abstract origins to the last. */
-Dwarf_Die die_origin(Dwarf_Die *die);
 
 #endif

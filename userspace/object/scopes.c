@@ -1,0 +1,112 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Lists the functions and inlined copies of one compilation unit. */
+
+#include <dwarf.h>
+
+#include "object/units.h"
+
+#define MAX_NESTING 256
+#define MAX_ORIGINS 16
+#define NO_SCOPE UINT32_MAX
+
+static Dwarf_Die die_origin(Dwarf_Die *die)
+{
+	Dwarf_Die origin = *die, next;
+	Dwarf_Attribute attr;
+
+	for (int i = 0; i < MAX_ORIGINS; i++) {
+		if (!dwarf_attr(&origin, DW_AT_abstract_origin, &attr) ||
+		    !dwarf_formref_die(&attr, &next))
+			break;
+		origin = next;
+	}
+	return origin;
+}
+
+static bool has_code(Dwarf_Die *die)
+{
+	Dwarf_Addr base, start, end;
+	ptrdiff_t at = 0;
+
+	if (!dwarf_hasattr(die, DW_AT_low_pc) &&
+	    !dwarf_hasattr(die, DW_AT_ranges))
+		return false;
+	while ((at = dwarf_ranges(die, at, &base, &start, &end)) > 0)
+		if (start < end)
+			return true;
+	return false;
+}
+
+static u32 add_scope(struct cu *unit, Dwarf_Die *die, u32 parent)
+{
+	u32 i = unit->nr_scopes;
+	struct scope *scope = array_add(unit->scopes, unit->nr_scopes);
+
+	scope->die = *die;
+	scope->origin = die_origin(die);
+	scope->inlined = parent != NO_SCOPE;
+	scope->parent = scope->inlined ? parent : i;
+	scope->host = scope->inlined ? unit->scopes[parent].host : i;
+	return i;
+}
+
+/* In C++ a type can hold code: gcc puts lambdas and local classes' there. */
+static void read_scopes(struct cu *unit, Dwarf_Die *parent, u32 around,
+			int depth, bool local)
+{
+	Dwarf_Die die;
+
+	if (depth > MAX_NESTING || dwarf_child(parent, &die))
+		return;
+	do {
+		u32 scope = around;
+
+		switch (dwarf_tag(&die)) {
+		case DW_TAG_subprogram:
+			scope = has_code(&die) ?
+					add_scope(unit, &die, NO_SCOPE) :
+					NO_SCOPE;
+			read_scopes(unit, &die, scope, depth + 1, true);
+			break;
+		case DW_TAG_inlined_subroutine:
+			if (around != NO_SCOPE && has_code(&die))
+				scope = add_scope(unit, &die, around);
+			read_scopes(unit, &die, scope, depth + 1, local);
+			break;
+		case DW_TAG_class_type:
+		case DW_TAG_structure_type:
+		case DW_TAG_union_type:
+			if (local)
+				read_scopes(unit, &die, NO_SCOPE, depth + 1,
+					    local);
+			break;
+		case DW_TAG_namespace:
+		case DW_TAG_module:
+		case DW_TAG_lexical_block:
+		case DW_TAG_try_block:
+		case DW_TAG_catch_block:
+			read_scopes(unit, &die, around, depth + 1, local);
+		}
+	} while (!dwarf_siblingof(&die, &die));
+}
+
+void unit_read_scopes(struct cu *unit)
+{
+	read_scopes(unit, &unit->die, NO_SCOPE, 0, false);
+}
+
+const struct scope *unit_function_at(const struct cu *unit, u64 address)
+{
+	for (size_t i = 0; i < unit->nr_scopes; i++)
+		if (!unit->scopes[i].inlined &&
+		    dwarf_haspc(&unit->scopes[i].die, address) > 0)
+			return &unit->scopes[i];
+	return NULL;
+}
+
+bool unit_is_assembly(const struct cu *unit)
+{
+	Dwarf_Die die = unit->die;
+
+	return dwarf_srclang(&die) == DW_LANG_Mips_Assembler;
+}
