@@ -1,0 +1,313 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Judges kernel plans by what binutils says, with none of the planner's code."""
+
+import collections
+import os
+import re
+import struct
+import urllib.parse
+
+import ktap
+
+MODULE_ADDRESS = 0xffffffffa0000000
+IMPORTS_ADDRESS = 0xffffffff90000000
+JUMP_BYTES = 5
+# Ranges that are nearer than this share one run of objdump.
+GAP_BYTES = 1 << 18
+
+# The code after a call of one of these belongs to some other path.
+NORETURN = re.compile(
+    r"(__)?(stack_chk_fail|fortify_panic|v?panic|do_exit|do_group_exit|"
+    r"do_task_dead|make_task_dead|kthread_exit|\w+_and_exit|usercopy_abort|"
+    r"cpu_startup_entry|rewind_stack_and_make_dead|stop_this_cpu|mce_panic|"
+    r"machine_real_restart|\w*play_dead|arch_cpu_idle_dead|\w+_self_stop|"
+    r"reiserfs_panic|ubsan_handle_builtin_unreachable|xen_cpu_bringup_again|"
+    r"\w*ghcb_terminate|sev_es_terminate|snp_abort|cpu_bringup_and_idle|"
+    r"ia32_sys_exit\w*|x64_sys_exit\w*|rest_init|start_kernel|hv_crash_\w+)$")
+
+Insn = collections.namedtuple("Insn", "code word target")
+Symbol = collections.namedtuple("Symbol", "name address size section")
+
+INSN = re.compile(
+    r"^ *([0-9a-f]+):\t([0-9a-f ]+?) *\t(?:(?:cs|ds|notrack|bnd|repz) )*(\S+)"
+    r"(?: +([0-9a-f]{16}) <)?", re.M)
+SYMBOL = re.compile(
+    r"^([0-9a-f]{16}) .{6}(.) (\S+)\t([0-9a-f]{16}) (?:\.\w+ )?(\S+)$", re.M)
+
+
+def stem(name):
+    return name.partition(".")[0]
+
+
+def link(module):
+    """Let ld give a module's sections, and what it imports, addresses."""
+    work = ktap.scratch()
+    imports = ktap.run("nm", "-u", "-j", module).stdout.split()
+    (work / "script").write_text(
+        "".join(f'"{name}" = {IMPORTS_ADDRESS + 16 * i:#x};\n'
+                for i, name in enumerate(imports)) +
+        f"SECTIONS {{ . = {MODULE_ADDRESS:#x}; }}\n")
+    ktap.run("ld", "-T", work / "script", "-e", "0", "--unique", "-o",
+             work / "linked", module, timeout=600)
+    return work / "linked"
+
+
+class Binary:
+    """A vmlinux or a module."""
+
+    def __init__(self, path):
+        self.path = link(path) if str(path).endswith(".ko") else path
+        self.named = collections.defaultdict(list)
+        self.functions, self.noreturn, self.fentry = [], set(), None
+        for address, kind, section, size, name in SYMBOL.findall(
+                self._objdump("-t")):
+            symbol = Symbol(name, int(address, 16), int(size, 16), section)
+            self.named[name].append(symbol)
+            if kind == "F" and not name.startswith(("__pfx_", "__cfi_")):
+                self.functions.append(symbol)
+            if NORETURN.match(stem(name)):
+                self.noreturn.add(symbol.address)
+            if name == "__fentry__":
+                self.fentry = symbol.address
+        self.functions.sort(key=lambda symbol: symbol.address)
+        self.sections = {
+            name: (int(address, 16), int(size, 16), int(offset, 16))
+            for name, size, address, offset in re.findall(
+                r"^ *\d+ (\S+) +(\w+) +(\w+) +\w+ +(\w+) .*\n.*CONTENTS, ALLOC",
+                self._objdump("-h"), re.M)}
+        self._read_tables()
+
+    def _objdump(self, *options):
+        return ktap.run("objdump", *options, self.path, timeout=3600).stdout
+
+    def _table(self, section, layout, marks=None):
+        """Yield the address and the fields of each entry."""
+        marks = marks or section
+        if section in self.sections:
+            start, size, _ = self.sections[section]
+        elif self.named.get(f"__start_{marks}"):
+            start = self.named[f"__start_{marks}"][0].address
+            size = self.named[f"__stop_{marks}"][0].address - start
+        else:
+            return
+        for address, length, offset in self.sections.values():
+            if address <= start < address + length:
+                with open(self.path, "rb") as file:
+                    data = os.pread(file.fileno(), size,
+                                    offset + start - address)
+                for i, fields in enumerate(struct.iter_unpack(layout, data)):
+                    yield start + i * struct.calcsize(layout), fields
+
+    def _read_tables(self):
+        """Find the edges that no instruction shows, and what kprobes refuses."""
+        self.hidden = collections.defaultdict(list)
+        self.refused, self.warnings = {}, set()
+        for at, (code, target) in self._table("__jump_table", "<ii8x"):
+            self.hidden[at + code].append(at + 4 + target)
+            self.refused[at + code] = "a jump label"
+        for at, (code, target) in self._table("__ex_table", "<ii4x"):
+            self.hidden[at + code].append(at + 4 + target)
+        for at, (code, flags) in self._table("__bug_table", "<i6xH"):
+            self.refused[at + code] = "a BUG or WARN"
+            if flags & 1:
+                self.warnings.add(at + code)
+        for at, (code,) in self._table(".static_call_sites", "<i4x",
+                                       "static_call_sites"):
+            self.refused[at + code] = "a static call"
+
+    def disassemble(self, ranges):
+        merged, insns = [], {}
+        for start, end in sorted(ranges):
+            if merged and start < merged[-1][1] + GAP_BYTES:
+                merged[-1][1] = max(merged[-1][1], end)
+            else:
+                merged.append([start, end])
+        for start, end in merged:
+            text = self._objdump("-dz", "--insn-width=15",
+                                 f"--start-address={start:#x}",
+                                 f"--stop-address={end:#x}")
+            for address, code, word, target in INSN.findall(text):
+                insns[int(address, 16)] = Insn(
+                    bytes.fromhex(code), word, target and int(target, 16))
+        return insns
+
+    def frames(self, addresses):
+        """Map addresses to (function, file, line), the outermost first."""
+        text = ktap.run("addr2line", "-afis", "-e", self.path, timeout=3600,
+                        input="".join(f"{a:#x}\n" for a in addresses)).stdout
+        frames = {}
+        for answer in ("\n" + text).split("\n0x")[1:]:
+            address, rest = answer.split("\n", 1)
+            frames[int(address, 16)] = [
+                (stem(name), file, int(line)) for name, file, line in
+                re.findall(r"(.*)\n(.*):(\d+).*\n?", rest)][::-1]
+        return frames
+
+
+class Plan:
+    """One function's plan, with addresses."""
+
+    def __init__(self, text, binary):
+        self.binary, self.faults = binary, []
+        self.codes, self.rows, self.sites = [], [], []
+        self.unprobeable = set()
+        for line in text.splitlines():
+            keyword, *words = line.split()
+            if keyword in ("path", "callee"):
+                continue
+            fields = dict(word.split("=", 1) for word in words)
+            if keyword == "function":
+                self.function = fields
+                self.name = urllib.parse.unquote(fields["name"])
+            elif keyword == "note":
+                text = urllib.parse.unquote(fields["text"])
+                if "cannot be probed" in text:
+                    self.unprobeable.update(map(int, re.findall(r"\d+", text)))
+            elif keyword == "code":
+                self.codes.append(self._locate(fields))
+            elif keyword == "row":
+                self.rows.append(fields)
+                if fields.get("reason") == "unprobeable":
+                    self.unprobeable.add(int(fields.get("line", 0)))
+            elif keyword == "site":
+                fields["does"] = fields.get("does", "").split(",")
+                self.sites.append(fields | {"places": []})
+            elif keyword == "at":
+                code = self.codes[int(fields["code"])]
+                self.sites[-1]["places"].append(fields | {
+                    "code": code,
+                    "address": code.address + int(fields["offset"], 0)})
+
+    def _locate(self, fields):
+        anchors = self.binary.named[fields.get("anchor", fields["symbol"])]
+        address = anchors[0].address + int(fields.get("delta", "0"), 0)
+        code = Symbol(fields["symbol"], address, int(fields["size"], 0),
+                      anchors[0].section)
+        if len(anchors) != 1:
+            self.faults.append(f"the anchor of {code.name} is not unique")
+        if code not in self.binary.named[code.name]:
+            self.faults.append(f"there is no symbol {code}")
+        return code
+
+    def _fault(self, address, what):
+        for code in self.codes:
+            if code.address <= address < code.address + code.size:
+                address = f"{code.name}+{address - code.address:#x}"
+                break
+        self.faults.append(f"{address}: {what}")
+
+    def decode(self, insns):
+        """Keep the instructions of the plan's codes, each with its code."""
+        self.insns = {}
+        for code in self.codes:
+            address = code.address
+            while address < code.address + code.size and address in insns:
+                self.insns[address] = insns[address], code
+                address += len(insns[address].code)
+
+    def calls(self):
+        own = {code.address for code in self.codes if ".part." in code.name}
+        return [address for address, (insn, _) in self.insns.items()
+                if insn.word == "call" and insn.target not in own and
+                insn.target != self.binary.fentry]
+
+    def _unseen_targets(self):
+        """Where branches land that kprobes overlooks when it makes a jump."""
+        targets = set()
+        for address, (insn, code) in self.insns.items():
+            targets.update(self.binary.hidden.get(address, ()))
+            if (insn.word[0] == "j" and insn.target in self.insns and
+                    self.insns[insn.target][1] != code):
+                targets.add(insn.target)
+        return targets
+
+    def _place_fault(self, site, place, unseen):
+        address = place["address"]
+        insn, code = self.insns.get(address, (None, None))
+        if code != place["code"]:
+            return "is not an instruction of the function"
+        if not re.fullmatch(place["bytes"].replace("?", "."), insn.code.hex()):
+            return f"is {insn.code.hex()}, not {place['bytes']}"
+        if insn.code[0] == 0x2e and insn.word == "call":
+            return "is a call with a CS prefix"
+        if address in self.binary.refused and place is site["places"][0]:
+            if "entry" not in site["does"]:
+                return f"is {self.binary.refused[address]}"
+        if "entry" in site["does"]:
+            skipped = address - code.address
+            if ".cold" in code.name or (skipped and (
+                    skipped != 4 or
+                    self.insns[code.address][0].word != "endbr64")):
+                return "is no entry, but would get a return probe"
+        if "nojump" not in place and insn.target != self.binary.fentry:
+            if unseen.intersection(range(address + 1, address + JUMP_BYTES)):
+                return "may become a jump that covers a branch target"
+        return None
+
+    def check_places(self):
+        unseen = self._unseen_targets()
+        for site in self.sites:
+            for place in site["places"]:
+                if fault := self._place_fault(site, place, unseen):
+                    self._fault(place["address"], fault)
+        return sum(len(site["places"]) for site in self.sites)
+
+    def _successors(self, address):
+        insn, _ = self.insns[address]
+        after = list(self.binary.hidden.get(address, ()))
+        ends = (insn.word in ("jmp", "ret", "int3", "ljmp", "iretq", "lretq") or
+                insn.word == "call" and insn.target in self.binary.noreturn or
+                insn.word == "ud2" and address not in self.binary.warnings)
+        if insn.word[0] == "j" or insn.word.startswith("loop"):
+            after.append(insn.target)
+        if not ends or insn.word == "jmp" and address in self.binary.hidden:
+            after.append(address + len(insn.code))
+        return [next for next in after if next in self.insns and
+                (next != self.insns[next][1].address or
+                 ".cold" in self.insns[next][1].name and
+                 next != address + len(insn.code))]
+
+    def _rows_at(self):
+        """The rows in which a call can be, just before each instruction runs."""
+        sites = {site["places"][0]["address"]: site for site in self.sites}
+        rows = collections.defaultdict(set)
+        work = [(address, None) for address, site in sites.items()
+                if "entry" in site["does"]]
+        while work:
+            address, row = work.pop()
+            row = sites.get(address, {}).get("row", row)
+            if row not in rows[address]:
+                rows[address].add(row)
+                work += [(next, row) for next in self._successors(address)]
+        return rows
+
+    def _own_lines(self, frames):
+        """A part, or a recursion, can be inlined into the function itself."""
+        lines = set()
+        for name, file, line in frames:
+            if lines and name != frames[0][0]:
+                break
+            if file == os.path.basename(self.function["file"]):
+                lines.add(line)
+        return lines
+
+    def check_calls(self, frames):
+        """Return how many calls are right, and how many could not be probed."""
+        counts = collections.Counter()
+        if "file" not in self.function or "nodebug" in self.function:
+            return counts
+        reached = self._rows_at()
+        for address in self.calls():
+            lines = self._own_lines(frames[address]) - {0}
+            if not lines or address not in reached:
+                continue
+            got = {int(self.rows[int(row)].get("line", 0)) if row else 0
+                   for row in reached[address]}
+            if got <= lines:
+                counts["calls on their own line"] += 1
+            elif lines & self.unprobeable:
+                counts["calls on a line reported as unprobeable"] += 1
+            else:
+                self._fault(address, f"the call on line {sorted(lines)} is "
+                                     f"charged to {sorted(got)}")
+        return counts
