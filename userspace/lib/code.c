@@ -1,0 +1,219 @@
+// SPDX-License-Identifier: MIT
+/* Noting what the tool needs to name functions after the process has gone. */
+#include <elf.h>
+#include <limits.h>
+#include <link.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "library.h"
+
+#define MAX_OBJECTS 4096
+#define NAME_SLOTS (1 << 18)
+#define MAX_NAME_BYTES 4096
+
+struct mapping {
+	uintptr_t start;
+	uintptr_t end;
+	uintptr_t bias;
+	const char *name;
+	const void *build_id;
+	size_t build_id_size;
+};
+
+/*
+ * Entries are added under the lock and read without it. Only their epoch ever
+ * changes: a dlclose() may have put another object at the same addresses.
+ */
+static struct known_object {
+	uintptr_t start;
+	uintptr_t end;
+	uint64_t epoch;
+	uint32_t record;
+} objects[MAX_OBJECTS];
+static size_t nr_objects;
+
+/* Open addressing, under the lock. */
+static uint32_t names[NAME_SLOTS];
+static size_t nr_names;
+
+static void find_build_id(struct mapping *mapping, const Elf64_Phdr *notes)
+{
+	const char *at = (const char *)(mapping->bias + notes->p_vaddr);
+	const char *end = at + notes->p_memsz;
+	size_t align = notes->p_align == 8 ? 8 : 4;
+
+	while (at + sizeof(Elf64_Nhdr) <= end) {
+		const Elf64_Nhdr *note = (const void *)at;
+		size_t head = (sizeof(*note) + note->n_namesz + align - 1) &
+			      -align;
+
+		if (at + head + note->n_descsz > end)
+			return;
+		if (note->n_type == NT_GNU_BUILD_ID && note->n_namesz == 4 &&
+		    !memcmp(note + 1, ELF_NOTE_GNU, 4) &&
+		    note->n_descsz <= AREA_MAX_BUILD_ID) {
+			mapping->build_id = at + head;
+			mapping->build_id_size = note->n_descsz;
+		}
+		at += (head + note->n_descsz + align - 1) & -align;
+	}
+}
+
+/* Widens @data, a mapping of one byte, to the segment that holds it. */
+static int find_mapping(struct dl_phdr_info *info, size_t size, void *data)
+{
+	const Elf64_Phdr *phdr, *end = info->dlpi_phdr + info->dlpi_phnum;
+	struct mapping *mapping = data;
+
+	for (phdr = info->dlpi_phdr; phdr < end; phdr++)
+		if (phdr->p_type == PT_LOAD &&
+		    mapping->start - info->dlpi_addr - phdr->p_vaddr <
+			    phdr->p_memsz)
+			break;
+	if (phdr == end)
+		return 0;
+	mapping->bias = info->dlpi_addr;
+	mapping->start = info->dlpi_addr + phdr->p_vaddr;
+	mapping->end = mapping->start + phdr->p_memsz;
+	mapping->name = info->dlpi_name;
+	for (phdr = info->dlpi_phdr; phdr < end; phdr++)
+		if (phdr->p_type == PT_NOTE)
+			find_build_id(mapping, phdr);
+	return 1;
+}
+
+/* The loader's name is empty for the program, and may be relative. */
+static const char *path_of(const char *name)
+{
+	static char path[PATH_MAX];
+	ssize_t len;
+
+	if (!name)
+		return "";
+	if (!*name) {
+		len = readlink("/proc/self/exe", path, sizeof(path) - 1);
+		path[len < 0 ? 0 : len] = '\0';
+		return path;
+	}
+	if (*name == '/' || !getcwd(path, sizeof(path)) ||
+	    strlen(path) + 1 + strlen(name) >= sizeof(path))
+		return name;
+	strcpy(stpcpy(path + strlen(path), "/"), name);
+	return path;
+}
+
+static bool is_same(const struct known_object *known,
+		    const struct mapping *mapping, const char *path)
+{
+	const struct area_object *object = area_at(known->record);
+
+	if (known->start != mapping->start || known->end != mapping->end ||
+	    object->build_id_size != mapping->build_id_size)
+		return false;
+	if (mapping->build_id)
+		return !memcmp(object->build_id, mapping->build_id,
+			       mapping->build_id_size);
+	return !strcmp(object->path, path);
+}
+
+static uint32_t remember(const struct mapping *mapping)
+{
+	const char *path = path_of(mapping->name);
+	struct area_object *object;
+
+	for (size_t i = 0; i < nr_objects; i++) {
+		if (is_same(&objects[i], mapping, path)) {
+			__atomic_store_n(&objects[i].epoch, process.epoch,
+					 __ATOMIC_RELAXED);
+			return objects[i].record;
+		}
+	}
+	if (nr_objects == MAX_OBJECTS)
+		return 0;
+	object = area_alloc(sizeof(*object) + strlen(path) + 1);
+	if (!object)
+		return 0;
+	object->bias = mapping->bias;
+	object->build_id_size = mapping->build_id_size;
+	if (mapping->build_id)
+		memcpy(object->build_id, mapping->build_id,
+		       mapping->build_id_size);
+	strcpy(object->path, path);
+	objects[nr_objects] =
+		(struct known_object){ mapping->start, mapping->end,
+				       process.epoch, area_offset(object) };
+	__atomic_store_n(&nr_objects, nr_objects + 1, __ATOMIC_RELEASE);
+	return area_offset(object);
+}
+
+uint32_t code_object(uintptr_t address)
+{
+	struct mapping mapping = { .start = address, .end = address + 1 };
+	size_t i = __atomic_load_n(&nr_objects, __ATOMIC_ACQUIRE);
+	struct quiet quiet;
+	uint32_t record;
+
+	while (i--)
+		if (address >= objects[i].start && address < objects[i].end &&
+		    __atomic_load_n(&objects[i].epoch, __ATOMIC_RELAXED) ==
+			    self.epoch)
+			return objects[i].record;
+
+	quiet_begin(&quiet);
+	/* Not under our lock: a thread that holds the loader's may want it. */
+	dl_iterate_phdr(find_mapping, &mapping);
+	pthread_mutex_lock(&process.lock);
+	record = remember(&mapping);
+	pthread_mutex_unlock(&process.lock);
+	quiet_end(&quiet);
+	return record;
+}
+
+static uint32_t hash_text(uint32_t hash, const char *text, size_t len)
+{
+	while (len--)
+		hash = (hash ^ (unsigned char)*text++) * 16777619;
+	return hash;
+}
+
+static uint32_t intern(const char *function, const char *file, int line)
+{
+	size_t function_len = strnlen(function, MAX_NAME_BYTES);
+	size_t file_len = strnlen(file, MAX_NAME_BYTES);
+	uint32_t i =
+		hash_text(hash_text(0, function, function_len), file, file_len);
+	struct area_name *name;
+
+	for (; (name = area_at(names[i % NAME_SLOTS])); i++)
+		if (!strncmp(name->text, function, MAX_NAME_BYTES) &&
+		    !strncmp(name->text + function_len + 1, file,
+			     MAX_NAME_BYTES))
+			return area_offset(name);
+
+	if (nr_names >= NAME_SLOTS / 4 * 3)
+		return 0;
+	name = area_alloc(sizeof(*name) + function_len + file_len + 2);
+	if (!name)
+		return 0;
+	name->line = line < 0 ? 0 : line;
+	memcpy(name->text, function, function_len);
+	memcpy(name->text + function_len + 1, file, file_len);
+	nr_names++;
+	names[i % NAME_SLOTS] = area_offset(name);
+	return area_offset(name);
+}
+
+/* The texts are copied, since their library may be unloaded. */
+uint32_t code_name(const char *function, const char *file, int line)
+{
+	struct quiet quiet;
+	uint32_t record;
+
+	quiet_begin(&quiet);
+	pthread_mutex_lock(&process.lock);
+	record = intern(function, file, line);
+	pthread_mutex_unlock(&process.lock);
+	quiet_end(&quiet);
+	return record;
+}
