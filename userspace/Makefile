@@ -15,19 +15,33 @@ LIBS := -lelf -lkmod -ljson-c -lprotobuf-c -liberty -lzstd -lz -lm
 
 SOURCES := $(wildcard $(addsuffix /*.c,util session profile format calls cli))
 ifeq ($(PLANNER),y)
-SOURCES := $(filter-out %/no-planner.c,$(SOURCES)) \
+SOURCES := $(filter-out %/no-planner.c %/no-namer.c,$(SOURCES)) \
 	$(wildcard object/*.c plan/*.c)
 LIBS := -ldw -lZydis $(LIBS)
 else
-SOURCES += object/build-id.c
+SOURCES := $(filter-out calls/namer.c,$(SOURCES)) object/build-id.c
 endif
+SOURCES += lib/area.c
 SHARED := fields plan denylist
 OBJECTS := $(SOURCES:%.c=$(O)/obj/%.o) $(SHARED:%=$(O)/obj/kmod/%.o) \
 	$(O)/obj/format/pprof.pb-c.o
+LIB_OBJECTS := $(patsubst %.c,$(O)/obj/pic/%.o,$(wildcard lib/*.c))
 
 COMPILE = $(CC) $(LT_CPPFLAGS) $(CPPFLAGS) $(LT_CFLAGS) $(CFLAGS) -MMD -MP
 
-all: $(O)/linetimes
+# The library goes into programs that have no sanitizer's runtime.
+plain = $(filter-out -fsanitize% --coverage,$(1))
+
+all: $(O)/linetimes $(O)/liblinetimes.so
+
+# Bound at once and never unloaded, for the sake of signal and exit handlers.
+$(O)/liblinetimes.so: $(LIB_OBJECTS)
+	$(call plain,$(CC) $(CFLAGS) $(LDFLAGS)) -shared -o $@ $^ \
+		-Wl,-soname,$(@F),-z,now,-z,nodelete,-z,defs
+
+$(O)/obj/pic/%.o: %.c
+	@mkdir -p $(@D)
+	$(call plain,$(COMPILE)) -fPIC -fvisibility=hidden -c -o $@ $<
 
 $(O)/linetimes: $(OBJECTS) $(O)/obj/planner-$(PLANNER)
 	$(CC) $(LT_CFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(OBJECTS) $(LIBS)
@@ -64,13 +78,16 @@ $(O)/obj/format/html.o: format/html.css format/html.js
 
 install: all
 	install -D -m 755 $(O)/linetimes $(DESTDIR)$(PREFIX)/bin/linetimes
+	install -D -m 644 $(O)/liblinetimes.so \
+		$(DESTDIR)$(PREFIX)/lib/liblinetimes.so
 
 uninstall:
-	rm -f $(DESTDIR)$(PREFIX)/bin/linetimes
+	rm -f $(DESTDIR)$(PREFIX)/bin/linetimes \
+		$(DESTDIR)$(PREFIX)/lib/liblinetimes.so
 
 clean:
 	rm -rf $(O)/obj $(O)/linetimes $(O)/liblinetimes.so
 
--include $(OBJECTS:.o=.d)
+-include $(OBJECTS:.o=.d) $(LIB_OBJECTS:.o=.d)
 
 .PHONY: all program install uninstall clean

@@ -66,6 +66,7 @@ void options_print_help(const struct cli_command *command);
 	X(stop)         \
 	X(report)       \
 	X(plan)         \
+	X(calls)        \
 	X(diff)         \
 	X(merge)        \
 	X(doctor)       \

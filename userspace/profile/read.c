@@ -8,6 +8,7 @@
 #include <json-c/json.h>
 #include <math.h>
 
+#include "calls/calls.h"
 #include "profile/check.h"
 #include "profile/schema.h"
 
@@ -381,5 +382,9 @@ struct profile *profile_read(const char *path)
 
 	if (!text)
 		return NULL;
-	return profile_parse(piped ? "standard input" : path, text, len);
+	if (piped)
+		path = "standard input";
+	if (calls_recognise(text, len))
+		return calls_profile(path, text, len, 0);
+	return profile_parse(path, text, len);
 }
