@@ -54,7 +54,7 @@ void namer_close(struct namer *namer)
 static void describe_from_dwarf(struct object *object, u64 address,
 				struct profile_function *function)
 {
-	const struct unit *unit = units_at(object, address);
+	const struct cu *unit = units_at(object, address);
 	const struct scope *scope = unit ? unit_function_at(unit, address) :
 					   NULL;
 	Dwarf_Die die, unit_die;

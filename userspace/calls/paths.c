@@ -233,8 +233,8 @@ static void publish(struct profile *profile, const struct path *path,
 
 void paths_finish(struct reader *reader)
 {
-	struct profile *profile = reader->profile;
 	__autofree struct sums *sums = NULL;
+	struct profile *profile = reader->profile;
 	__autofree u32 *open = NULL;
 
 	sums = xcalloc(reader->nr_paths + 1, sizeof(*sums));
