@@ -33,10 +33,12 @@ def build(compiler, level, work):
                     timeout=600).stdout.strip()
     sources = [path for path in pathlib.Path(tree, "src").glob("*.c")
                if path.name != "luac.c"]
-    # Lua hashes with a random seed and the addresses of its constants.
+    # Lua hashes with a random seed and the addresses of its constants, and
+    # uftrace takes an inline function of libc's headers for a library call.
     ktap.run(compiler, level, "-g", "-finstrument-functions", "-fno-pie",
              "-no-pie", "-Dluai_makeseed(L)=0", "-DSTRCACHE_N=1",
-             "-DSTRCACHE_M=2", *sources, "-lm", "-o", work / "lua", timeout=600)
+             "-DSTRCACHE_M=2", "-D__NO_INLINE__", *sources, "-lm",
+             "-o", work / "lua", timeout=600)
     return work / "lua"
 
 
