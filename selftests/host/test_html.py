@@ -205,7 +205,7 @@ def test_rows_without_debug_information():
         del line["line"], line["source"]
         line["label"] = f"+0x{line['id']}0"
     page = show(function)
-    ktap.eq(page.each(".hottest :is(button, code)"), ["+0x30", "step3()"])
+    ktap.eq(page.each(".hottest :is(button, code)"), ["+0x30", "step3"])
 
 
 def test_a_call_tree_folds():

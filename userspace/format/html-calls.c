@@ -27,7 +27,7 @@ static void write_place(struct html *page, u32 id, u64 ns)
 	if (source)
 		html_source(page, source + strspn(source, " \t"));
 	else if (line->callees.nr)
-		html_tag(page, "code", "%s()", line->callees.items[0]);
+		html_tag(page, "code", "%s", line->callees.items[0]);
 }
 
 static int by_slow_time(const void *a, const void *b)

@@ -48,15 +48,30 @@ static void write_numbers(struct html *page, const struct profile_line *line,
 	html_times(page, &line->times, line->hits);
 }
 
+/* Those that are @inlined, or the others; NULL if there are none. */
+static char *join_callees(const struct profile_line *line, bool inlined)
+{
+	struct page list = {};
+
+	for (u32 i = 0; i < line->callees.nr; i++) {
+		const char *name = line->callees.items[i];
+
+		if (profile_strings_have(&line->inlined, name) == inlined)
+			page_join(&list, ", ", "%s", name);
+	}
+	return list.words;
+}
+
 static void write_code(struct html *page, const struct profile_line *line)
 {
 	fputs("<td class=text>", page->out);
 	html_source(page, line->source);
-	for (u32 i = 0; i < line->callees.nr; i++) {
-		const char *name = line->callees.items[i];
+	if (!line->source && line->callees.nr) {
+		__autofree char *calls = join_callees(line, false);
+		__autofree char *inlines = join_callees(line, true);
 
-		if (!line->source)
-			html_tag(page, "code class=callee", "%s()", name);
+		html_tag(page, "code class=callees", "%s%s%s", inlines ?: "",
+			 inlines && calls ? ", " : "", calls ?: "");
 	}
 	for (u32 i = 0; i < line->nr_targets; i++)
 		html_tag(page, "span class=note", "\u2192 %s",
@@ -95,12 +110,13 @@ static void write_detail(struct html *page, u32 id)
 
 	html_detail_begin(page, COLUMNS);
 	html_spread(page, &line->times, "Hits");
-	fputs("<dl>", page->out);
-	for (u32 i = 0; i < line->callees.nr; i++) {
-		const char *name = line->callees.items[i];
-		bool inlined = profile_strings_have(&line->inlined, name);
+	fputs("<dl class=rest>", page->out);
+	for (int inlined = 0; inlined < 2; inlined++) {
+		__autofree char *names = join_callees(line, inlined);
 
-		html_fact(page, inlined ? "inlines" : "calls", "%s", name);
+		if (names)
+			html_fact(page, inlined ? "inlines" : "calls", "%s",
+				  names);
 	}
 	for (u32 i = 0; i < line->nr_targets; i++)
 		html_fact(page, "by pointer", "%s (%s)",
@@ -123,7 +139,7 @@ static void write_timed_line(struct html *page, const struct profile_line *line,
 	double share = profile_share(page->function, line);
 
 	fprintf(page->out,
-		"<tr line->id=f%u-%u class=\"opens%s\" style=--heat:%.2f><th>",
+		"<tr id=f%u-%u class=\"opens%s\" style=--heat:%.2f><th>",
 		page->index, line->id,
 		profile_is_noise(page->function, line) ? " noise" :
 		top > 0 && share == top		       ? " hottest" :
@@ -145,7 +161,7 @@ static void write_untimed_line(struct html *page,
 			       xstrdup(line->has & HAS_HITS ? "not run" :
 							      "not counted");
 
-	fprintf(page->out, "<tr line->id=f%u-%u%s>", page->index, line->id,
+	fprintf(page->out, "<tr id=f%u-%u%s>", page->index, line->id,
 		has_ran(line) ? "" : " class=idle");
 	html_tag(page, "th", "%s", title);
 	html_tag(page, "td colspan=3 class=why", "%s", why);
@@ -256,7 +272,7 @@ void html_hottest(struct html *page)
 	qsort(hot, nr, sizeof(*hot), by_time);
 
 	fprintf(page->out,
-		"<h3>Hottest lines</h3>\n<div class=scroll><table class=\"lines top\">%s",
+		"<h3>Hottest lines</h3>\n<div class=scroll><table class=lines>%s",
 		heading);
 	for (u32 i = 0; i < nr && i < NR_HOTTEST; i++) {
 		struct profile_line line = *hot[i];
