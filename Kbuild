@@ -11,6 +11,7 @@ linetimes-y := $(patsubst %,kmod/%.o,$(lt-probe-path) $(lt-rest))
 $(foreach f,$(lt-probe-path),\
 	$(eval CFLAGS_REMOVE_kmod/$(f).o := $(CC_FLAGS_FTRACE)))
 ccflags-y := -I$(obj) -D'pr_fmt(fmt)=KBUILD_MODNAME ": " fmt'
+CFLAGS_kmod/main.o := -DLT_VERSION='"$(shell cat $(src)/VERSION)"'
 
 lt-features := EXIT_GROUP_DEAD GET_KRETPROBE KRETPROBE_RET_ADDR \
 	SWITCH_PREV_STATE TASK_STATE UPROBE_FILTER_CTX UPROBE_HANDLE \

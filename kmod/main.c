@@ -144,3 +144,4 @@ module_exit(linetimes_exit);
 
 MODULE_DESCRIPTION("Times each line of a function");
 MODULE_LICENSE("GPL");
+MODULE_VERSION(LT_VERSION);
