@@ -5,7 +5,7 @@ PREFIX ?= /usr/local
 VERSION := $(strip $(file <../VERSION))
 
 # PLANNER=n needs neither libdw nor Zydis. That tool arms saved plans only.
-PLANNER ?= $(if $(wildcard plan/planner.c),y,n)
+PLANNER ?= y
 
 CFLAGS ?= -O2 -g
 LT_CPPFLAGS := -D_GNU_SOURCE -DLT_VERSION='"$(VERSION)"' -I. -I.. -I$(O)/obj

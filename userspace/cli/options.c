@@ -112,14 +112,14 @@ int options_parse(const struct cli_command *command, int argc, char **argv,
 	table_init(&t, command);
 	/* Go on after a mistake: the exit status depends on the command. */
 	while ((key = getopt_long(argc, argv, t.letters, t.longs, NULL)) > 0) {
-		if (key != KEY_OPERAND) {
-			ret = ret ?: take(&t, key, argv[optind - 1]);
-		} else if (command->runs == CLI_RUNS_OPERANDS) {
+		if (key == KEY_OPERAND && command->runs == CLI_RUNS_OPERANDS) {
 			optind--;
 			break;
-		} else {
-			*array_add(args->operands, args->nr_operands) = optarg;
 		}
+		if (key == KEY_OPERAND)
+			*array_add(args->operands, args->nr_operands) = optarg;
+		else if (!ret)
+			ret = take(&t, key, argv[optind - 1]);
 	}
 	if (command->runs != CLI_RUNS_NOTHING && optind < argc)
 		args->command = argv + optind;

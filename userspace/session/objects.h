@@ -5,7 +5,7 @@
 
 #include <sys/types.h>
 
-#include "session/snapshot.h"
+#include "kmod/plan.h"
 
 /* Fails unless the kernel or module runs in the build that was planned. */
 int objects_check_kernel(const struct lt_plan_function *function);
@@ -13,6 +13,8 @@ int objects_check_kernel(const struct lt_plan_function *function);
 /* Opens the planned build of a program, as @pid sees it unless that is 0. */
 int objects_open_program(const struct lt_plan_function *function, pid_t pid);
 
-snapshot_namer objects_name_offset;
+/* A snapshot_namer. */
+char *objects_name_offset(const struct lt_plan_function *function,
+			  u64 file_offset);
 
 #endif

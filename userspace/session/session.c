@@ -93,9 +93,9 @@ static int open_objects(const struct lt_plan *plan, pid_t pid, __s32 *fds)
 	for (u32 i = 0; i < plan->nr_functions; i++) {
 		const struct lt_plan_function *fn = &plan->functions[i];
 
-		if (!fn->user && objects_check_kernel(fn))
-			return -1;
-		if (fn->user && (fds[i] = objects_open_program(fn, pid)) < 0)
+		if (fn->user)
+			fds[i] = objects_open_program(fn, pid);
+		if (fn->user ? fds[i] < 0 : objects_check_kernel(fn))
 			return -1;
 	}
 	return 0;

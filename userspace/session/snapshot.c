@@ -22,7 +22,7 @@ struct reader {
 	struct lt_fields f;
 	struct profile *profile;
 	const struct lt_plan *plan;
-	snapshot_namer *namer;
+	snapshot_namer namer;
 	struct flow_counts counts[LT_MAX_FUNCTIONS];
 	struct losses losses[LT_MAX_FUNCTIONS];
 	u32 maxactive;
@@ -417,8 +417,7 @@ static void begin_profile(struct reader *r)
 	struct profile *profile = r->profile;
 
 	profile->collector = xstrdup("probes");
-	for (u32 i = 0; i < min(r->plan->nr_functions, (u32)LT_MAX_FUNCTIONS);
-	     i++) {
+	for (u32 i = 0; i < r->plan->nr_functions; i++) {
 		const struct lt_plan_function *fn = &r->plan->functions[i];
 
 		if (fn->ruler)
@@ -462,7 +461,7 @@ static int read_results(struct reader *r)
 			       0;
 }
 
-int snapshot_parse(struct snapshot *snapshot, char *text, snapshot_namer *namer)
+int snapshot_parse(struct snapshot *snapshot, char *text, snapshot_namer namer)
 {
 	struct reader r = { .namer = namer, .current = PROFILE_NONE };
 	char *plan = strstr(text, PLAN_LINE);

@@ -9,8 +9,7 @@
 #define SNAPSHOT_MAX_BYTES (256 << 20)
 
 /* Gives "name" or "name+0x1c" for a place in a function's program, or NULL. */
-typedef char *snapshot_namer(const struct lt_plan_function *function,
-			     u64 file_offset);
+typedef char *(*snapshot_namer)(const struct lt_plan_function *, u64 offset);
 
 struct snapshot {
 	struct profile *profile;
@@ -19,8 +18,7 @@ struct snapshot {
 };
 
 /* @text ends with a NUL, and is overwritten. @namer may be NULL. */
-int snapshot_parse(struct snapshot *snapshot, char *text,
-		   snapshot_namer *namer);
+int snapshot_parse(struct snapshot *snapshot, char *text, snapshot_namer namer);
 void snapshot_release(struct snapshot *snapshot);
 
 #endif

@@ -304,6 +304,7 @@ void trail_plan_callees(struct trail *t, const struct profile *profile)
 		&profile->functions[step->function].lines[step->id];
 	struct tally tally = {};
 
+	t->options.inside = planned(t, step->function)->name;
 	for (u32 i = 0; i < line->nr_targets; i++) {
 		const struct profile_target *target = &line->targets[i];
 
