@@ -15,6 +15,7 @@ struct region {
 	struct source source;
 	struct walk after, before;
 	u32 copy;
+	bool mixed; /* some region holds a call by its host */
 };
 
 static const struct source_node *source_of(const struct region *r, u32 node)
@@ -149,6 +150,9 @@ static bool mark_region(struct region *r, Dwarf_Die *die)
 		if (role->inside && !source_of(r, i)->member)
 			continue;
 		role->inside = found = true;
+		r->mixed |= p->graph.nodes[i].calls &&
+			    !p->graph.nodes[i].noreturn &&
+			    !source_of(r, i)->member;
 		role->copy = r->copy;
 	}
 	return found;
@@ -180,7 +184,10 @@ void copies_mark(struct placement *p)
 			p,
 			"%zu of %zu inlined copies have no code that can be probed, and are not measured",
 			lost, function->nr_copies);
-	copies_mark_borders(p);
+	if (r.mixed)
+		placement_note(
+			p,
+			"the compiler has mixed some copies with calls by their hosts, so counts and times may be too high");
 }
 
 static void mark_start(struct placement *p, const struct node *node)

@@ -242,7 +242,7 @@ static float edge_odds(const struct graph *graph, const struct node *from,
 	if (edge->kind != EDGE_FORWARD)
 		return 0;
 	if (to == from + 1)
-		return 3;
+		return 6;
 	return to->code > from->code || from->jump_label ? 0.01f : 1;
 }
 

@@ -153,6 +153,44 @@ static void merge_into_returns(struct placement *p)
 	p->nr_sites = kept;
 }
 
+/* Whether @node starts a run that only one way of a branch leads to. */
+static bool is_arm(const struct placement *p, const struct node *node)
+{
+	const struct role *role = role_of(p, node);
+
+	return role->inside && node->nr_in == 1 && role->before &&
+	       role->before != ROW_MANY &&
+	       p->graph.nodes[node->in[0].node].nr_out > 1 &&
+	       !p->graph.nodes[node->in[0].node].calls &&
+	       node->insn.stepping != STEP_REFUSED && !node->risky;
+}
+
+/*
+ * The rare way of a branch often enters no line. A mark there tells as much as
+ * one on the usual way, so a sparse plan gets both to choose from.
+ */
+static void offer_marks(struct placement *p)
+{
+	struct site *old __autofree = p->sites;
+	u32 nr = p->nr_sites, next = 0;
+
+	p->sites = NULL;
+	p->nr_sites = 0;
+	for (u32 i = 0; i < p->graph.nr_nodes; i++) {
+		if (next < nr && old[next].home == i)
+			*array_add(p->sites, p->nr_sites) = old[next++];
+		else if (is_arm(p, &p->graph.nodes[i]) &&
+			 (next == nr ||
+			  p->graph.nodes[old[next].home].run != i) &&
+			 p->nr_sites + nr - next < LT_MAX_ITEMS)
+			*array_add(p->sites, p->nr_sites) = (struct site){
+				.home = i,
+				.row = p->roles[i].before,
+				.does = LT_DOES_MARK,
+			};
+	}
+}
+
 static int check_sites(const struct placement *p)
 {
 	const char *name = p->function->name;
@@ -194,6 +232,8 @@ int sites_choose(struct placement *p)
 	if (!p->options->no_slide)
 		merge_into_returns(p);
 	rows_settle(p);
+	if (p->options->sparse)
+		offer_marks(p);
 	return check_sites(p);
 }
 
