@@ -1,0 +1,174 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Read a plan, and apply it to a recorded run as plan-format.md describes."""
+
+import collections
+import struct
+import types
+import urllib.parse
+
+import ktap
+
+REGISTERS = ("rax rdx rcx rbx rsi rdi rbp rsp "
+             "r8 r9 r10 r11 r12 r13 r14 r15").split()
+Step = collections.namedtuple("Step", ["ip"] + REGISTERS)
+STARTS = {"entry", "enter", "open"}
+
+
+def read_trace(data):
+    return [Step(*values) for values in struct.iter_unpack("17Q", data)]
+
+
+def _add(function, keyword, fields):
+    if keyword == "row":
+        fields["callees"] = []
+        fields["name"] = fields.get("label") or int(fields["line"])
+        function.rows.append(fields)
+    elif keyword == "callee":
+        function.rows[-1]["callees"].append(fields["name"])
+    elif keyword == "site":
+        function.sites.append(types.SimpleNamespace(
+            id=fields["id"], places=[],
+            does=set(fields.get("does", "").split(",")) - {""},
+            row=int(fields["row"]) if "row" in fields else None))
+    elif keyword == "at":
+        fields["code"] = function.codes[int(fields["code"])]
+        fields["offset"] = int(fields["offset"], 0)
+        function.sites[-1].places.append(fields)
+    elif keyword == "path":
+        function.paths[fields["from"], fields["to"]] = [
+            int(row) for row in fields.get("rows", "").split(",") if row]
+    elif keyword == "code":
+        function.codes.append(fields)
+    elif keyword == "note":
+        function.notes.append(fields["text"])
+
+
+def read_plan(text):
+    """Return the functions of a plan."""
+    functions = []
+    for line in text.splitlines()[1:-1]:
+        keyword, *words = line.split()
+        fields = {key: urllib.parse.unquote(value) for key, value in
+                  (word.split("=", 1) for word in words)}
+        if keyword == "function":
+            functions.append(types.SimpleNamespace(
+                name=fields["name"], codes=[], rows=[], sites=[], paths={},
+                notes=[]))
+        else:
+            _add(functions[-1], keyword, fields)
+    return functions
+
+
+def _frame(place, step):
+    register, _, offset = place["frame"].partition("+")
+    return getattr(step, register) + int(offset)
+
+
+class Replay:
+    """What the module and the tool would make of one function's plan.
+
+    `charged` counts the calls of work() by the function itself, as pairs of the
+    line that made each and the row that the call was in.
+    """
+
+    def __init__(self, function, trace, work=None, number=None):
+        self.function = function
+        self.calls = self.unwound = self.probes = 0
+        self.edges = collections.Counter()
+        self.charged = collections.Counter()
+        self.stack = []
+        sites = {}
+        for site in function.sites:
+            place = site.places[0]
+            address = int(place["code"]["file_offset"], 0) + place["offset"]
+            ktap.check(address not in sites, "two sites share an address")
+            sites[address] = site
+        for step in trace:
+            if step.ip in sites:
+                self._hit(sites[step.ip], step)
+            if step.ip == work and step.rdi & 0xffff == number:
+                self._unwind(step.rsp + 8)
+                row = self.stack[-1].clock if self.stack else None
+                self.charged[step.rsi & 0xffff, self._name(row)] += 1
+        self._unwind(float("inf"))
+
+    def hits(self):
+        hits = collections.Counter()
+        for (_, to), count in self.edges.items():
+            hits[to] += count
+        del hits[None]
+        return hits
+
+    def _name(self, row):
+        return None if row is None else self.function.rows[row]["name"]
+
+    def _enter(self, call, rows):
+        for row in rows:
+            ktap.check(row != call.row, "a path repeats a row")
+            self.edges[self._name(call.row), self._name(row)] += 1
+            call.row = row
+
+    def _follow(self, call, to):
+        pair = call.site.id, to
+        ktap.check(pair in self.function.paths,
+                   f"{self.function.name}: the plan has no path {pair}")
+        self._enter(call, self.function.paths[pair])
+
+    def _end(self, unwound=False):
+        call = self.stack.pop()
+        if not unwound:
+            self._follow(call, "return")
+        self.edges[self._name(call.row), None] += 1
+        self.calls += 1
+        self.unwound += unwound
+
+    def _unwind(self, frame):
+        while self.stack and self.stack[-1].frames[-1] < frame:
+            self._end(unwound=not self.stack[-1].tail)
+
+    def _start(self, site, frame):
+        call = types.SimpleNamespace(frames=[frame], site=site, row=None,
+                                     clock=site.row, handoff=False, tail=False)
+        self._enter(call, [] if site.row is None else [site.row])
+        self.stack.append(call)
+        return call
+
+    def _pass(self, call, site):
+        if site.row is None:
+            return
+        self._follow(call, site.id)
+        ktap.eq(call.row, site.row, "the row at the end of a path")
+        call.site = site
+        if "mark" not in site.does:
+            call.clock = site.row
+
+    def _hit(self, site, step):
+        self.probes += 1
+        frame = _frame(site.places[0], step)
+        self._unwind(frame)
+        call = self.stack[-1] if self.stack else None
+        if call and call.handoff and "part" in site.does:
+            if frame != call.frames[-1]:
+                call.frames.append(frame)
+        elif call and call.frames[-1] != frame:
+            call = None
+        elif call and site.does & {"entry", "enter"}:
+            self._end(unwound="entry" in site.does and not call.tail)
+            call = None
+        if call:
+            self._pass(call, site)
+        elif site.does & STARTS:
+            call = self._start(site, frame)
+        else:
+            ktap.check("leave" in site.does,
+                       f"{self.function.name}: site {site.id} has no call")
+            return
+        call.handoff = "handoff" in site.does
+        if "leave" not in site.does:
+            return
+        if len(call.frames) > 1:
+            call.frames.pop()
+        elif "tail" in site.does:
+            call.tail = True
+        else:
+            self._end()

@@ -1,0 +1,230 @@
+#!/usr/bin/python3
+# SPDX-License-Identifier: GPL-2.0-only
+"""Where the planner puts probes in code of known shapes."""
+
+import functools
+import os
+import sys
+
+sys.path.insert(0, os.path.join(os.path.dirname(__file__), "../lib"))
+import ktap
+from placement import program, replay
+
+FUNCTIONS = ("header folded chilly split cloned recursive tail maybe_tail "
+             "spinner locked pointer jumper threaded").split()
+# What the functions pass to work() as their numbers.
+NUMBERS = {"header": 1, "folded": 2, "chilly": 3, "split": 4, "cloned": 5,
+           "recursive": 6, "tail": 7, "locked": 8, "pointer": 9, "jumper": 10,
+           "threaded": 11}
+GCC = "gcc -O2 -fipa-cp-clone"
+
+
+@functools.cache
+def build(compiler, name="cases.c"):
+    built = program.Program(compiler, name)
+    built.targets = FUNCTIONS
+    return built
+
+
+def builds():
+    return [build(compiler) for compiler in
+            (GCC, "clang -O2", "gcc -O0", "clang -Os")]
+
+
+def check_hits(built, name, calls, **want):
+    for options in [], ["--sparse"], ["--no-slide"]:
+        run = built.replay(name, *options)
+        got = {tag: run.hits()[built.line_of(f"@{name}_{tag} ")]
+               for tag in want}
+        ktap.eq((run.calls, run.unwound, got), (calls, 0, want),
+                f"{built} {name} {options}")
+
+
+def row_at(function, line):
+    return next(row for row in function.rows if row["name"] == line)
+
+
+def symbols(function):
+    return [code["symbol"] for code in function.codes]
+
+
+def test_callees_are_charged_to_their_lines():
+    for built in builds():
+        for name, number in NUMBERS.items():
+            want = {(line, line): count for (function, line), count
+                    in built.works.items() if function == number}
+            ktap.check(want, f"{name} did not run")
+            ktap.eq(dict(built.replay(name, number=number).charged), want,
+                    f"{built} {name}")
+
+
+def test_header_code_belongs_to_the_calling_line():
+    for built in builds():
+        check_hits(built, "header", 1, before=1, helper=1, after=1)
+        row = row_at(built.plan("header"), built.line_of("@header_helper"))
+        ktap.eq(row["callees"], ["helper", "work"], built)
+
+
+def test_folded_statements_share_a_row():
+    built = build(GCC)
+    function = built.plan("folded")
+    store = row_at(function, built.line_of("@folded_store"))
+    for tag in "@folded_a", "@folded_b":
+        row = row_at(function, built.line_of(tag))
+        ktap.eq((row["reason"], row["charged_to"]), ("shared", store["id"]))
+
+
+def test_cold_part():
+    ktap.contains(symbols(build(GCC).plan("chilly")), "chilly.cold")
+    for built in builds():
+        check_hits(built, "chilly", 20, before=20, rare=2, after=20)
+
+
+def test_split_function_is_one_call():
+    ktap.contains(symbols(build(GCC).plan("split")), "split.part.0")
+    for built in builds():
+        check_hits(built, "split", 20, test=20, rare=2)
+
+
+def test_clones_count_together():
+    ktap.eq(len(symbols(build(GCC).plan("cloned"))), 2, "clones")
+    for built in builds():
+        check_hits(built, "cloned", 20, both=20, first=6, second=14)
+
+
+def test_recursion():
+    for built in builds():
+        check_hits(built, "recursive", 5, work=5, call=4)
+
+
+def test_tail_jump_ends_in_the_caller():
+    sites = build(GCC).plan("tail").sites
+    ktap.eq([site.does for site in sites[-2:]],
+            [{"leave", "tail"}, {"leave", "back"}])
+    ktap.eq(sites[-1].places[0]["code"]["symbol"], "drive")
+
+
+def test_conditional_tail_jump():
+    ktap.contains(symbols(build("clang -Os").plan("maybe_tail")), "rare")
+    for built in builds():
+        check_hits(built, "maybe_tail", 20)
+
+
+def test_loop_at_the_first_instruction():
+    for built in builds():
+        check_hits(built, "spinner", 1)
+
+
+def test_uprobes_avoid_lock_prefixes():
+    for built in builds():
+        for site in built.plan("locked").sites:
+            ktap.lacks(site.places[0]["bytes"][:2], "f0")
+        check_hits(built, "locked", 1, after=1)
+
+
+def test_longjmp_resumes_the_call():
+    for built in builds():
+        check_hits(built, "jumper", 2, again=1)
+
+
+def test_computed_goto():
+    for built in builds():
+        check_hits(built, "threaded", 1)
+
+
+def test_throw_is_caught():
+    for compiler in "g++ -O2", "clang++ -O2", "g++ -O0":
+        built = build(compiler, "throw.cc")
+        for options in [], ["--sparse"]:
+            run = built.replay("shop::handle", *options)
+            ktap.eq((run.calls, run.unwound), (2, 0), built)
+            for tag in "@handle_catch", "@handle_lambda":
+                ktap.check(run.hits()[built.line_of(tag)], f"{built} {tag}")
+        run = built.replay("shop::pass")
+        ktap.eq((run.calls, run.unwound), (2, 1), built)
+
+
+def test_without_debug_information():
+    built = program.Program("gcc -O2 -g0", "cases.c")
+    run = built.replay("chilly")
+    ktap.eq(run.calls, 20)
+    ktap.eq(run.hits()["rare"], 2)
+    ktap.eq(run.hits()[f"work{built.line_of('@chilly_after')}"], 20)
+
+
+def test_range_without_code_is_refused():
+    done = ktap.tool("plan", "--lines", "900-910", f"{build(GCC).path}:tail",
+                     status=1)
+    ktap.contains(done.stderr, "has no code in lines 900-910")
+
+
+@functools.cache
+def module():
+    path = ktap.scratch() / "shapes.ko"
+    ktap.run("gcc", "-O2", "-g", "-fno-pic", "-mcmodel=kernel", "-pg",
+             "-mfentry", "-fcf-protection=branch", "-nostdlib", "-r",
+             "-Wl,--build-id", "-o", path, program.HERE / "module.c")
+    return path
+
+
+def kernel_plan(name, *options):
+    text = ktap.tool("plan", "-k", module(), *options, f"shapes:{name}").stdout
+    return replay.read_plan(text)[0]
+
+
+def kernel_row(function, tag):
+    lines = (program.HERE / "module.c").read_text().splitlines()
+    return row_at(function, next(number for number, text in enumerate(lines, 1)
+                                 if f"@{tag} " in text))
+
+
+def places(function, tag):
+    row = int(kernel_row(function, tag)["id"])
+    return next(site.places for site in function.sites if site.row == row)
+
+
+def test_entry_owns_the_tracing_prologue():
+    entry, *others = kernel_plan("relocated").sites
+    ktap.eq(entry.places[0]["bytes"], "????????")
+    ktap.check(all(place["offset"] >= 9 for site in others
+                   for place in site.places), "a site is on the prologue")
+
+
+def test_prefixed_call_is_never_probed():
+    function = kernel_plan("prefixed")
+    ktap.eq(kernel_row(function, "prefixed_alone")["reason"], "unprobeable")
+    ktap.eq([place["bytes"] for place in places(function, "prefixed_room")],
+            ["f8"])
+
+
+def test_static_call_is_listed():
+    row = kernel_row(kernel_plan("hooked"), "hooked_call")
+    ktap.eq((row["reason"], row["callees"]), ("unprobeable", ["hook"]))
+
+
+def test_hidden_target_forbids_a_jump():
+    function = kernel_plan("labelled", "--no-slide")
+    ktap.eq(places(function, "labelled_before")[0].get("nojump"), "1")
+    ktap.eq(places(function, "labelled_target")[0].get("nojump"), None)
+
+
+def test_relocated_bytes_are_wild():
+    function = kernel_plan("relocated", "--no-slide")
+    ktap.contains([place["bytes"] for site in function.sites
+                   for place in site.places], "c705" + "??" * 8)
+
+
+def test_probes_slide_to_cheap_instructions():
+    popcnt, add, call = "f30fb8c0", "05????????", "e8????????"
+    tags = "sliding_jump", "sliding_fence", "sliding_call"
+    for options, want in ([], [add, popcnt, call]), (["--no-slide"], [popcnt] * 3):
+        function = kernel_plan("sliding", *options)
+        ktap.eq([places(function, tag)[0]["bytes"] for tag in tags], want)
+
+
+def test_last_function_of_a_section():
+    function = kernel_plan("last")
+    ktap.eq(function.rows[-1], kernel_row(function, "last_call"))
+
+
+ktap.main()
