@@ -5,6 +5,7 @@ import json
 import os
 import pathlib
 import re
+import subprocess
 import sys
 import tempfile
 
@@ -325,7 +326,10 @@ def main(directory, nfs_directory, *parts):
     with peers.optimisation(1):
         for name in parts:
             show.heading(f"{name}, {os.uname().release}: {PARTS[name].__doc__}")
-            PARTS[name]()
+            try:
+                PARTS[name]()
+            except (peers.Failure, subprocess.CalledProcessError) as error:
+                show.check(f"{name}: {error}", False)
     return bool(show.missed)
 
 

@@ -18,6 +18,10 @@ OPTIMISATION = pathlib.Path("/proc/sys/debug/kprobes-optimization")
 SETTLE_S = 0.7
 
 
+class Failure(Exception):
+    pass
+
+
 @dataclasses.dataclass
 class Probe:
     address: int
@@ -93,7 +97,7 @@ def around_cat(argv, session):
         session.output = tool.communicate()[0]
         if tool.returncode or not armed:
             errors.seek(0)
-            raise RuntimeError(f"{argv[0]} failed:\n{errors.read()}")
+            raise Failure(f"{argv[0]} failed:\n{errors.read()}")
 
 
 @contextlib.contextmanager
@@ -117,8 +121,8 @@ def measured_function(session):
     """A run that lost calls would look cheaper than it is."""
     function = json.loads(session.output)["functions"][0]
     if function["missed"] or not function["calls"]:
-        raise RuntimeError(f"{function['name']}: {function['calls']} calls, "
-                           f"{function['missed']} missed")
+        raise Failure(f"{function['name']}: {function['calls']} calls, "
+                      f"{function['missed']} missed")
     return function
 
 
@@ -204,9 +208,10 @@ def perf(work, probes):
         data = stack.enter_context(tempfile.TemporaryDirectory())
         with arming(session):
             kprobe_events("".join(
-                f"r:lt_bench/return {probe.address:#x}\n"
+                f"r:lt_bench/return {probe.symbol}\n"
                 if probe.kind == "return" else
-                f"p:lt_bench/line {probe.address:#x}\n" for probe in probes))
+                f"p:lt_bench/line {probe.symbol}+{probe.offset}\n"
+                for probe in probes))
         stack.callback(kprobe_events,
                        "".join(f"-:lt_bench/{event}\n" for event in events))
         yield stack.enter_context(around_cat(
