@@ -79,12 +79,35 @@ void steps_find(struct placement *p)
 	walk_free(&walk);
 }
 
-static bool takes_time(const struct node *node)
+/* Whether a loop can turn, from @head to @last, without making a call. */
+static bool turns_alone(const struct graph *graph, struct walk *walk, u32 head,
+			const struct node *last)
+{
+	u32 i;
+
+	walk_restart(walk);
+	walk_add(walk, head);
+	while (walk_next(walk, &i)) {
+		if (graph->nodes[i].calls)
+			continue;
+		if (&graph->nodes[i] == last)
+			return true;
+		for_each_out(edge, &graph->nodes[i])
+			if (edge->kind == EDGE_FORWARD)
+				walk_add(walk, edge->node);
+	}
+	return false;
+}
+
+/* A loop that always calls is timed by the lines that make the calls. */
+static bool takes_time(const struct graph *graph, struct walk *walk,
+		       const struct node *node)
 {
 	if ((node->calls && !node->noreturn) || node->insn.repeats)
 		return true;
 	for_each_out(edge, node)
-		if (edge->kind == EDGE_BACK)
+		if (edge->kind == EDGE_BACK &&
+		    turns_alone(graph, walk, edge->node, node))
 			return true;
 	return false;
 }
@@ -99,6 +122,9 @@ static void time_row(struct placement *p, u32 key)
 
 static void find_timed_rows(struct placement *p)
 {
+	struct walk walk;
+
+	walk_init(&walk, &p->graph);
 	time_row(p, ROW_OUTSIDE);
 	for_each_node(node, &p->graph) {
 		const struct role *role = role_of(p, node);
@@ -106,9 +132,10 @@ static void find_timed_rows(struct placement *p)
 
 		if (!role->inside || role->does & LT_DOES_HANDOFF)
 			continue;
-		if (takes_time(node))
+		if (takes_time(&p->graph, &walk, node))
 			time_row(p, key == ROW_MANY ? role->owner : key);
 	}
+	walk_free(&walk);
 	for_each_site(site, p)
 		if (site->does & LT_DOES_START || site->watch)
 			time_row(p, site->row);
