@@ -85,7 +85,7 @@ static void add_anchors(struct region *r, Dwarf_Die *die, struct walk *walk)
 		const struct source_node *n = source_of(r, i);
 
 		if (n->member && graph->nodes[i].ordinary &&
-		    (n->enters || is_decisive(&graph->nodes[i])))
+		    ((n->enters && !n->stray) || is_decisive(&graph->nodes[i])))
 			walk_add(walk, i);
 	}
 	if (!dwarf_entrypc(die, &address))

@@ -331,8 +331,9 @@ static bool is_by_clang(Dwarf_Die *cu)
 	return producer && strstr(producer, "clang");
 }
 
-/* Whether a few plain instructions lead from @node into another line. */
-static bool is_scrap(struct reader *r, const struct node *node)
+/* The foreign code that a few plain instructions lead to from @node, or NULL. */
+static const struct source_node *end_of_scrap(struct reader *r,
+					      const struct node *node)
 {
 	u32 line = node_of(r, node)->enters;
 
@@ -340,13 +341,13 @@ static bool is_scrap(struct reader *r, const struct node *node)
 		const struct source_node *next;
 
 		if (node->insn.barrier || node->calls || node->nr_out != 1)
-			return false;
+			return NULL;
 		node = &r->graph->nodes[node->out[0].node];
 		next = node_of(r, node);
 		if (!next->member || (next->enters && next->enters != line))
-			return true;
+			return next;
 	}
-	return false;
+	return NULL;
 }
 
 /* Whether the line of @scrap makes a call, or has been entered just before. */
@@ -377,11 +378,17 @@ static void ignore_scraps(struct reader *r)
 	for_each_node_of(node, r->graph, r->unit)
 		if (node->calls && !node->noreturn && node_of(r, node)->enters)
 			*array_add(calling, nr) = node_of(r, node)->enters;
-	for_each_node_of(node, r->graph, r->unit)
-		if (node != &r->graph->nodes[r->unit->first] &&
-		    node_of(r, node)->enters && is_scrap(r, node) &&
-		    has_more_code(r, node, calling, nr))
-			node_of(r, node)->enters = 0;
+	for_each_node_of(node, r->graph, r->unit) {
+		struct source_node *n = node_of(r, node);
+		const struct source_node *end =
+			n->enters ? end_of_scrap(r, node) : NULL;
+
+		if (!end || node == &r->graph->nodes[r->unit->first])
+			continue;
+		n->stray = !end->member;
+		if (has_more_code(r, node, calling, nr))
+			n->enters = 0;
+	}
 }
 
 void source_read(struct source *source, const struct placement *p,

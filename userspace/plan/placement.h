@@ -122,6 +122,7 @@ struct source_node {
 	bool member; /* compiled from the function that was asked about */
 	bool statement; /* starts one, of whatever function */
 	bool recursive;
+	bool stray; /* starts a few instructions amid the host's */
 };
 
 struct source_scope {
