@@ -3,8 +3,9 @@
 #ifndef _LT_CALL_H
 #define _LT_CALL_H
 
-#include <linux/list_bl.h>
 #include <linux/percpu.h>
+#include <linux/sched.h>
+#include <linux/list_bl.h>
 
 #include "tally.h"
 
