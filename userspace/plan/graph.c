@@ -50,7 +50,7 @@ const struct unit *graph_part_called(const struct graph *graph,
 {
 	if (!node->calls || node->insn.conditional)
 		return NULL;
-	for (u32 i = 0; i < graph->nr_units; i++) {
+	for (u32 i = 0; i < graph->nr_own_units; i++) {
 		const struct unit *unit = &graph->units[i];
 
 		if (unit->body->part && unit != graph_unit_of(graph, node) &&

@@ -74,6 +74,7 @@ struct graph {
 	struct code *codes;
 	struct unit *units;
 	u32 nr_nodes, nr_codes, nr_units;
+	u32 nr_own_units; /* these come first; the others are hosts */
 	size_t bytes;
 };
 

@@ -141,8 +141,12 @@ static void reserve_entry(struct graph *graph, const struct unit *unit)
 		node->patched = true;
 		refuse(++node);
 	}
-	if (node->insn.len == PROBE_JUMP_BYTES && node->insn.padding)
-		node->patched = true;
+	if (!graph->object->live_text || node->insn.len != PROBE_JUMP_BYTES)
+		return;
+	/* The hook of ftrace is a NOP there, or a call of some trampoline. */
+	if (node->insn.padding || node->insn.flow == FLOW_CALL)
+		node->insn =
+			(struct insn){ .len = node->insn.len, .tracer = true };
 }
 
 /* What shows in the code itself, for when the tables are gone. */
@@ -178,7 +182,7 @@ void graph_apply_patches(struct graph *graph, const struct unit *unit)
 			for_each_node_of(node, graph, &graph->codes[i])
 				refuse(node);
 	}
+	reserve_entry(graph, unit);
 	for_each_node_of(node, graph, unit)
 		apply_evident(graph, node);
-	reserve_entry(graph, unit);
 }

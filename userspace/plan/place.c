@@ -71,6 +71,7 @@ int place_function(const struct function *function,
 		.function = function,
 		.options = options,
 		.graph.object = function->object,
+		.graph.nr_own_units = function->nr_bodies,
 		.inlined = function->nr_copies && !has_whole_body(function),
 	};
 	int err = place(&p, out);

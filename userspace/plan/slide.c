@@ -98,8 +98,11 @@ bool slide_must_trap(const struct placement *p, u32 node)
 	const struct node *nodes = p->graph.nodes;
 	u64 end = nodes[node].address + PROBE_JUMP_BYTES;
 
-	if (graph_is_user(&p->graph) || nodes[node].insn.tracer)
+	if (graph_is_user(&p->graph))
 		return false;
+	/* The kernel moves a probe from a landing mark to what follows it. */
+	if (nodes[node].insn.landing)
+		end += nodes[node].insn.len;
 	for (u32 i = node + 1;
 	     i < p->graph.codes[nodes[node].code].end && nodes[i].address < end;
 	     i++)
