@@ -21,8 +21,9 @@ void planner_destroy(struct planner *planner)
 int planner_write(struct planner *planner, const char *target,
 		  const struct plan_options *options, FILE *out)
 {
-	return fail("%s: this linetimes was built without the planner (PLANNER=n); run 'linetimes plan' where there is a full one, and give its output to --plan",
-		    target);
+	return fail(
+		"%s: this linetimes was built without the planner (PLANNER=n); run 'linetimes plan' where there is a full one, and give its output to --plan",
+		target);
 }
 
 int planner_list(struct planner *planner, const char *prefix, FILE *out)

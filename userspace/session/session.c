@@ -94,7 +94,7 @@ static int open_objects(const struct lt_plan *plan, pid_t pid, __s32 *fds)
 		const struct lt_plan_function *fn = &plan->functions[i];
 
 		if (fn->user)
-			fds[i] = objects_open_program(fn, pid);
+			fds[i] = objects_open_program(fn, fn->ruler ? 0 : pid);
 		if (fn->user ? fds[i] < 0 : objects_check_kernel(fn))
 			return -1;
 	}
