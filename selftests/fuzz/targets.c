@@ -3,6 +3,7 @@
 
 #include "cli/targets.h"
 #include "fuzz.h"
+#include "object/target.h"
 
 static void try_as_value(const char *word)
 {
@@ -14,6 +15,14 @@ static void try_as_value(const char *word)
 	parse_percent(word, &percent);
 	parse_range(word, 1, 4096, &first, &last);
 	parse_each(word, parse_count, &first);
+}
+
+static void try_as_target(const char *name)
+{
+	struct target target;
+
+	if (!target_parse(&target, name))
+		target_release(&target);
 }
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
@@ -32,6 +41,8 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	if (size & 1)
 		how.within = words[--nr];
 	targets_parse(&targets, words, nr, &how);
+	for (size_t i = 0; i < targets.nr; i++)
+		try_as_target(targets.items[i].name);
 	targets_release(&targets);
 	return 0;
 }
