@@ -58,22 +58,17 @@ int options_parse(const struct cli_command *command, int argc, char **argv,
 		  struct cli_args *args);
 void options_print_help(const struct cli_command *command);
 
-/* Each command is defined in a file of its own, as NAME_command. */
-#define CLI_COMMANDS(X) \
-	X(record)       \
-	X(start)        \
-	X(reset)        \
-	X(stop)         \
-	X(report)       \
-	X(plan)         \
-	X(calls)        \
-	X(diff)         \
-	X(merge)        \
-	X(doctor)       \
-	X(complete)     \
-	/* The help lists them in this order. */
-
-#define CLI_DECLARE(name) extern const struct cli_command name##_command;
-CLI_COMMANDS(CLI_DECLARE)
+/* The table in main.c lists these. */
+extern const struct cli_command record_command;
+extern const struct cli_command start_command;
+extern const struct cli_command reset_command;
+extern const struct cli_command stop_command;
+extern const struct cli_command report_command;
+extern const struct cli_command plan_command;
+extern const struct cli_command calls_command;
+extern const struct cli_command diff_command;
+extern const struct cli_command merge_command;
+extern const struct cli_command doctor_command;
+extern const struct cli_command complete_command;
 
 #endif

@@ -3,8 +3,12 @@
 #include "cli/cli.h"
 #include "session/progress.h"
 
-#define CLI_ENTRY(name) (&name##_command),
-static const struct cli_command *const commands[] = { CLI_COMMANDS(CLI_ENTRY) };
+/* In the order of the help. */
+static const struct cli_command *const commands[] = {
+	&record_command, &start_command,  &reset_command,    &stop_command,
+	&report_command, &plan_command,	  &calls_command,    &diff_command,
+	&merge_command,	 &doctor_command, &complete_command,
+};
 
 static void print_usage(FILE *out)
 {
