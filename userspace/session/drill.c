@@ -6,6 +6,7 @@
 
 #include <unistd.h>
 
+#include "format/format.h"
 #include "session/drill.h"
 #include "session/progress.h"
 #include "session/trail.h"
@@ -18,7 +19,6 @@
 struct rounds {
 	const struct drill *drill;
 	struct trail trail;
-	unsigned int level; /* 0 in the first round */
 	int fd;
 	struct snapshot latest; /* of this round */
 };
@@ -44,11 +44,12 @@ static int measure(struct rounds *r, u64 limit_ns)
 	return session_read(&r->latest);
 }
 
-/* A round leaves an equal part of -d to each of those that may follow. */
+/* A round leaves enough of -d for two at each level that may follow. */
 static int measure_enough(struct rounds *r)
 {
 	const struct workload *workload = r->drill->workload;
-	u64 share_ns = workload->left_ns / (r->drill->levels - r->level + 1);
+	u32 levels_left = r->drill->levels + 1 - r->trail.nr_steps;
+	u64 share_ns = workload->left_ns / (2 * levels_left);
 	u64 slice_ns = min(max(share_ns, SLICE_NS / 10), SLICE_NS);
 	u64 samples, slices = 0;
 
@@ -70,20 +71,28 @@ static bool has_an_end(const struct workload *workload)
 	return workload->command || workload->left_ns != FOREVER_NS;
 }
 
+static bool is_deep_enough(const struct rounds *r)
+{
+	return r->trail.nr_steps > r->drill->levels;
+}
+
 static void plan_next_round(struct rounds *r)
 {
-	if (r->level == r->drill->levels)
-		trail_end(&r->trail, "--drill %u goes no deeper", r->level);
-	if (!r->trail.end)
-		trail_plan_callees(&r->trail, r->latest.profile);
+	if (is_deep_enough(r))
+		trail_end(&r->trail, "--drill %u goes no deeper",
+			  r->drill->levels);
 	if (r->latest.profile->overload.limit_percent)
 		trail_end(&r->trail, "the overload guard disarmed the probes");
+	if (!r->trail.end && !r->drill->workload->over)
+		trail_plan_round(&r->trail);
 	if (workload_is_over(r->drill->workload))
 		trail_end(&r->trail, "measuring ended before the next round");
 }
 
 static int finish_last_round(struct rounds *r)
 {
+	struct profile *profile;
+
 	if (has_an_end(r->drill->workload) &&
 	    workload_measure(r->drill->workload, r->fd, FOREVER_NS))
 		return -1;
@@ -91,21 +100,26 @@ static int finish_last_round(struct rounds *r)
 	if (device_command(r->fd, LT_IOC_STOP, "stop") ||
 	    session_read(&r->latest))
 		return -1;
-	trail_annotate(&r->trail, r->latest.profile);
+	profile = r->latest.profile;
+	trail_annotate(&r->trail, profile);
+	/* Nothing was built on the last line, so all its calls may choose it. */
+	if (is_deep_enough(r)) {
+		struct profile_step *last =
+			&profile->drill[profile->nr_drill - 1];
+
+		last->id = profile_hottest(&profile->functions[last->function]);
+	}
 	return 0;
 }
 
 /* On success @r->latest is better than the round before. */
 static int run_round(struct rounds *r)
 {
-	bool to_the_end = r->level == r->drill->levels &&
-			  has_an_end(r->drill->workload);
-
-	if (to_the_end ? measure(r, FOREVER_NS) : measure_enough(r))
+	if (measure_enough(r))
 		return -1;
 	if (trail_samples(&r->trail, r->latest.profile))
 		trail_advance(&r->trail, r->latest.profile);
-	else if (r->level)
+	else if (r->trail.nr_steps)
 		return fail(
 			"the line did not run again before measuring ended");
 	else
@@ -115,39 +129,37 @@ static int run_round(struct rounds *r)
 	return r->trail.end ? finish_last_round(r) : 0;
 }
 
-static void announce_round(const struct rounds *r,
+static void announce_round(const struct trail *trail,
 			   const struct profile *profile)
 {
-	const struct profile_step *step =
-		&profile->drill[profile->nr_drill - 1];
+	const struct profile_step *step = &trail->steps[trail->nr_steps - 1];
 	const struct profile_function *fn = &profile->functions[step->function];
-	const struct profile_line *line = &fn->lines[step->id];
+	__autofree char *line = line_name(fn, step->id);
 
-	if (line->line)
-		progress_say("level %u: the callees of %s, line %u", r->level,
-			     fn->name, line->line);
-	else
-		progress_say("level %u: the callees of %s", r->level, fn->name);
+	progress_say("level %u: %s of %s, in %s", trail->nr_steps,
+		     trail->contest.with_lines ? "following a callee" :
+						 "comparing the callees",
+		     line, fn->name);
 }
 
 static int run_rounds(struct rounds *r, struct snapshot *result)
 {
-	int ret = 0;
+	while (!r->trail.end) {
+		int ret;
 
-	for (; !ret && !r->trail.end; r->level++) {
-		if (r->level)
-			announce_round(r, result->profile);
+		if (result->profile)
+			announce_round(&r->trail, result->profile);
 		if (begin_round(r))
 			return -1;
 		ret = run_round(r);
 		close(r->fd);
-		if (!ret) {
-			snapshot_release(result);
-			*result = r->latest;
-			r->latest = (struct snapshot){};
-		}
+		if (ret)
+			return -1;
+		snapshot_release(result);
+		*result = r->latest;
+		r->latest = (struct snapshot){};
 	}
-	return ret;
+	return 0;
 }
 
 int drill_run(const struct drill *drill, struct snapshot *result)

@@ -1,9 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/*
+ * A line may call more functions than one session holds, and some of them are
+ * the kernel's busiest. So several callees are first compared by their whole
+ * calls alone, in as many rounds as it takes, and only the winner gets probes on
+ * its lines.
+ */
 
 #include "session/trail.h"
 
-/* A callee that takes less of its line's time does not explain that line. */
+/* Shares of a line's time: too little to explain it, and too much to beat. */
 #define LEAST_SHARE 0.25
+#define WINNING_SHARE 0.5
 
 static const struct lt_plan_function *planned(const struct trail *t, u32 index)
 {
@@ -21,7 +28,6 @@ int trail_init(struct trail *t, struct planner *planner,
 	*t = (struct trail){ .planner = planner };
 	t->options.sparse = targets[0].options.sparse;
 	t->options.no_slide = targets[0].options.no_slide;
-	t->options.watch = true;
 	for (size_t i = 0; i < nr; i++) {
 		struct plan_target target = targets[i];
 
@@ -38,12 +44,22 @@ static void drop_part(struct trail *t, u32 index)
 {
 	plan_text_release(&t->parts[index].plan);
 	t->parts[index] = t->parts[--t->nr_parts];
+	t->contest.entrants[index] = t->contest.entrants[t->nr_parts];
+	t->contest.entrants[t->nr_parts] = NULL;
+}
+
+static void contest_release(struct contest *contest)
+{
+	callees_release(&contest->callees);
+	free(contest->error);
+	*contest = (struct contest){};
 }
 
 void trail_release(struct trail *t)
 {
 	while (t->nr_parts)
 		drop_part(t, t->nr_parts - 1);
+	contest_release(&t->contest);
 	free(t->end);
 }
 
@@ -114,59 +130,76 @@ static bool on_trail(const struct trail *t, u32 index)
 	return false;
 }
 
-static u32 busiest_callee(struct trail *t, const struct profile *profile)
+/* Returns the part of the leader, if one of this round's entrants is that. */
+static u32 find_leader(struct trail *t, const struct profile *profile)
 {
 	const struct profile_step *step = last_step(t);
-	const struct profile_line *line =
-		&profile->functions[step->function].lines[step->id];
-	u32 best = PROFILE_NONE;
-	u64 best_ns = 0;
+	const struct profile_function *caller =
+		&profile->functions[step->function];
+	double line_ns = caller->lines[step->id].times.total_ns ?: 1;
+	struct contest *contest = &t->contest;
+	u32 leader = PROFILE_NONE;
 
 	for (u32 i = 0; i < profile->nr_functions; i++) {
-		u64 ns = time_below(profile, step->function, i);
+		double share = time_below(profile, step->function, i) / line_ns;
 
-		if (ns <= best_ns || on_trail(t, i) ||
-		    (i < t->nr_kept &&
-		     !profile_strings_have(&line->callees,
-					   planned(t, i)->name)))
+		if (!contest->entrants[i] || share < LEAST_SHARE ||
+		    share <= contest->leader_share)
 			continue;
-		best = i;
-		best_ns = ns;
+		contest->leader = contest->entrants[i];
+		contest->leader_share = share;
+		leader = i;
 	}
-	if (best != PROFILE_NONE &&
-	    best_ns >= LEAST_SHARE * line->times.total_ns)
-		return best;
-	trail_end(
-		t,
-		"no callee that could be measured takes %.0f%% of the line's time",
-		100 * LEAST_SHARE);
-	return PROFILE_NONE;
+	return leader;
+}
+
+static bool is_decided(const struct contest *contest)
+{
+	return contest->leader_share > WINNING_SHARE ||
+	       contest->nr_tried == contest->callees.nr;
+}
+
+static void add_step(struct trail *t, const struct profile *profile, u32 index)
+{
+	const struct profile_function *fn = &profile->functions[index];
+	u32 id = profile_hottest(fn);
+
+	if (index >= t->nr_kept) {
+		struct plan_part winner = t->parts[index];
+
+		t->parts[index] = t->parts[t->nr_kept];
+		index = t->nr_kept++;
+		t->parts[index] = winner;
+	}
+	t->steps[t->nr_steps++] = (struct profile_step){ index, id };
+	contest_release(&t->contest);
+	if (id == PROFILE_NONE) {
+		trail_end(t, "the function's time is too short to measure");
+		return;
+	}
+	callees_list(&t->contest.callees, planned(t, index), id,
+		     &fn->lines[id]);
+	if (!t->contest.callees.nr)
+		trail_end(
+			t,
+			fn->lines[id].indirect ?
+				"the target of the line's indirect call was not seen" :
+				"the line calls nothing");
 }
 
 void trail_advance(struct trail *t, const struct profile *profile)
 {
-	struct profile_step *step = &t->steps[t->nr_steps];
-	u32 index;
+	struct contest *contest = &t->contest;
+	u32 leader = t->nr_steps ? find_leader(t, profile) : PROFILE_NONE;
 
-	index = t->nr_steps ? busiest_callee(t, profile) :
-			      busiest_target(profile);
-	if (index != PROFILE_NONE) {
-		step->function = index;
-		step->id = profile_hottest(&profile->functions[index]);
-		t->nr_steps++;
-		if (step->id == PROFILE_NONE)
-			trail_end(t,
-				  "the function's time is too short to measure");
-	}
-	if (index != PROFILE_NONE && index >= t->nr_kept) {
-		struct plan_part winner = t->parts[index];
-
-		t->parts[index] = t->parts[t->nr_kept];
-		step->function = t->nr_kept;
-		t->parts[t->nr_kept++] = winner;
-	}
+	if (!t->nr_steps)
+		add_step(t, profile, busiest_target(profile));
+	else if (leader != PROFILE_NONE && contest->with_lines &&
+		 is_decided(contest))
+		add_step(t, profile, leader);
 	while (t->nr_parts > t->nr_kept)
 		drop_part(t, t->nr_parts - 1);
+	memset(contest->entrants, 0, sizeof(contest->entrants));
 }
 
 static bool same_text(const char *a, const char *b)
@@ -213,115 +246,89 @@ static u32 count_sites(const struct trail *t)
 	return nr;
 }
 
-static int plan_one(struct trail *t, struct plan_text *plan, const char *where,
-		    const char *name, const char *file)
-{
-	__autofree char *text = xasprintf("%s%s%s%s%s", where ?: "",
-					  where ? ":" : "", name,
-					  file ? "@" : "", file ?: "");
-	const struct plan_target target = { text, t->options };
-
-	return plan_text_make(plan, t->planner, &target, 1);
-}
-
-/* A module's callee that is not in the module is in the kernel, or another. */
-static int plan_callee(struct trail *t, struct plan_text *plan,
-		       const char *object, const struct lt_plan_callee *callee)
-{
-	__autofree char *first_error = NULL;
-
-	if (!plan_one(t, plan, object, callee->name, callee->file))
-		return 0;
-	first_error = xstrdup(error_message());
-	/* The file may be that of a declaration. */
-	if (callee->file && !plan_one(t, plan, object, callee->name, NULL))
-		return 0;
-	if (callee->inlined || strchr(object, '/') || !strcmp(object, "kernel"))
-		return fail("%s", first_error);
-	return plan_one(t, plan, NULL, callee->name, NULL);
-}
-
-/* Succeeds if the next round measures @callee, as a candidate or a target. */
-static int add_candidate(struct trail *t, const char *object,
-			 const struct lt_plan_callee *callee)
+static int enter(struct trail *t, const struct callee *callee)
 {
 	struct plan_part part = { .within = last_step(t)->function };
 	const struct lt_plan_function *fn;
-	bool fits;
-	u32 known;
+	u32 index;
 
-	if (plan_callee(t, &part.plan, object, callee))
+	if (callee_plan(callee, t->planner, &t->options, &part.plan))
 		return -1;
 	fn = &part.plan.plan->functions[0];
-	known = find_part(t, fn->name, fn->object, fn->file);
-	fits = t->nr_parts < LT_MAX_FUNCTIONS &&
-	       count_sites(t) + fn->nr_sites <= LT_MAX_SITES;
-	if (known == PROFILE_NONE && fits) {
-		t->parts[t->nr_parts++] = part;
-		return 0;
+	index = find_part(t, fn->name, fn->object, fn->file);
+	if (index == PROFILE_NONE && t->nr_parts < LT_MAX_FUNCTIONS &&
+	    count_sites(t) + fn->nr_sites <= LT_MAX_SITES) {
+		index = t->nr_parts++;
+		t->parts[index] = part;
+	} else {
+		plan_text_release(&part.plan);
 	}
-	plan_text_release(&part.plan);
-	if (known == PROFILE_NONE)
+	if (index == PROFILE_NONE)
 		return fail("%s: one session has no room for it", callee->name);
-	if (on_trail(t, known))
+	if (on_trail(t, index))
 		return fail("%s is already on the path", callee->name);
+	t->contest.entrants[index] = callee;
 	return 0;
 }
 
-struct tally {
-	u32 tried;
-	u32 added;
-	char *error; /* the first */
-};
-
-static void try_callee(struct trail *t, struct tally *tally, const char *object,
-		       const struct lt_plan_callee *callee)
+static void note_error(struct contest *contest, const char *message)
 {
-	tally->tried++;
-	if (!add_candidate(t, object, callee))
-		tally->added++;
-	else if (!tally->error)
-		tally->error = xstrndup(error_message(),
-					strcspn(error_message(), "\n"));
+	if (!contest->error)
+		contest->error = xstrndup(message, strcspn(message, "\n"));
 }
 
-static void try_named(struct trail *t, struct tally *tally, bool inlined)
+/* Returns whether any of the @nr callees could be entered. */
+static bool enter_some(struct trail *t, const struct callee *callees, u32 nr)
 {
-	const struct lt_plan_function *fn = planned(t, last_step(t)->function);
-	const struct lt_plan_row *row = &fn->rows[last_step(t)->id];
+	bool any = false;
 
-	for (u32 i = 0; i < row->nr_callees; i++)
-		if (!row->callees[i].indirect &&
-		    row->callees[i].inlined == inlined)
-			try_callee(t, tally, fn->object, &row->callees[i]);
-}
-
-/* Room is limited, so real calls go before inlined helpers, which are many. */
-void trail_plan_callees(struct trail *t, const struct profile *profile)
-{
-	const struct profile_step *step = last_step(t);
-	const struct profile_line *line =
-		&profile->functions[step->function].lines[step->id];
-	struct tally tally = {};
-
-	t->options.inside = planned(t, step->function)->name;
-	for (u32 i = 0; i < line->nr_targets; i++) {
-		const struct profile_target *target = &line->targets[i];
-
-		try_callee(t, &tally, target->object,
-			   &(struct lt_plan_callee){ .name = target->name });
+	t->contest.with_lines = nr == 1;
+	t->options.no_lines = !t->contest.with_lines;
+	t->options.watch = t->contest.with_lines;
+	t->options.inside = planned(t, last_step(t)->function)->name;
+	for (u32 i = 0; i < nr; i++) {
+		if (enter(t, &callees[i]))
+			note_error(&t->contest, error_message());
+		else
+			any = true;
 	}
-	try_named(t, &tally, false);
-	try_named(t, &tally, true);
-	if (!tally.tried)
-		trail_end(
-			t,
-			line->indirect ?
-				"where the line's indirect call goes could not be seen" :
-				"the line calls nothing");
-	else if (!tally.added)
-		trail_end(t, "%s", tally.error);
-	free(tally.error);
+	return any;
+}
+
+/* If an inlined callee wins, the real calls inside it need no trial here. */
+static bool enter_next(struct trail *t)
+{
+	struct contest *contest = &t->contest;
+	const struct callee *next = &contest->callees.items[contest->nr_tried];
+	u32 nr = 1;
+
+	while (contest->nr_tried + nr < contest->callees.nr &&
+	       t->nr_parts + nr < LT_MAX_FUNCTIONS &&
+	       next[nr].inlined == next->inlined)
+		nr++;
+	contest->nr_tried += nr;
+	return enter_some(t, next, nr);
+}
+
+void trail_plan_round(struct trail *t)
+{
+	struct contest *contest = &t->contest;
+	const struct callee *winner = contest->leader;
+
+	while (!is_decided(contest))
+		if (enter_next(t))
+			return;
+	/* The winner now runs alone, and must again take enough of the line. */
+	contest->nr_tried = contest->callees.nr;
+	contest->leader = NULL;
+	contest->leader_share = 0;
+	if (winner && enter_some(t, winner, 1))
+		return;
+	trail_end(
+		t,
+		"no callee that was measured takes %.0f%% of the line's time%s%s",
+		100 * LEAST_SHARE, contest->error ? ". Left out: " : "",
+		contest->error ?: "");
 }
 
 static bool names(const char *message, const char *name)
@@ -341,8 +348,9 @@ bool trail_drop_blamed(struct trail *t, const char *message)
 {
 	for (u32 i = t->nr_kept; i < t->nr_parts; i++) {
 		if (names(message, planned(t, i)->name)) {
+			note_error(&t->contest, message);
 			drop_part(t, i);
-			return t->nr_parts > t->nr_kept;
+			return true;
 		}
 	}
 	return false;

@@ -3,12 +3,23 @@
 #ifndef LT_TRAIL_H
 #define LT_TRAIL_H
 
-#include "profile/profile.h"
-#include "session/plans.h"
+#include "session/callees.h"
+
+/* The search among the callees of the last step's line. */
+struct contest {
+	struct callees callees;
+	u32 nr_tried;
+	/* For each part, the callee that it stands for in this round, or NULL. */
+	const struct callee *entrants[LT_MAX_FUNCTIONS];
+	bool with_lines; /* else only their whole calls are timed */
+	const struct callee *leader; /* or NULL */
+	double leader_share; /* of the line's time */
+	char *error; /* why the first callee that was left out was */
+};
 
 /*
  * The functions of a round: the user's targets, the callees followed so far,
- * and from @nr_kept on the candidates, which the last step's line calls.
+ * and from @nr_kept on those that are on trial.
  */
 struct trail {
 	struct planner *planner;
@@ -18,6 +29,7 @@ struct trail {
 	u32 nr_kept;
 	struct profile_step steps[LT_MAX_FUNCTIONS];
 	u32 nr_steps;
+	struct contest contest;
 	char *end; /* why it goes no deeper, once that is known */
 };
 
@@ -32,16 +44,16 @@ void trail_release(struct trail *trail);
 /* How often a round's @profile has passed the place that it is to explain. */
 u64 trail_samples(const struct trail *trail, const struct profile *profile);
 
-/* Adds the step that a round's @profile shows, or ends the trail. */
+/* Learns from a round's @profile, which has samples; it may add a step. */
 void trail_advance(struct trail *trail, const struct profile *profile);
 
-/* Leaves in a round's @profile only the functions that were kept. */
+/* Gives a round's @profile the steps, and only the functions that were kept. */
 void trail_annotate(const struct trail *trail, struct profile *profile);
 
-/* Plans the next candidates from an annotated @profile, or ends the trail. */
-void trail_plan_callees(struct trail *trail, const struct profile *profile);
+/* Adds the next callees to the parts, or ends the trail. */
+void trail_plan_round(struct trail *trail);
 
-/* Drops a candidate that @message names. False if no round is left to try. */
+/* Drops a function on trial, if @message names one. */
 bool trail_drop_blamed(struct trail *trail, const char *message);
 
 #endif

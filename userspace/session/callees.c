@@ -1,0 +1,76 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+#include "session/callees.h"
+
+static void add_planned(struct callees *list,
+			const struct lt_plan_function *caller,
+			const struct lt_plan_row *row, bool inlined)
+{
+	for (u32 i = 0; i < row->nr_callees; i++) {
+		const struct lt_plan_callee *callee = &row->callees[i];
+
+		if (callee->indirect || callee->inlined != inlined)
+			continue;
+		*array_add(list->items, list->nr) = (struct callee){
+			.object = xstrdup(caller->object),
+			.name = xstrdup(callee->name),
+			.file = callee->file ? xstrdup(callee->file) : NULL,
+			.inlined = inlined,
+		};
+	}
+}
+
+void callees_list(struct callees *list, const struct lt_plan_function *caller,
+		  u32 row, const struct profile_line *line)
+{
+	*list = (struct callees){};
+	add_planned(list, caller, &caller->rows[row], true);
+	for (u32 i = 0; i < line->nr_targets; i++) {
+		struct callee *callee = array_add(list->items, list->nr);
+
+		callee->object = xstrdup(line->targets[i].object);
+		callee->name = xstrdup(line->targets[i].name);
+	}
+	add_planned(list, caller, &caller->rows[row], false);
+}
+
+void callees_release(struct callees *list)
+{
+	for (u32 i = 0; i < list->nr; i++) {
+		free(list->items[i].object);
+		free(list->items[i].name);
+		free(list->items[i].file);
+	}
+	free(list->items);
+	*list = (struct callees){};
+}
+
+static int plan_as(char *name, struct planner *planner,
+		   const struct plan_options *options, struct plan_text *plan)
+{
+	const struct plan_target target = { name, *options };
+	int ret = plan_text_make(plan, planner, &target, 1);
+
+	free(name);
+	return ret;
+}
+
+int callee_plan(const struct callee *c, struct planner *planner,
+		const struct plan_options *options, struct plan_text *plan)
+{
+	/* The file may be that of a declaration, so it is only tried first. */
+	if (c->file &&
+	    !plan_as(xasprintf("%s:%s@%s", c->object, c->name, c->file),
+		     planner, options, plan))
+		return 0;
+	if (!plan_as(xasprintf("%s:%s", c->object, c->name), planner, options,
+		     plan))
+		return 0;
+	if (c->inlined || strchr(c->object, '/') ||
+	    !strcmp(c->object, "kernel"))
+		return -1;
+	/* What a module lacks is mostly in the kernel, which is found fastest. */
+	if (!plan_as(xasprintf("kernel:%s", c->name), planner, options, plan))
+		return 0;
+	return plan_as(xstrdup(c->name), planner, options, plan);
+}

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What one line calls, in the order in which --drill tries it. */
+#ifndef LT_CALLEES_H
+#define LT_CALLEES_H
+
+#include "profile/profile.h"
+#include "session/plans.h"
+
+struct callee {
+	char *object; /* the caller's, unless the call was watched */
+	char *name;
+	char *file; /* or NULL */
+	bool inlined;
+};
+
+struct callees {
+	struct callee *items;
+	u32 nr;
+};
+
+/* Inlined functions come first: the line's real calls may be inside them. */
+void callees_list(struct callees *list, const struct lt_plan_function *caller,
+		  u32 row, const struct profile_line *line);
+void callees_release(struct callees *list);
+
+int callee_plan(const struct callee *callee, struct planner *planner,
+		const struct plan_options *options, struct plan_text *plan);
+
+#endif
