@@ -109,7 +109,7 @@ def test_bad_values_name_the_option_and_the_cause():
             ("--lines", "some", "'some' is not a number or a range"),
             ("--max-overhead", "101", "'101' is not a whole percentage"),
             ("--maxactive", "0", "'0' is not a whole number from 1"),
-            ("--drill", "13", "'13' is not a whole number from 0 to 12"),
+            ("--drill", "16", "'16' is not a whole number from 0 to 15"),
             ("-s", "/no/such/tree", "/no/such/tree: No such file"),
             ("--format", "pdf", ""),
             ("-o", "", "the value is empty")]:
@@ -210,6 +210,27 @@ def test_source_tree_is_matched_by_the_longest_suffix():
     done = ktap.tool("report", "-s", tree, profile)
     contains(done.stdout, "by_path();")
     contains(done.stderr, "found no demo.cc")
+
+
+def test_build_without_the_planner():
+    small = ktap.scratch() / "linetimes"
+    ktap.run("make", "-s", "-C", ktap.TOP / "userspace", f"O={ktap.BUILD}",
+             "PLANNER=n", "MAIN=cli/main.c", f"PROGRAM={small}", "program")
+    for library in "libdw", "Zydis":
+        lacks(ktap.run("ldd", small).stdout, library)
+    contains(ktap.run(small, "plan", TARGET, status=1).stderr, "PLANNER=n")
+    contains(ktap.run(small, "report", saved_profile()).stdout, "demo_lock")
+
+
+def test_install_and_uninstall():
+    root = ktap.scratch()
+    make = ["make", "-s", "-C", ktap.TOP / "userspace", f"O={ktap.BUILD}",
+            f"DESTDIR={root}", "PREFIX=/opt/lt"]
+    ktap.run(*make, "install")
+    ktap.run(root / "opt/lt/bin/linetimes", "--version")
+    check((root / "opt/lt/lib/liblinetimes.so").is_file(), "no library")
+    ktap.run(*make, "uninstall")
+    eq([path for path in root.rglob("*") if not path.is_dir()], [], "files left")
 
 
 ktap.main()
