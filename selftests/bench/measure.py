@@ -5,6 +5,7 @@ import json
 import os
 import pathlib
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -12,6 +13,7 @@ import tempfile
 import peers
 import show
 
+GUEST = bool(os.environ.get("LINETIMES_GUEST"))
 COUNTING = bool(os.environ.get("LINETIMES_ICOUNT"))
 UNIT = "instructions" if COUNTING else "ns"
 KERNEL_FUNCTIONS = ["do_unlinkat", "vfs_read"]
@@ -47,7 +49,7 @@ def call_ns(function, threads=1, shape=None):
 
 
 def functions():
-    if nfs and os.environ.get("LINETIMES_GUEST"):
+    if nfs and GUEST:
         peers.run("nfs-start")
     if not nfs:
         print("nfsd4_open is left out: no --nfs directory was given")
@@ -207,19 +209,27 @@ def part_probes():
 def stap_hits(output):
     """Each hit counts an edge, but for the call's own and the first line's."""
     calls = int(re.search(r"call count: (\d+)", output)[1])
+    if not calls:
+        raise peers.Failure("linetimes.stp saw no call")
     edges = sum(map(int, re.findall(r"^\t.* (\d+)$", output, re.M)))
     return round(edges / calls) + 2
 
 
 def part_uprobes():
     """a function of a program"""
+    program = work / "workload"
+    if GUEST:
+        # SystemTap cannot probe a file on overlayfs.
+        peers.run("mount", "--bind", shutil.copy(program, "/tmp"), program)
     run = Comparison("user_lines")
     run.measure_linetimes("linetimes", run.function)
     plan = (work / f"{run.function}.plan").read_text()
     hits = {"linetimes": len(re.findall(r"^site (?!.*does=\S*back)", plan, re.M))}
     if has_stap(run.function):
-        run.measure("linetimes.stp", peers.stap(work, run.function))
-        hits["linetimes.stp"] = stap_hits(run.sessions["linetimes.stp"].output)
+        output = peers.stap_on_program(
+            work, run.function, [program, run.function, 20, 100, 1])
+        run.probed_ns["linetimes.stp"] = float(output.split()[0])
+        hits["linetimes.stp"] = stap_hits(output)
     each = {name: run.added(name) / hits[name] for name in hits}
     show.table([UNIT, "added to a call", "hits", "for a hit"],
                *([name, run.added(name), hits[name], each[name]]
@@ -328,12 +338,13 @@ def main(directory, nfs_directory, *parts):
             show.heading(f"{name}, {os.uname().release}: {PARTS[name].__doc__}")
             try:
                 PARTS[name]()
-            except (peers.Failure, subprocess.CalledProcessError) as error:
+            except (OSError, peers.Failure,
+                    subprocess.CalledProcessError) as error:
                 show.check(f"{name}: {error}", False)
     return bool(show.missed)
 
 
 if __name__ == "__main__":
-    if not os.environ.get("LINETIMES_GUEST"):
+    if not GUEST:
         sys.exit(__doc__)
     sys.exit(main(*sys.argv[1:]))

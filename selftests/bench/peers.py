@@ -4,8 +4,10 @@
 import contextlib
 import dataclasses
 import json
+import os
 import pathlib
 import re
+import shlex
 import subprocess
 import tempfile
 import time
@@ -126,15 +128,16 @@ def measured_function(session):
     return function
 
 
-def never_jumps(plan):
-    """The symbols and offsets at which a plan forbids a jump."""
-    symbols, places = {}, set()
+def planned_places(plan):
+    """For each symbol and offset in a plan, whether it forbids a jump."""
+    symbols, places = {}, {}
     for line in plan.read_text().splitlines():
         fields = dict(re.findall(r"(\w+)=(\S*)", line))
         if line.startswith("code "):
             symbols[fields["id"]] = fields["symbol"]
-        elif line.startswith("at ") and fields.get("nojump") == "1":
-            places.add((symbols[fields["code"]], int(fields["offset"], 0)))
+        elif line.startswith("at "):
+            place = symbols[fields["code"]], int(fields["offset"], 0)
+            places[place] = fields.get("nojump") == "1"
     return places
 
 
@@ -143,19 +146,21 @@ def armed_probes(work, plan):
 
     The plan alone would not tell which fall-back addresses were taken.
     """
-    never_jump = never_jumps(work / f"{plan}.plan")
+    places = planned_places(work / f"{plan}.plan")
     probes = []
     for row in KPROBES.read_text().splitlines():
-        address, letter, place, *rest = row.split()
-        if "linetimes" in rest:
+        address, letter, symbol, offset = re.match(
+            r"(\w+) +(\w) +([^\s+]+)\+?(\w*)", row).groups()
+        offset = int(offset or "0", 16)
+        # With indirect branch tracking the kernel moves an entry's probe.
+        place = symbol, 0 if letter == "r" else offset
+        if place not in places or "[DISABLED]" in row:
             continue
-        symbol, offset = place.split("+")
-        offset = int(offset, 16)
         kind = ("return" if letter == "r" else
                 "ftrace" if "[FTRACE]" in row else
                 "jump" if "[OPTIMIZED]" in row else "trap")
         probes.append(Probe(int(address, 16), symbol, offset, kind,
-                            (symbol, offset) in never_jump))
+                            places[place]))
     return sorted(probes, key=lambda probe: probe.address)
 
 
@@ -192,28 +197,27 @@ def floor_hits():
 
 def kprobe_events(text):
     # Truncating the file would remove other people's events.
-    run("dd", f"of={KPROBE_EVENTS}", "conv=notrunc", "status=none", input=text)
+    with open(os.open(KPROBE_EVENTS, os.O_WRONLY), "wb", buffering=0) as file:
+        for line in text.splitlines():
+            file.write(line.encode())
 
 
 @contextlib.contextmanager
 def perf(work, probes):
     """perf would make jumps where they crash, so forbid those meanwhile."""
-    events = {"line" if probe.kind != "return" else "return"
-              for probe in probes}
     session = Session()
     with contextlib.ExitStack() as stack:
         stack.enter_context(module(
             work / "lt_floor.ko", "guard=1", *floor_parameters(
                 [probe for probe in probes if probe.never_jump])))
         data = stack.enter_context(tempfile.TemporaryDirectory())
+        stack.callback(kprobe_events, "-:lt_bench/")
         with arming(session):
             kprobe_events("".join(
                 f"r:lt_bench/return {probe.symbol}\n"
                 if probe.kind == "return" else
                 f"p:lt_bench/line {probe.symbol}+{probe.offset}\n"
                 for probe in probes))
-        stack.callback(kprobe_events,
-                       "".join(f"-:lt_bench/{event}\n" for event in events))
         yield stack.enter_context(around_cat(
             ["perf", "record", "--all-cpus", "--no-buildid", "--synth=no",
              "--no-bpf-event", "-e", "lt_bench:*", "-o", f"{data}/perf.data",
@@ -227,3 +231,10 @@ def stap(work, function):
          around_cat(["staprun", "-c", "cat", work / f"stap_{function}.ko"],
                     Session()) as session:
         yield session
+
+
+def stap_on_program(work, function, command):
+    """Given a command, SystemTap probes no other process than that."""
+    with optimisation(OPTIMISATION.read_text()):
+        return run("staprun", "-c", shlex.join(map(str, command)),
+                   work / f"stap_{function}.ko")

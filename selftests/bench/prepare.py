@@ -22,8 +22,8 @@ CACHE = pathlib.Path(os.environ.get("XDG_CACHE_HOME") or
                      pathlib.Path.home() / ".cache") / "linetimes/bench"
 SYSTEMTAP = pathlib.Path("/usr/share/systemtap")
 
-# Long functions that no workload runs while it is timed.
-CROWD = ["copy_process", "load_elf_binary", "do_mmap"]
+# With vfs_read, about ten times its probes. None runs while that is timed.
+CROWD = ["do_mmap", "do_unlinkat", "do_rmdir"]
 
 
 def cost_of(*argv, **options):
