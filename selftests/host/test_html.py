@@ -160,6 +160,16 @@ def branchy_function():
     return function_of(paths, 60)
 
 
+def test_a_long_function_starts_with_its_hottest_lines():
+    function = branchy_function()
+    for id, share in (40, 3), (7, 2):
+        function["lines"][id]["total_ns"] = function["total_ns"] // 10 * share
+    function["lines"][40]["callees"] = ["slow_callee"]
+    page = show(function)
+    ktap.eq(page.each(".top th a")[:2], ["50", "17"])
+    ktap.contains(page.each(".top .detail")[0], "slow_callee")
+
+
 def test_a_graph_of_60_lines_is_readable():
     page = show(branchy_function())
     ktap.eq(len(page.each(".graph a")), 60, "lines")
@@ -222,6 +232,14 @@ def test_a_call_tree_folds():
     ktap.eq(page.each(names), ["main", "big", "small", "tiny"])
     page = show(keys={"tree": tree}, flags=["--depth=2"])
     ktap.eq(page.each(names), ["main", "big", "small"])
+
+
+def test_recursion_is_not_counted_twice():
+    fib = {"name": "fib", "calls": 9, "total_ns": 9 * MS, "self_ns": 2 * MS,
+           "recursive_ns": 7 * MS}
+    page = show(fib, keys={"collector": "hooks"})
+    ktap.eq(page.each("#functions td")[2:6],
+            ["2.00 ms", "2.00 ms", "9", "1.00 ms"], "self, total, calls, mean")
 
 
 def test_a_huge_tree_says_what_it_left_out():

@@ -59,7 +59,7 @@ static void write_slow_call(struct html *page,
 	if (call->nr_lines)
 		write_place(page, lines[0].id, lines[0].total_ns);
 
-	html_detail_begin(page, 6);
+	html_detail_begin(page, 6, true);
 	html_spread(page, &call->times, "");
 	fputs("<ul>", page->out);
 	for (u32 i = 0; i < call->nr_lines && i < NR_SLOW_LINES; i++) {
@@ -128,7 +128,8 @@ static void write_function(struct html *page,
 		100 * fraction(function->self_ns, top_ns),
 		show_share(fraction(function->self_ns, all_ns)).text,
 		show_time(function->self_ns).text);
-	html_times(page, &function->times, function->calls);
+	html_times(page, &function->times, profile_outer_ns(&function->times),
+		   function->calls);
 	fputs("<td class=text><code>", page->out);
 	html_tag(page, linked ? link : "span", "%s", function->name);
 	fputs("</code>", page->out);

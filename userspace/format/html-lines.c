@@ -45,7 +45,7 @@ static void write_numbers(struct html *page, const struct profile_line *line,
 	fputs("<td class=heat>", page->out);
 	html_bar(page, &line->times, fraction(share, top));
 	fprintf(page->out, "<td class=share>%s", show_share(share).text);
-	html_times(page, &line->times, line->hits);
+	html_times(page, &line->times, line->times.total_ns, line->hits);
 }
 
 /* Those that are @inlined, or the others; NULL if there are none. */
@@ -104,11 +104,11 @@ static void write_edges(struct html *page, u32 id, bool outward)
 	fputs("</dd></div>", page->out);
 }
 
-static void write_detail(struct html *page, u32 id)
+static void write_detail(struct html *page, u32 id, bool hidden)
 {
 	const struct profile_line *line = &page->function->lines[id];
 
-	html_detail_begin(page, COLUMNS);
+	html_detail_begin(page, COLUMNS, hidden);
 	html_spread(page, &line->times, "Hits");
 	fputs("<dl class=rest>", page->out);
 	for (int inlined = 0; inlined < 2; inlined++) {
@@ -149,7 +149,7 @@ static void write_timed_line(struct html *page, const struct profile_line *line,
 	write_numbers(page, line, top);
 	write_code(page, line);
 	fputs("</tr>\n", page->out);
-	write_detail(page, line->id);
+	write_detail(page, line->id, true);
 }
 
 static void write_untimed_line(struct html *page,
@@ -272,7 +272,7 @@ void html_hottest(struct html *page)
 	qsort(hot, nr, sizeof(*hot), by_time);
 
 	fprintf(page->out,
-		"<h3>Hottest lines</h3>\n<div class=scroll><table class=lines>%s",
+		"<h3>Hottest lines</h3>\n<div class=scroll><table class=\"lines top\">%s",
 		heading);
 	for (u32 i = 0; i < nr && i < NR_HOTTEST; i++) {
 		struct profile_line line = *hot[i];
@@ -284,6 +284,8 @@ void html_hottest(struct html *page)
 		write_numbers(page, &line, top);
 		write_code(page, &line);
 		fputs("</tr>\n", page->out);
+		if (!i)
+			write_detail(page, line.id, false);
 	}
 	fputs("</table></div>\n", page->out);
 }

@@ -105,13 +105,13 @@ void html_legend(struct html *page, const struct profile_times *times)
 	fputs("</p>\n", page->out);
 }
 
-void html_times(struct html *page, const struct profile_times *times, u64 count)
+void html_times(struct html *page, const struct profile_times *times,
+		u64 total_ns, u64 count)
 {
 	bool timed = times->has & HAS_TOTAL;
 
 	fprintf(page->out, "<td>%s<td>%s<td>%s<td>%s",
-		timed ? show_time(times->total_ns).text : "",
-		show_count(count).text,
+		timed ? show_time(total_ns).text : "", show_count(count).text,
 		timed && count ?
 			show_time((double)times->total_ns / count).text :
 			"",
@@ -188,10 +188,10 @@ void html_spread(struct html *page, const struct profile_times *times,
 	fputs("</dl>\n", page->out);
 }
 
-void html_detail_begin(struct html *page, int columns)
+void html_detail_begin(struct html *page, int columns, bool hidden)
 {
-	fprintf(page->out, "<tr class=detail hidden><td colspan=%d><div>",
-		columns);
+	fprintf(page->out, "<tr class=detail%s><td colspan=%d><div>",
+		hidden ? " hidden" : "", columns);
 }
 
 void html_detail_end(struct html *page)

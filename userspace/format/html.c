@@ -138,7 +138,8 @@ static void write_totals(struct html *page)
 	fputs("<dl class=totals>", page->out);
 	text_fact(page, "calls", show_count(function->calls).text);
 	if (function->calls) {
-		text_fact(page, "total", show_time(times->total_ns).text);
+		text_fact(page, "total",
+			  show_time(profile_outer_ns(times)).text);
 		text_fact(page, "average",
 			  show_time(1.0 * times->total_ns / function->calls)
 				  .text);
@@ -195,7 +196,7 @@ static void write_notes(struct html *page)
 	if (function->times.recursive_ns)
 		html_tag(
 			page, "p class=note",
-			"It recurses: totals count nested calls again, and shares do not.");
+			"It recurses: a line's total counts nested calls again, and its share does not.");
 	if (function->nodebug)
 		html_tag(
 			page, "p class=note",

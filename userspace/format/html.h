@@ -38,12 +38,12 @@ void html_bar(struct html *page, const struct profile_times *times,
 void html_legend(struct html *page, const struct profile_times *times);
 /* Cells for the total, the count, the average and the maximum. */
 void html_times(struct html *page, const struct profile_times *times,
-		u64 count);
+		u64 total_ns, u64 count);
 /* The histogram, with the extremes, percentiles and waits beside it. */
 void html_spread(struct html *page, const struct profile_times *times,
 		 const char *unit);
-/* Brackets a row that a button in the row above unfolds. */
-void html_detail_begin(struct html *page, int columns);
+/* Brackets a row of details. A button in the row above shows a hidden one. */
+void html_detail_begin(struct html *page, int columns, bool hidden);
 void html_detail_end(struct html *page);
 #define HTML_BUTTON "button aria-expanded=false"
 
