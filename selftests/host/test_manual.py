@@ -1,6 +1,6 @@
 #!/usr/bin/python3
 # SPDX-License-Identifier: GPL-2.0-only
-"""The man page and the bash completion agree with the tool."""
+"""The man page, the bash completion and the packaging agree with the tool."""
 
 import os
 import re
@@ -61,6 +61,14 @@ def test_the_page_has_every_format():
 def test_the_version_is_the_files():
     ktap.eq(ktap.tool("--version").stdout,
             f"linetimes {(ktap.TOP / 'VERSION').read_text()}")
+
+
+def test_the_packages_need_what_the_build_needs():
+    needed = ktap.run("make", "-s", "print-packages", cwd=ktap.TOP).stdout
+    control = (ktap.TOP / "debian/control").read_text()
+    # Debian takes the first three for granted; only installing needs kmod.
+    for package in set(needed.split()) - {"gcc", "make", "libc6-dev", "kmod"}:
+        ktap.contains(control, f"\n {package},\n", "Build-Depends")
 
 
 def complete(line, cwd=None):
