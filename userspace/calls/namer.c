@@ -5,8 +5,6 @@
 #include "calls/namer.h"
 #include "object/catalog.h"
 #include "object/names.h"
-#include "object/private.h"
-#include "object/units.h"
 
 struct namer {
 	struct catalog *catalog;
@@ -41,7 +39,6 @@ struct namer *namer_open(const char *path, const char *build_id)
 		namer_close(namer);
 		return NULL;
 	}
-	object_load_dwarf(namer->object);
 	return namer;
 }
 
@@ -51,29 +48,20 @@ void namer_close(struct namer *namer)
 	free(namer);
 }
 
-static void describe_from_dwarf(struct object *object, u64 address,
+static void describe_from_dwarf(Dwarf_Die *die,
 				struct profile_function *function)
 {
-	const struct cu *unit = units_at(object, address);
-	const struct scope *scope = unit ? unit_function_at(unit, address) :
-					   NULL;
-	Dwarf_Die die, unit_die;
-	Dwarf_Attribute dir;
-	const char *file;
+	const char *file = function_file_of_die(die), *dir;
+	Dwarf_Attribute attr;
+	Dwarf_Die unit;
 	int line;
 
-	if (!scope)
-		return;
-	die = scope->die;
-	unit_die = unit->die;
-	function->name = function_name_of_die(&die);
-	file = function_short_file(function_file_of_die(&die),
-				   dwarf_formstring(dwarf_attr(&unit_die,
-							       DW_AT_comp_dir,
-							       &dir)));
+	function->name = function_name_of_die(die);
+	dir = dwarf_formstring(dwarf_attr(dwarf_diecu(die, &unit, NULL, NULL),
+					  DW_AT_comp_dir, &attr));
 	if (file)
-		function->file = xstrdup(file);
-	if (!dwarf_decl_line(&die, &line) && line > 0)
+		function->file = xstrdup(function_short_file(file, dir));
+	if (!dwarf_decl_line(die, &line) && line > 0)
 		function->line = line;
 }
 
@@ -82,9 +70,10 @@ char *namer_describe(struct namer *namer, u64 address,
 {
 	const struct symbol *symbol = object_symbol_at(namer->object, address);
 	char *signature = symbol ? signature_of_symbol(symbol->name) : NULL;
+	Dwarf_Die die;
 
-	if (namer->object->dwarf)
-		describe_from_dwarf(namer->object, address, function);
+	if (object_function_at(namer->object, address, &die))
+		describe_from_dwarf(&die, function);
 	/* gcc's DWARF leaves out the mangled names of static functions. */
 	if (symbol && (signature || !function->name)) {
 		free(function->name);
