@@ -6,12 +6,14 @@
  */
 
 #include <err.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "kmod/plan.h"
 #include "plan/planner.h"
 
-#define HANG_SECONDS 300
+#define HANG_SECONDS 60
+#define MAX_HEAP_BYTES (2UL << 30)
 
 static void check_syntax(const char *target, const char *function)
 {
@@ -53,6 +55,7 @@ int main(int argc, const char **argv)
 	__autofree char *line = NULL;
 	size_t size = 0;
 
+	setrlimit(RLIMIT_DATA, &(struct rlimit){ MAX_HEAP_BYTES, MAX_HEAP_BYTES });
 	while (getline(&line, &size, stdin) > 0) {
 		*strchrnul(line, '\n') = '\0';
 		answer(planner, line);
