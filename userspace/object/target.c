@@ -80,8 +80,7 @@ static int check(const struct target *target, const char *text)
 		return fail("'%s' names a line, not a function: " SYNTAX
 			    ", and --lines picks lines",
 			    text);
-	if (!target->where && target->function[0] != 'o' &&
-	    strchr(target->function, '/') && *target->word)
+	if (!target->where && strchr(target->function, '/'))
 		return fail("'%s' names no function: write %s:FUNCTION", text,
 			    text);
 	return 0;
