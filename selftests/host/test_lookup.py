@@ -1,0 +1,324 @@
+#!/usr/bin/python3
+# SPDX-License-Identifier: GPL-2.0-only
+"""From a target to its function: names, files, and what is refused."""
+
+import functools
+import gzip
+import lzma
+import os
+import re
+import shutil
+import subprocess
+import sys
+import urllib.parse
+
+sys.path.insert(0, os.path.join(os.path.dirname(__file__), "../lib"))
+import ktap
+from ktap import check, contains, eq, lacks, run
+
+SOURCES = ktap.TOP / "selftests/host/lookup"
+TAGS = {tag: number for path in SOURCES.iterdir()
+        for number, text in enumerate(path.read_text().splitlines(), 1)
+        for tag in re.findall(r"/\* @(\w+) \*/", text)}
+CLONES = ("-fipa-cp-clone", "--param=ipa-cp-eval-threshold=1")
+
+
+@functools.cache
+def module(cc="gcc", *flags, salt=1):
+    path = ktap.scratch() / "my-mod.ko"
+    run(cc, "-O2", "-g", "-fno-pic", "-nostdlib", "-r", "-Wl,--build-id",
+        "-fno-asynchronous-unwind-tables", *(CLONES if cc == "gcc" else ()),
+        *flags, f"-DSALT={salt}", "-o", path, "module.c", "twin.c", cwd=SOURCES)
+    return path
+
+
+@functools.cache
+def program(cc="g++", *flags, salt=1):
+    path = ktap.scratch() / "shop"
+    run(cc, "-O2", "-g", "-Wl,--build-id", *flags, f"-DSALT={salt}", "-o", path,
+        "program.cc", cwd=SOURCES)
+    return path
+
+
+def split(path):
+    """Return a stripped copy and its debug file, each in a directory alone."""
+    stripped = ktap.scratch() / path.name
+    debug = ktap.scratch() / f"{path.name}.debug"
+    run("objcopy", "--only-keep-debug", "--compress-debug-sections", path, debug)
+    run("objcopy", "--strip-debug", "--keep-file-symbols",
+        f"--add-gnu-debuglink={debug}", path, stripped)
+    return stripped, debug
+
+
+def build_id(path):
+    return re.search(r"Build ID: (\w+)", run("readelf", "-n", path).stdout)[1]
+
+
+def plan(*args, **options):
+    return ktap.tool("plan", *args, **options).stdout
+
+
+def refusal(*args, **options):
+    done = ktap.tool("plan", *args, status=1, **options)
+    eq(done.stdout, "", "the plan")
+    eq(done.stderr.count("linetimes:"), 1, "messages")
+    return done.stderr
+
+
+def values(text, keyword, key):
+    return [urllib.parse.unquote(value) for value in
+            re.findall(rf"^{keyword} (?:.* )?{key}=(\S+)", text, re.M)]
+
+
+def has_line(text, tag):
+    contains(values(text, "row", "line"), str(TAGS[tag]), f"rows, for {tag},")
+
+
+def test_functions_at_the_start_of_their_sections():
+    for name, own, other in (("first_in_text", "text", "unlikely"),
+                             ("first_in_unlikely", "unlikely", "text")):
+        text = plan("-k", module(), name)
+        has_line(text, own)
+        lacks(values(text, "row", "line"), str(TAGS[other]))
+        eq(values(text, "callee", "name")[0], "step", "the imported callee")
+
+
+def test_code_that_cannot_be_probed():
+    for name, reason in (("first_in_init", "init code, which was freed"),
+                         ("only_in_init", "init_host is init code"),
+                         ("uninstrumented", "kprobes blacklist"),
+                         ("listed", "kprobes blacklist")):
+        contains(refusal("-k", module(), name), reason)
+
+
+def test_clones_are_one_function():
+    text = plan("-k", module(), "cloned")
+    symbols = values(text, "code", "symbol")
+    eq(sorted(symbols), ["cloned.constprop.0", "cloned.constprop.1"])
+    eq(plan("-k", module(), f"my_mod:{symbols[0]}"), text, "by a clone's name")
+
+
+def test_copies_are_grouped_by_origin_not_by_name():
+    path = ktap.scratch() / "my-mod.ko"
+    run("objcopy", "--redefine-sym", "cloned.constprop.0=cloned.llvm.123",
+        "--redefine-sym", "cloned.constprop.1=unrelated", module(), path)
+    eq(sorted(values(plan("-k", path, "cloned"), "code", "symbol")),
+       ["cloned.llvm.123", "unrelated"])
+
+
+def test_cold_part_belongs_to_its_function():
+    for path in module(), split(module())[0]:
+        text = plan("-k", path, "rarely_cold")
+        eq(values(text, "code", "symbol"), ["rarely_cold", "rarely_cold.cold"])
+        eq(values(text, "site", "does"), ["entry"])
+
+
+def test_twins():
+    for path in module(), module("clang"):
+        eq(refusal("-k", path, "twin").split()[-2:],
+           ["my_mod:twin@module.c", "my_mod:twin@twin.c"], "the candidates")
+        has_line(plan("-k", path, "twin@module.c"), "first_twin")
+        has_line(plan("-k", path, f"twin@{SOURCES}/twin.c"), "second_twin")
+        has_line(plan("-k", path, "twin@./lookup/twin.c"), "second_twin")
+        contains(refusal("-k", path, "twin@win.c"), "my_mod:twin@twin.c")
+
+
+def test_twins_without_debug_information():
+    stripped, _ = split(module())
+    contains(refusal("-k", stripped, "twin"), "my_mod:twin@twin.c")
+    first, second = (values(plan("-k", stripped, f"twin@{file}"), "code", "delta")
+                     for file in ("module.c", "twin.c"))
+    check(first != second, "both files give one function")
+
+
+def test_only_inlined():
+    for path in module(), module("clang"), module("gcc", "-gdwarf-4"):
+        text = plan("-k", path, "only_inlined")
+        has_line(text, "inlined")
+        eq(sorted(values(text, "code", "symbol")), ["first_host", "second_host"])
+        contains(" ".join(values(text, "note", "text")), "init_host is init")
+        eq(sorted(values(plan("-k", path, "in_header"), "code", "symbol")),
+           ["first_host", "third_host"], "the hosts in both files")
+        has_line(plan("-k", path, "abc"), "short_name")
+
+
+def test_every_packing_and_spelling_gives_the_same_plan():
+    want = plan("-k", module(), "my_mod:first_host")
+    data, work = module().read_bytes(), ktap.scratch()
+    (work / "a.ko.gz").write_bytes(gzip.compress(data))
+    (work / "a.ko.xz").write_bytes(lzma.compress(data))
+    run("zstd", "-q", module(), "-o", work / "a.ko.zst")
+    for path in work.iterdir():
+        eq(plan("-k", path, "my-mod:first_host"), want, path.name)
+    for target in ("first_host", " my-mod : first_host\r", "first_host()",
+                   "my-mod.ko:first_host", "first_host@module.c"):
+        eq(plan("-k", module(), target), want, repr(target))
+
+
+def test_separate_debug_file_of_a_module():
+    want = plan("-k", module(), "first_host")
+    stripped, debug = split(module())
+    contains(refusal("-k", debug, "first_host"), "holds no code")
+    eq(plan("-k", debug, "-k", stripped, "first_host"), want, "both named")
+    debug = shutil.move(debug, stripped.parent)
+    eq(plan("-k", stripped, "my-mod:first_host"), want, "the module named")
+    run("xz", stripped)
+    eq(plan("-k", debug, "my-mod:first_host"), want, "the debug file named")
+
+
+def test_debug_file_of_another_build():
+    stripped, _ = split(module())
+    _, other = split(module(salt=2))
+    messages = [refusal("-k", stripped, "-k", other, "first_host")]
+    shutil.move(other, stripped.parent)
+    messages.append(refusal("-k", stripped, "first_host"))
+    for message in messages:
+        contains(message, build_id(module()))
+        contains(message, build_id(module(salt=2)))
+
+    stripped, _ = split(program())
+    message = refusal("-k", program(salt=2), f"{stripped}:plain")
+    contains(message, build_id(program()))
+    contains(message, build_id(program(salt=2)))
+
+
+def test_no_debug_information():
+    text = plan("-k", split(module())[0], "first_in_text")
+    eq(values(text, "function", "nodebug"), ["1"])
+    eq(values(text, "callee", "name"), ["step", "step"])
+    contains(values(text, "note", "text")[0], "lines are missing")
+    text = plan(f"{split(program())[0]}:plain")
+    eq(values(text, "callee", "name"), ["puts"], "the callee through the PLT")
+    contains(values(text, "note", "text")[0], "package")
+
+
+def test_unknown_names():
+    contains(refusal("-k", module(), "frist_host"), "did you mean first_host")
+    contains(refusal("-k", module(), "step"), "only calls it")
+    contains(refusal("-k", module(), "blacklist"), "is data")
+    contains(refusal(f"{program()}:totl"), "did you mean shop::Cart::total")
+    contains(refusal("no-such-module:f"), "no_such_module is not loaded")
+
+
+def test_bad_targets():
+    for target, cause in (("my_mod:", "names no function"),
+                          (":f", "nothing before its colon"),
+                          ("f@", "no file"),
+                          ("module.c:12", "names a line"),
+                          ("./shop", "./shop:FUNCTION"),
+                          ("f" * 10000, "limit")):
+        done = ktap.tool("plan", "-k", module(), target, status=None)
+        check(done.returncode in (1, 2), f"status {done.returncode}")
+        contains(done.stderr, cause)
+
+
+def test_bad_files():
+    work = ktap.scratch()
+    data = module().read_bytes()
+    (work / "text").write_text("This is no ELF file. " * 10)
+    (work / "short").write_bytes(data[:len(data) // 2])
+    (work / "short.gz").write_bytes(gzip.compress(data)[:500])
+    (work / "arm").write_bytes(data[:18] + b"\xb7" + data[19:])
+    os.mkfifo(work / "fifo")
+    for name, cause in (("missing", "No such file"), ("text", "not an ELF"),
+                        ("short", "truncated"), ("short.gz", "short.gz"),
+                        ("arm", "not for x86-64"), ("fifo", "regular file")):
+        contains(refusal("-k", work / name, "first_host"), cause)
+    contains(refusal(f"{module()}:first_host"), "name it with -k")
+
+
+def test_cxx_names():
+    for path in program(), program("clang++", "-no-pie", "-fno-pic"):
+        for name, tag in (("plain", "plain"), ("parse", "parse"),
+                          ("::parse", "parse"), ("shop::parse", "shop_parse"),
+                          ("_ZN4shop5parseEi", "shop_parse"),
+                          ("Cart::Cart", "constructor"),
+                          ("add(int)", "add_int"),
+                          ("shop::Cart::add(char const *)", "add_text"),
+                          ("shop::Cart::total()", "total"),
+                          ("shop::Cart::total() const", "total_const"),
+                          ("Cart::operator<", "less"), ("hidden", "hidden"),
+                          ("Cart::show", "method_inlined"),
+                          ("hidden_inlined", "hidden_inlined")):
+            has_line(plan(f"{path}:{name}"), tag)
+
+
+def test_overloads_are_listed_as_targets():
+    message = refusal(f"{program()}:add")
+    first, second = (plan(line) for line in message.splitlines()[1:])
+    has_line(first + second, "add_int")
+    has_line(first + second, "add_text")
+
+
+def test_templates():
+    def entries(name):
+        return values(plan(f"{program()}:{name}"), "site", "does").count("entry")
+
+    eq(entries("twice"), 2)
+    eq(entries("twice<double>"), 1)
+
+
+def test_file_offsets():
+    for path in (program(), program("clang++", "-no-pie", "-fno-pic"),
+                 program("g++", "-shared", "-fPIC")):
+        want = re.search(r"<plain> \(File Offset: (\w+)\):",
+                         run("objdump", "-dF", path).stdout)[1]
+        text = plan("./shop:plain", cwd=path.parent)
+        eq(values(text, "code", "file_offset")[0], want)
+        eq(values(text, "function", "object"), [str(path)])
+
+
+def test_debug_link():
+    for flags in (), ("-Wl,--build-id=none",):
+        stripped, debug = split(program("g++", *flags))
+        (stripped.parent / ".debug").mkdir()
+        debug = shutil.move(debug, stripped.parent / ".debug")
+        has_line(plan(f"{stripped}:plain"), "plain")
+    with open(debug, "ab") as file:
+        file.write(b"the checksum no longer fits")
+    contains(plan(f"{stripped}:plain"), "nodebug=1")
+
+
+def test_dwz():
+    work = ktap.scratch()
+    shutil.copy(program(), work / "one")
+    shutil.copy(program(salt=2), work / "two")
+    run("dwz", "-m", "shared", "-r", "one", "two", cwd=work)
+    has_line(plan(f"{work}/one:Cart::show"), "method_inlined")
+    has_line(plan(f"{work}/two:add(int)"), "add_int")
+
+
+def test_debuginfod():
+    if "libdebuginfod.so.1" not in run("/sbin/ldconfig", "-p").stdout:
+        ktap.skip("libdebuginfod is not installed")
+    stripped, debug = split(program())
+    server = ktap.scratch()
+    (server / "buildid" / build_id(stripped)).mkdir(parents=True)
+    shutil.move(debug, server / "buildid" / build_id(stripped) / "debuginfo")
+    has_line(plan(f"{stripped}:plain", env={
+        "DEBUGINFOD_URLS": f"file://{server}",
+        "DEBUGINFOD_CACHE_PATH": str(ktap.scratch())}), "plain")
+
+
+def test_go_is_refused():
+    path = ktap.scratch() / "shop"
+    run("objcopy", "--add-section", f".note.go.buildid={SOURCES}/twin.c",
+        program(), path)
+    contains(refusal(f"{path}:plain"), "Go program")
+
+
+def test_program_that_was_replaced_while_it_runs():
+    path = ktap.scratch() / "waits"
+    run("gcc", "-g", "-Wl,--build-id", "-xc", "-", "-o", path,
+        input="#include <stdio.h>\nint main(void) { return getchar(); }\n")
+    old = build_id(path)
+    with subprocess.Popen([path], stdin=subprocess.PIPE) as process:
+        os.replace(shutil.copy(program(), ktap.scratch()), path)
+        text = plan("-p", process.pid, f"{path}:main")
+    eq(values(text, "function", "build_id"), [old])
+    eq(values(text, "function", "object"), [str(path)])
+    eq(values(text, "function", "open"), [f"/proc/{process.pid}/exe"])
+
+
+os.environ.pop("DEBUGINFOD_URLS", None)
+ktap.main()
