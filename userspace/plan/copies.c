@@ -4,8 +4,8 @@
  *
  * The compiler mixes a copy's instructions with its host's, so a call cannot
  * end at the first foreign one. A call is open in the copy's region: all that
- * lies on a way from one of its statements, calls or branches to another,
- * within one turn of the host's loops.
+ * lies on a way from one of its statements, calls or branches to another, with
+ * no call or branch by the host in between.
  */
 #include "plan/placement.h"
 
@@ -15,7 +15,6 @@ struct region {
 	struct source source;
 	struct walk after, before;
 	u32 copy;
-	bool mixed; /* some region holds a call by its host */
 };
 
 static const struct source_node *source_of(const struct region *r, u32 node)
@@ -28,42 +27,60 @@ static bool is_decisive(const struct node *node)
 	return node->calls || node->insn.conditional || node->jump_label;
 }
 
+/* The host calls and decides only between the calls of the copy. */
+static bool is_hosts_turn(const struct region *r, u32 node)
+{
+	return !source_of(r, node)->member &&
+	       is_decisive(&r->p->graph.nodes[node]);
+}
+
 /* Work of the host's own, which no loop of the copy would hold. */
 static bool is_hosts(const struct region *r, u32 node)
 {
 	const struct source_node *n = source_of(r, node);
 
-	return !n->member && (is_decisive(&r->p->graph.nodes[node]) ||
-			      (n->statement && !n->enters));
+	return is_hosts_turn(r, node) ||
+	       (!n->member && n->statement && !n->enters);
 }
 
-/* Whether the back edge from @last to @head closes a loop of the copy's. */
-static bool is_own_loop(struct region *r, struct walk *walk, u32 head, u32 last)
+static bool leads_to(struct region *r, u32 from, u32 to,
+		     bool (*blocks)(const struct region *r, u32 node))
 {
 	u32 i;
 
-	walk_restart(walk);
-	walk_add(walk, head);
-	while (walk_next(walk, &i)) {
-		if (is_hosts(r, i))
+	walk_restart(&r->after);
+	walk_add(&r->after, from);
+	while (walk_next(&r->after, &i)) {
+		if (blocks(r, i))
 			continue;
-		if (i == last)
+		if (i == to)
 			return true;
 		for_each_out(edge, &r->p->graph.nodes[i])
 			if (edge->kind == EDGE_FORWARD)
-				walk_add(walk, edge->node);
+				walk_add(&r->after, edge->node);
 	}
 	return false;
 }
 
-static void find_own_loops(struct region *r)
+/*
+ * Whether a call stays open over the back edge from @last to @head. It does in
+ * a loop of the copy's. A loop of the host's may have been rotated, so its back
+ * edge ends the call only if nothing else would.
+ */
+static bool stays_open(struct region *r, u32 head, u32 last)
+{
+	return leads_to(r, head, last, is_hosts) ||
+	       !leads_to(r, head, last, is_hosts_turn);
+}
+
+static void judge_loops(struct region *r)
 {
 	struct graph *graph = &r->p->graph;
 
 	for (u32 i = r->unit->first; i < r->unit->end; i++)
 		for_each_out(edge, &graph->nodes[i])
 			if (edge->kind == EDGE_BACK &&
-			    is_own_loop(r, &r->after, edge->node, i))
+			    stays_open(r, edge->node, i))
 				r->p->roles[i].loops_in = r->copy;
 }
 
@@ -106,6 +123,7 @@ static void spread_forward(struct region *r, struct walk *walk,
 	while (walk_next(walk, &i))
 		for_each_out(edge, &r->p->graph.nodes[i])
 			if (stays_in_turn(r->p, i, edge->kind, r->copy) &&
+			    !is_hosts_turn(r, edge->node) &&
 			    (!members_only || source_of(r, edge->node)->member))
 				walk_add(walk, edge->node);
 }
@@ -120,7 +138,8 @@ static void spread_backward(struct region *r, struct walk *walk)
 	while (walk_next(walk, &i))
 		for_each_in(edge, &r->p->graph.nodes[i])
 			if (stays_in_turn(r->p, edge->node, edge->kind,
-					  r->copy))
+					  r->copy) &&
+			    !is_hosts_turn(r, edge->node))
 				walk_add(walk, edge->node);
 }
 
@@ -135,7 +154,7 @@ static bool mark_region(struct region *r, Dwarf_Die *die)
 	struct placement *p = r->p;
 	bool found = false;
 
-	find_own_loops(r);
+	judge_loops(r);
 	add_anchors(r, die, &r->after);
 	spread_forward(r, &r->after, false);
 	add_anchors(r, die, &r->before);
@@ -150,9 +169,7 @@ static bool mark_region(struct region *r, Dwarf_Die *die)
 		if (role->inside && !source_of(r, i)->member)
 			continue;
 		role->inside = found = true;
-		r->mixed |= p->graph.nodes[i].calls &&
-			    !p->graph.nodes[i].noreturn &&
-			    !source_of(r, i)->member;
+
 		role->copy = r->copy;
 	}
 	return found;
@@ -184,10 +201,6 @@ void copies_mark(struct placement *p)
 			p,
 			"%zu of %zu inlined copies have no code that can be probed, and are not measured",
 			lost, function->nr_copies);
-	if (r.mixed)
-		placement_note(
-			p,
-			"the compiler has mixed some copies with calls by their hosts, so counts and times may be too high");
 }
 
 static void mark_start(struct placement *p, const struct node *node)

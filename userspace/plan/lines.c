@@ -22,7 +22,8 @@ struct reader {
 	const char *file;
 	u32 first_line, end_line; /* the function lies within these */
 	Dwarf_Lines *rows;
-	size_t nr_rows;
+	size_t nr_rows, next_row;
+	u32 line; /* of the last row read, if it is the function's own */
 };
 
 struct line_row {
@@ -258,31 +259,47 @@ static void enter(struct reader *r, const struct node *node, u32 line)
 	n->enters = line;
 }
 
-static void read_code(struct reader *r, const struct code *code)
+/* Takes the rows up to @node. Returns whether one marks the function's head. */
+static bool read_rows(struct reader *r, const struct node *node)
 {
-	size_t next = first_row_from(r, code->piece->start);
-	u32 line = 0;
+	bool is_entry = graph_index(r->graph, node) == r->unit->first;
+	struct source_node *n = node_of(r, node);
+	struct line_row row;
+	bool head = false;
 
-	for_each_node_of(node, r->graph, code) {
-		struct source_node *n = node_of(r, node);
-		struct line_row row;
-
-		for (; read_row(r, next, &row) && row.address <= node->address;
-		     next++) {
-			if (row.ends)
-				continue;
-			line = is_own(r, &row) ? row.line : 0;
-			if (!row.statement || !row.line)
-				continue;
-			n->statement = true;
+	for (; read_row(r, r->next_row, &row) && row.address <= node->address;
+	     r->next_row++) {
+		if (row.ends)
+			continue;
+		r->line = is_own(r, &row) ? row.line : 0;
+		if (!row.statement || !row.line)
+			continue;
+		n->statement = true;
+		if (r->line && r->line == r->first_line && !is_entry)
+			head = true;
+		else
 			enter(r, node,
 			      line_entered(r, &row, n->scope, n->enters));
-		}
-		n->owner = n->member ? line : 0;
+	}
+	return head;
+}
+
+static void read_code(struct reader *r, const struct code *code)
+{
+	r->next_row = first_row_from(r, code->piece->start);
+	r->line = 0;
+	for_each_node_of(node, r->graph, code) {
+		struct source_node *n = node_of(r, node);
+		bool head = read_rows(r, node);
+
+		n->owner = n->member ? r->line : 0;
 		if (n->scope != NO_INDEX) {
 			n->owner = r->source->scopes[n->scope].call_line;
 			n->recursive = r->source->scopes[n->scope].recursive;
 		}
+		/* gcc also marks the head where an inlined part starts. */
+		if (head && !n->enters && n->owner == r->first_line)
+			enter(r, node, n->owner);
 		/* The call of a part is the compiler's, and has no true line. */
 		if (node->calls &&
 		    (n->recursive || !graph_part_called(r->graph, node)))

@@ -42,7 +42,7 @@ struct role {
 	u32 before; /* the row in which calls arrive here, or ROW_MANY */
 	u32 site;
 	u32 copy; /* 1 + the index of the inlined copy whose call is open */
-	u32 loops_in; /* the same, for the copy whose loop it closes */
+	u32 loops_in; /* the same, for the call that outlasts its back edge */
 	u16 does;
 	bool inside; /* a call is open here */
 	bool watch;
