@@ -282,12 +282,18 @@ class Plan:
         return rows
 
     def _own_lines(self, frames):
-        """A part, or a recursion, can be inlined into the function itself."""
-        lines = set()
+        """The lines to which the innermost of these frames may be charged.
+
+        A part or a recursion can be inlined into the function itself. So can
+        its real body, where a macro such as SYSCALL_DEFINE makes a wrapper.
+        """
+        lines, wrapped = set(), True
         for name, file, line in frames:
-            if lines and name != frames[0][0]:
+            if not wrapped and name != frames[0][0]:
                 break
-            if file == os.path.basename(self.function["file"]):
+            own = file == os.path.basename(self.function["file"])
+            wrapped = own and line == int(self.function.get("line", 0))
+            if own:
                 lines.add(line)
         return lines
 

@@ -32,9 +32,11 @@ LEAST_PERCENT = 99
 FORBIDDEN = {"is init code": "freed init code",
              "kprobes blacklist": "on the kprobes blacklist"}
 REASONS = {"unsafe to probe": "used by the probes themselves",
-           "no probe can go": "no room for the entry's probe",
+           "no probe can go": "no room for a probe where a call starts or ends",
            "the limit is": "too many probes",
            "has no code of its own": "no size",
+           "no code was left": "inlined, and no code was left",
+           "no inlined copy": "inlined, and no copy has room for probes",
            "is ambiguous": "cannot be told from a namesake"}
 
 
@@ -165,7 +167,7 @@ def debug_files(kernel):
 
 
 def check(faults):
-    ktap.check(not faults, f"{len(faults)} faults:\n" + "\n".join(faults[:60]))
+    ktap.check(not faults, f"{len(faults)} faults:\n" + "\n".join(faults))
 
 
 def plan_kernel(kernel):

@@ -190,6 +190,10 @@ static char *unknown_hint(struct lookup *lookup)
 					"kernel or module");
 		if (object_symbol_named(object, name))
 			return xstrdup(" (that symbol is data or a label)");
+		if (object->kind != OBJECT_PROGRAM && object->dwarf &&
+		    units_may_name(object, name))
+			return xstrdup(
+				" (if it is inlined, no code was left of it)");
 		if (object->no_lines)
 			return xasprintf(
 				" (it may be inlined or stripped, and %s)",
