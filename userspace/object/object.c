@@ -260,10 +260,12 @@ static bool has_unique_stem(struct object *object, const struct symbol *symbol)
 	return !strchr(symbol->name, '.');
 }
 
-static bool has_unique_name(struct object *object, const struct symbol *symbol)
+/* Of a module's namesakes, the kernel finds the first in the symbol table. */
+static bool is_found_by_name(struct object *object, const struct symbol *symbol)
 {
 	for_each_symbol_of_stem(other, object->symbols, symbol->name)
-		if (other != symbol && !strcmp(other->name, symbol->name))
+		if (other != symbol && !strcmp(other->name, symbol->name) &&
+		    (object->kind == OBJECT_KERNEL || other < symbol))
 			return false;
 	return true;
 }
@@ -281,7 +283,7 @@ static bool is_good_anchor(struct object *object, const struct symbol *symbol)
 
 static bool is_fair_anchor(struct object *object, const struct symbol *symbol)
 {
-	return has_unique_name(object, symbol) &&
+	return is_found_by_name(object, symbol) &&
 	       !object_is_blacklisted(object, symbol->address);
 }
 
