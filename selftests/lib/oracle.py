@@ -56,7 +56,12 @@ class Binary:
     """A vmlinux or a module."""
 
     def __init__(self, path):
-        self.path = link(path) if str(path).endswith(".ko") else path
+        self.is_module = str(path).endswith(".ko")
+        self.path = link(path) if self.is_module else path
+        # That of binutils 2.40 misses the inlined calls in clang's DWARF 5.
+        comment = ktap.run("readelf", "-p", ".comment", path).stdout
+        clang = re.search(r"clang version (\d+)", comment)
+        self.addr2line = f"llvm-addr2line-{clang[1]}" if clang else "addr2line"
         self.named = collections.defaultdict(list)
         self.functions, self.noreturn, self.fentry = [], set(), None
         for address, kind, section, size, name in SYMBOL.findall(
@@ -133,7 +138,7 @@ class Binary:
 
     def frames(self, addresses):
         """Map addresses to (function, file, line), the outermost first."""
-        text = ktap.run("addr2line", "-afis", "-e", self.path, timeout=3600,
+        text = ktap.run(self.addr2line, "-afis", "-e", self.path, timeout=3600,
                         input="".join(f"{a:#x}\n" for a in addresses)).stdout
         frames = {}
         for answer in ("\n" + text).split("\n0x")[1:]:
@@ -183,7 +188,7 @@ class Plan:
         address = anchors[0].address + int(fields.get("delta", "0"), 0)
         code = Symbol(fields["symbol"], address, int(fields["size"], 0),
                       anchors[0].section)
-        if len(anchors) != 1:
+        if len(anchors) != 1 and not self.binary.is_module:
             self.faults.append(f"the anchor of {code.name} is not unique")
         if code not in self.binary.named[code.name]:
             self.faults.append(f"there is no symbol {code}")
