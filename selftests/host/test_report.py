@@ -52,6 +52,22 @@ def test_reasons():
         "1.50 s stuck (pid 8), for 1.40 s in line 14 err = commit")
 
 
+def test_an_outlier_is_named():
+    profile = profiles.straight([("f();", 1), ("g();", 2)])
+    ktap.lacks(report(profile), "One hit")
+    profile["functions"][0]["lines"][0].update(profiles.times({1: 99, MS: 1}))
+    has(report(profile), "One hit of 1.00 ms is most of that time")
+
+
+def test_long_lists_of_callees_are_cut():
+    profile = profiles.straight([("f();", 1), ("g();", 2)])
+    profile["functions"][0]["lines"][1]["callees"] = [
+        f"callee{number}" for number in range(30)]
+    has(squeezed(profile), "g();\n-> callee0, callee1,", " more\n")
+    ktap.lacks(report(profile), "callee29")
+    has(report(profile, "--all"), "callee29")
+
+
 def test_a_histogram_shows_both_modes():
     has(squeezed(profiles.with_lines(), "--histograms"),
         f"262 us - 328 us 90 {'#' * 50}\n:\n8.39 ms - 10.5 ms 10 ######\n")

@@ -9,6 +9,7 @@
 /* total, share, bar, average and max, with the spaces before them */
 #define TIMES_COLUMNS (9 + 7 + 1 + BAR_COLUMNS + 9 + 8)
 #define WARM_SHARE 0.05
+#define DESCRIBED_COLUMNS 72
 
 struct table {
 	struct page *page;
@@ -57,15 +58,38 @@ static bool is_target(const struct profile_line *line, const char *name)
 	return false;
 }
 
+/* Names for as long as there is room, and a count of the rest. */
+struct names {
+	struct page text;
+	size_t room;
+	u32 left_out;
+};
+
+static void add_name(struct names *names, const char *name)
+{
+	const char *so_far = names->text.words;
+
+	if (so_far && (names->left_out ||
+		       strlen(so_far) + strlen(name) + strlen(", , +10 more") >
+			       names->room))
+		names->left_out++;
+	else
+		page_join(&names->text, ", ", "%s", name);
+}
+
 /* The callees that @shown does not name, real calls first; or NULL. */
 static char *other_callees(const struct profile_line *line, const char *shown,
-			   bool inlined_too)
+			   bool inlined_too, size_t room)
 {
-	struct page list = {};
+	struct names names = { .room = room };
 
-	for (u32 i = 0; i < line->nr_targets; i++)
-		page_join(&list, ", ", "%s (%s)", line->targets[i].name,
-			  show_count(line->targets[i].count).text);
+	for (u32 i = 0; i < line->nr_targets; i++) {
+		__autofree char *target =
+			xasprintf("%s (%s)", line->targets[i].name,
+				  show_count(line->targets[i].count).text);
+
+		add_name(&names, target);
+	}
 	for (int inlined = 0; inlined <= inlined_too; inlined++) {
 		for (u32 i = 0; i < line->callees.nr; i++) {
 			const char *name = line->callees.items[i];
@@ -73,12 +97,14 @@ static char *other_callees(const struct profile_line *line, const char *shown,
 			if (profile_strings_have(&line->inlined, name) ==
 				    inlined &&
 			    !mentions(shown, name) && !is_target(line, name))
-				page_join(&list, ", ", "%s", name);
+				add_name(&names, name);
 		}
 	}
-	if (line->indirect && !list.words && !*shown)
-		page_add(&list, "(a pointer)");
-	return list.words;
+	if (names.left_out)
+		page_add(&names.text, ", +%u more", names.left_out);
+	if (line->indirect && !names.text.words && !*shown)
+		add_name(&names, "(a pointer)");
+	return names.text.words;
 }
 
 static const char *own_text(const struct profile_line *line)
@@ -88,11 +114,21 @@ static const char *own_text(const struct profile_line *line)
 	return line->label ?: line->outside ? "(all other lines)" : "";
 }
 
+static bool mentions_a_callee(const struct profile_line *line, const char *text)
+{
+	for (u32 i = 0; i < line->callees.nr; i++)
+		if (mentions(text, line->callees.items[i]))
+			return true;
+	return false;
+}
+
 void text_describe(struct page *page, const struct profile_line *line)
 {
 	const char *text = own_text(line);
-	__autofree char *callees = other_callees(line, text, !*text);
+	__autofree char *callees = NULL;
 
+	if (line->nr_targets || !mentions_a_callee(line, text))
+		callees = other_callees(line, text, !*text, DESCRIBED_COLUMNS);
 	page_add(page, "%s", text);
 	if (callees)
 		page_add(page, "%s-> %s", *text ? "  " : "", callees);
@@ -186,29 +222,33 @@ static void print_row(struct table *t, const struct profile_line *line)
 {
 	const char *text = own_text(line);
 	enum style style = style_of(t, line);
-	bool matters = t->page->options->all || style == STYLE_HOT ||
-		       style == STYLE_WARM;
-	int indent = line->source ? indent_of(line->source) : 0;
+	bool all = t->page->options->all;
+	bool matters = all || style == STYLE_HOT || style == STYLE_WARM;
+	int indent = line->source ? indent_of(line->source) : 0, columns;
 	__autofree char *callees = NULL;
 	__autofree char *shown = NULL;
+	size_t room;
 
 	indent = min(max(indent - t->least_indent, 0), 8);
-	shown = text_fit(text, PAGE_COLUMNS - t->source_at - indent);
-	callees = other_callees(line, *text ? shown : "", matters || !*text);
+	columns = PAGE_COLUMNS - t->source_at - indent;
+	shown = *text ? text_fit(text, columns) : xstrdup("");
+	room = columns - strlen("  -> ");
+	callees = other_callees(line, shown, matters || !*text,
+				all	? SIZE_MAX :
+				matters ? 2 * room :
+					  room);
 	add_numbers(t, line);
-	page_add(t->page, "  %*s%s", indent, "", *text ? shown : "");
-	if (callees &&
-	    (*text ||
-	     (matters && t->source_at + 3 + strlen(callees) > PAGE_COLUMNS))) {
-		page_line(t->page, style);
+	page_add(t->page, "  %*s%s", indent, "", shown);
+	if (callees && !*text && strlen(callees) <= room) {
 		page_add(t->page, "-> %s", callees);
-		page_paragraph(t->page, matters ? style : STYLE_DIM,
-			       t->source_at + indent + (*text ? 2 : 0), 3);
+		page_line(t->page, style);
 		return;
 	}
+	page_line(t->page, style);
 	if (callees)
 		page_add(t->page, "-> %s", callees);
-	page_line(t->page, style);
+	page_paragraph(t->page, matters ? style : STYLE_DIM,
+		       t->source_at + indent + (*text ? 2 : 0), 3);
 }
 
 static void print_notes(struct table *t)

@@ -3,6 +3,9 @@
 
 #include "format/page.h"
 
+/* Among this many hits, one that outweighs all the others is an outlier. */
+#define MANY_HITS 10
+
 static void print_run(struct page *page, const struct profile *profile)
 {
 	if (profile->runs > 1)
@@ -137,7 +140,7 @@ static void print_probes(struct page *page, const struct profile_function *fn)
 	if (fn->line_range)
 		page_join(page, " ", "(--lines %s)", fn->line_range);
 	if (fn->has & HAS_OVERHEAD && fn->calls)
-		page_add(page, "%s added %s to a call, which is taken off",
+		page_add(page, "%s added %s to a call (taken off)",
 			 page->words ? "; they" : "Probes",
 			 show_time((double)fn->overhead_ns / fn->calls).text);
 	page_paragraph(page, STYLE_PLAIN, 2, 2);
@@ -181,18 +184,25 @@ static void add_blame(struct page *page, const struct profile_function *fn,
 
 static void print_hottest(struct page *page, const struct profile_function *fn)
 {
+	const struct profile_line *line;
 	u32 id = profile_hottest(fn);
 
 	if (id == PROFILE_NONE || fn->nr_lines == 1)
 		return;
+	line = &fn->lines[id];
 	putc('\n', page->out);
 	page_add(page, "  Hottest: ");
-	add_blame(page, fn, &fn->lines[id]);
-	if (profile_is_noise(fn, &fn->lines[id]))
+	add_blame(page, fn, line);
+	if (profile_is_noise(fn, line))
 		page_add(page, " (within the noise)");
 	page_line(page, STYLE_HOT);
-	text_describe(page, &fn->lines[id]);
+	text_describe(page, line);
 	page_paragraph(page, STYLE_HOT, 11, 2);
+	if (line->hits >= MANY_HITS &&
+	    line->times.max_ns > line->times.total_ns / 2)
+		page_add(page, "One hit of %s is most of that time.",
+			 show_time(line->times.max_ns).text);
+	page_paragraph(page, STYLE_PLAIN, 11, 2);
 }
 
 static void print_function(struct page *page, const struct profile_function *fn)
