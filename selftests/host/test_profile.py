@@ -46,6 +46,15 @@ def test_round_trip():
         check_kept(profile.get("trace"), once.get("trace"))
 
 
+def test_released_profiles_still_read():
+    samples = sorted(ktap.TOP.glob("selftests/host/released/*.json"))
+    ktap.check(samples, "no samples")
+    for path in samples:
+        check_kept(json.loads(path.read_bytes()), reread(path.read_bytes()))
+        ktap.contains(report(path.read_bytes()), "call")
+        ktap.tool("diff", "--fail-above=0", path, path)
+
+
 def test_what_was_not_measured_is_left_out():
     lines = reread(profiles.with_lines())["functions"][0]["lines"]
     ktap.eq([("hits" in line, "total_ns" in line, "max_ns" in line)
