@@ -48,9 +48,10 @@ linetimes calls -- /out/hooked
 # Without headers the package only registers the source with DKMS.
 INSTALL_PACKAGES = f"""
 rm -f /lib/modules/{RELEASE}/build /etc/dpkg/dpkg.cfg.d/*
-mkdir -p /var/lib/dpkg/info /var/lib/dpkg/updates /var/log
+mkdir -p /var/lib/dpkg/{{info,updates}} /var/log /var/cache/{{debconf,ldconfig}}
+export DEBIAN_FRONTEND=noninteractive
 cp /out/status /var/lib/dpkg
-dpkg -i /out/dkms_*.deb /out/deb/*.deb 2>&1 | grep -v 'files list file'
+dpkg -i /out/dkms_*.deb /out/deb/*linetimes{{,-dkms}}_*.deb 2>&1 | grep -v 'files list file'
 dpkg-query -Wf '${{Package}} ${{Status}}\\n' '*linetimes*'
 cp -r /out/dkms/linetimes/{VERSION}/{RELEASE} /var/lib/dkms/linetimes/{VERSION}
 dkms install linetimes/{VERSION}
@@ -116,7 +117,7 @@ def test_dkms_builds_the_packaged_source():
 
 
 @functools.cache
-def guest_outputs():
+def run_guest():
     """One guest tries the packages, removes them, and tries the other."""
     (OUT / "hooked.c").write_text(
         "static void leaf(void) {} int main(void) { leaf(); }")
@@ -126,8 +127,14 @@ def guest_outputs():
     script = (FORGET + INSTALL_PACKAGES + MEASURE + REMOVE_PACKAGES + NEXT +
               INSTALL_STAGED + MEASURE)
     return ktap.run(VM / "run", "--no-build", "--out", OUT, "--timeout", 900,
-                    "--", "sh", "-c", script, "sh", ktap.TOP,
-                    timeout=None).stdout.split("@next")
+                    "--", "bash", "-c", script, "bash", ktap.TOP,
+                    timeout=None, status=None)
+
+
+def guest_outputs():
+    done = run_guest()
+    ktap.check(done.returncode == 0, done.stdout + done.stderr)
+    return done.stdout.split("@next")
 
 
 def check_measured(output, tool):
