@@ -116,6 +116,19 @@ def test_secure_boot():
         finding(doctor(1), "FAIL", "lockdown")
 
 
+def test_the_signers_key_is_looked_up():
+    """One of the kernel's own modules stands in for a signed build of ours."""
+    guest.unload("linetimes")
+    signed = pathlib.Path(ktap.run("modinfo", "-n", "nfsd").stdout.strip())
+    if not ktap.run("modinfo", "-F", "signer", "nfsd").stdout.strip():
+        ktap.skip("this kernel's modules are not signed")
+    with pretending("/sys/module/module/parameters/sig_enforce", b"Y\n"), \
+         pretending(MODULE, signed.read_bytes()):
+        ktap.contains(finding(doctor(), "ok", "signature")[0], "kernel has")
+        with pretending("/proc/keys", b""):
+            ktap.contains(finding(doctor(1), "FAIL", "signature")[1], "mokutil")
+
+
 def test_completion_lists_the_kernels_functions():
     guest.load("lt_fixture")
     for prefix, name in (("do_unlink", "do_unlinkat"),
