@@ -174,7 +174,7 @@ static bool has_tail_jump(const struct placement *p)
 	return false;
 }
 
-/* Where the call that holds @address returns to; 0 if those bytes are no call. */
+/* Where the call at @address returns to; 0 if those bytes are no call. */
 static u64 return_address(struct object *object, u64 address, u64 target)
 {
 	const struct symbol *symbol = object_symbol_at(object, address);

@@ -78,8 +78,9 @@ struct graph {
 	size_t bytes;
 };
 
-#define for_each_item(type, it, array, nr)                          \
-	for (type *it = (array), *it##_end = it ? it + (nr) : NULL; \
+#define for_each_item(type, it, array, nr)                        \
+	for (__typeof__(type *) it = (array),                     \
+				it##_end = it ? it + (nr) : NULL; \
 	     it != it##_end; it++)
 
 #define for_each_node(it, graph) \

@@ -300,14 +300,14 @@ static void read_code(struct reader *r, const struct code *code)
 		/* gcc also marks the head where an inlined part starts. */
 		if (head && !n->enters && n->owner == r->first_line)
 			enter(r, node, n->owner);
-		/* The call of a part is the compiler's, and has no true line. */
+		/* The compiler's own call of a part has no true line. */
 		if (node->calls &&
 		    (n->recursive || !graph_part_called(r->graph, node)))
 			enter(r, node, n->owner);
 	}
 }
 
-/* A function that only looked like the next in the file cannot call from here. */
+/* If we call from past the next function's start, that one is nested in us. */
 static void check_end_line(struct reader *r)
 {
 	for (u32 i = 0; i < r->source->nr_scopes; i++)
@@ -315,7 +315,7 @@ static void check_end_line(struct reader *r)
 			r->end_line = ROW_OUTSIDE;
 }
 
-/* The lines of a copy end before its host's, and with its last instruction's. */
+/* A copy's lines end with its last instruction's, and before its host's. */
 static void bound_copy(struct reader *r)
 {
 	Dwarf_Die host = r->unit->body->die;
@@ -348,7 +348,7 @@ static bool is_by_clang(Dwarf_Die *cu)
 	return producer && strstr(producer, "clang");
 }
 
-/* The foreign code that a few plain instructions lead to from @node, or NULL. */
+/* The other line that a few plain instructions lead to from @node, or NULL. */
 static const struct source_node *end_of_scrap(struct reader *r,
 					      const struct node *node)
 {

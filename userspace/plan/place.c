@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "plan/placement.h"
 
-/* Each copy takes at least a site that starts its calls and one that ends them. */
+/* Each copy takes a site that starts its calls and one that ends them. */
 #define MAX_COPIES (LT_MAX_ITEMS / 2)
 
 static bool has_whole_body(const struct function *function)

@@ -51,8 +51,20 @@ static void collect(struct placement *p)
 	}
 }
 
+static const struct site *next_in_run(const struct placement *p,
+				      const struct site *site)
+{
+	const struct node *nodes = p->graph.nodes;
+
+	if (site + 1 == p->sites + p->nr_sites ||
+	    nodes[site[1].home].run != nodes[site->home].run)
+		return NULL;
+	return site + 1;
+}
+
 static void give_up_row(struct placement *p, const struct site *site)
 {
+	const struct site *next = next_in_run(p, site);
 	struct role *role = &p->roles[site->home];
 	struct row *row = row_find(p, site->row);
 
@@ -60,10 +72,12 @@ static void give_up_row(struct placement *p, const struct site *site)
 		role->watch = false;
 		return;
 	}
+	role->enters = ROW_NONE;
+	if (next && next->row == site->row)
+		return;
 	row->refused = true;
 	if (role->before != ROW_MANY)
 		row->charged_to = role->before;
-	role->enters = ROW_NONE;
 }
 
 static bool in_host(const struct placement *p, const struct node *node)
@@ -75,12 +89,11 @@ static bool in_host(const struct placement *p, const struct node *node)
 static int make_room(struct placement *p, const struct site *site)
 {
 	const struct node *node = &p->graph.nodes[site->home];
-	const struct site *next = site + 1;
+	const struct site *next = next_in_run(p, site);
 
 	if (!site->does || site->watch) {
 		give_up_row(p, site);
-	} else if (next < p->sites + p->nr_sites && !next->does &&
-		   p->graph.nodes[next->home].run == node->run) {
+	} else if (next && !next->does) {
 		give_up_row(p, next);
 	} else if (!in_host(p, node) || !copies_move_border(p, node)) {
 		return fail(

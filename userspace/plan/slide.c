@@ -11,7 +11,7 @@
 #define MAX_REACH_INSNS 16
 #define MAX_WINDOW (2 * MAX_REACH_INSNS + 1)
 
-/* These only rank the choices. They are about the instructions that a hit takes. */
+/* Roughly the instructions that a hit takes. They only rank the choices. */
 enum {
 	COST_JUMP = 120,
 	COST_EMULATED = 360,

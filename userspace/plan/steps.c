@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Which site can follow which, and the sites that a sparse plan can do without. */
+/* Which site can follow which, and which a sparse plan can do without. */
 #include "plan/placement.h"
 
 /* Dropping a site joins each step into it with each step out of it. */

@@ -20,7 +20,7 @@ struct search {
 	struct mention *mentions;
 	u32 nr_mentions;
 	struct walk walk, linked;
-	u16 *holding; /* the registers derived from the table, after each node */
+	u16 *holding; /* registers derived from the table, after each node */
 	bool changed;
 };
 
@@ -101,7 +101,7 @@ static void find_mentions(struct search *s)
 
 		if (!node->insn.reference)
 			continue;
-		/* The kernel takes labels' addresses only to say where it is. */
+		/* The kernel takes a label's address only for messages. */
 		label = label_at(s->graph, s->unit, node->insn.reference);
 		if (label && graph_is_user(s->graph))
 			*array_add(mention.labels, mention.nr_labels) =

@@ -37,7 +37,7 @@ static u32 count_steps(const struct placement *p)
 	for_each_site(site, p)
 		if (!site->dropped)
 			nr += site->nr_steps;
-	return min(nr, (u32)LT_MAX_STEPS);
+	return nr < LT_MAX_STEPS ? nr : LT_MAX_STEPS;
 }
 
 static void write_note(FILE *out, const char *text)
@@ -250,7 +250,7 @@ static void write_site(struct writer *w, const struct site *site)
 	start_site(w, site->does);
 	if (site->row)
 		fprintf(w->out, " row=%u", row_id(p, site->row));
-	/* The copies in one host can share sites, so they stand or fall as one. */
+	/* A host's copies can share sites, so they stand or fall as one. */
 	if (unit >= p->function->nr_bodies)
 		fprintf(w->out, " copy=%zu", unit - p->function->nr_bodies + 1);
 	fputc('\n', w->out);

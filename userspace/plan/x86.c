@@ -108,6 +108,7 @@ static void read_operands(const struct decoded *d, struct insn *insn)
 {
 	for (int i = 0; i < d->i.operand_count; i++) {
 		const ZydisDecodedOperand *op = &d->operands[i];
+
 		switch (op->type) {
 		case ZYDIS_OPERAND_TYPE_REGISTER:
 			if (op->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
@@ -376,7 +377,8 @@ void insn_decode(struct object *object, u64 address, size_t size,
 	const u8 *bytes;
 
 	*insn = (struct insn){ .source.reg = LT_NONE };
-	size = min(size, (size_t)LT_MAX_INSN_BYTES);
+	if (size > LT_MAX_INSN_BYTES)
+		size = LT_MAX_INSN_BYTES;
 	bytes = object_bytes(object, address, size);
 	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64,
 			 ZYDIS_STACK_WIDTH_64);

@@ -78,7 +78,7 @@ struct insn {
 void insn_decode(struct object *object, u64 address, size_t size,
 		 struct insn *insn);
 
-/* The next address in [@from, @end) whose bytes read as a call of @target, or 0. */
+/* The first bytes in [@from, @end) that read as a call of @target, or 0. */
 u64 insn_search_call(struct object *object, u64 from, u64 end, u64 target);
 
 #endif
