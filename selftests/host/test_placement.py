@@ -180,7 +180,7 @@ def kernel_row(function, tag):
 
 def places(function, tag):
     row = int(kernel_row(function, tag)["id"])
-    return next(site.places for site in function.sites if site.row == row)
+    return [site.places for site in function.sites if site.row == row][-1]
 
 
 def test_entry_owns_the_tracing_prologue():
@@ -220,6 +220,30 @@ def test_probes_slide_to_cheap_instructions():
     for options, want in ([], [add, popcnt, call]), (["--no-slide"], [popcnt] * 3):
         function = kernel_plan("sliding", *options)
         ktap.eq([places(function, tag)[0]["bytes"] for tag in tags], want)
+
+
+def test_fixups_and_alternatives_are_edges():
+    function = kernel_plan("bypassed")
+    rows = {site.id: site.row for site in function.sites}
+    steps = {(rows[one], rows.get(other)) for one, other in function.paths}
+    for tag in "bypassed_fault", "bypassed_alternative":
+        row = int(kernel_row(function, tag)["id"])
+        ktap.check(any(one < row < other for one, other in steps if other),
+                   f"no way around {tag}: {steps}")
+
+
+def test_watch_follows_the_pointer():
+    path = ktap.scratch() / "watch"
+    ktap.run("make", "-s", "-C", ktap.TOP / "userspace", f"O={ktap.BUILD}",
+             f"MAIN={program.HERE.resolve()}/watch.c", f"PROGRAM={path}",
+             "program", timeout=600)
+    text = ktap.run(path, module(), "shapes:watched").stdout
+    function = replay.read_plan(text)[0]
+    ktap.eq(function.notes, [])
+    for tag, want in (("load", ("rbx", "16")), ("register", ("r11", None)),
+                      ("memory", ("rbx", "24"))):
+        ktap.eq([(place["watch"], place.get("load"))
+                 for place in places(function, f"watched_{tag}")], [want], tag)
 
 
 def test_last_function_of_a_section():

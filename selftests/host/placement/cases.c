@@ -5,10 +5,10 @@
 #define noinline __attribute__((noinline))
 #define always_inline inline __attribute__((always_inline))
 #define NAME(n) work##n
-#define WORK_AT(function, n)                   \
-	({                                     \
-		unsigned int NAME(n)(int, int); \
-		NAME(n)(function, n);          \
+#define WORK_AT(function, n)                           \
+	({                                             \
+		unsigned int NAME(n)(int f, int line); \
+		NAME(n)(function, n);                  \
 	})
 #define WORK(function) WORK_AT(function, __LINE__)
 

@@ -2,10 +2,14 @@
 /* Looks like a kernel module to the planner, and is never loaded. */
 
 #define noinline __attribute__((noinline))
-#define FIVE_BYTES asm volatile("addl $1000, %%eax" ::: "eax")
+#define ASM(text) asm volatile(text)
+#define ADD "addl $1000, %eax; "
+#define POPCNT "popcnt %eax, %eax; "
+#define CS ".byte 0x2e; "
+#define THUNK "call __x86_indirect_thunk_r11"
 
-static const char name[] __attribute__((section(".modinfo"), used)) =
-	"name=shapes";
+static const char name[]
+	__attribute__((section(".modinfo"), used)) = "name=shapes";
 
 int step(int i);
 void __SCT__hook(void);
@@ -14,9 +18,9 @@ extern int shared;
 noinline int prefixed(int i)
 {
 	step(i);
-	asm volatile(".byte 0x2e; call step" ::: "memory"); /* @prefixed_alone */
+	ASM(CS "call step"); /* @prefixed_alone */
 	step(0);
-	asm volatile("clc; .byte 0x2e; call step" ::: "memory"); /* @prefixed_room */
+	ASM("clc; " CS "call step"); /* @prefixed_room */
 	return step(1) + 1;
 }
 
@@ -35,12 +39,16 @@ noinline int labelled(int i)
 		 ".balign 8\n"
 		 ".long 1b - ., %l0 - .\n"
 		 ".quad 0\n"
-		 ".popsection" : : : : on);
+		 ".popsection"
+		 :
+		 :
+		 :
+		 : on);
 	step(0);
-	asm volatile("clc"); /* @labelled_before */
+	ASM("clc"); /* @labelled_before */
 on:
-	asm volatile("clc"); /* @labelled_target */
-	FIVE_BYTES;
+	ASM("clc"); /* @labelled_target */
+	ASM(ADD);
 	return step(1) + 1;
 }
 
@@ -55,10 +63,48 @@ noinline int relocated(int i)
 noinline int sliding(int i)
 {
 	step(i);
-	asm volatile("clc; jmp 1f; 1: clc; lfence");
-	asm volatile("popcnt %%eax, %%eax; addl $1000, %%eax; lfence" ::: "eax"); /* @sliding_jump */
-	asm volatile("popcnt %%eax, %%eax; lfence; addl $1000, %%eax; lfence" ::: "eax"); /* @sliding_fence */
-	asm volatile("popcnt %%eax, %%eax; call step" ::: "eax", "memory"); /* @sliding_call */
+	ASM(POPCNT ADD "lfence"); /* @sliding_jump */
+	ASM(POPCNT "lfence; " ADD "lfence"); /* @sliding_fence */
+	ASM(POPCNT "call step"); /* @sliding_call */
+	return step(1) + 1;
+}
+
+noinline int watched(int i)
+{
+	step(i);
+	ASM("mov 16(%rbx), %r11; " CS THUNK); /* @watched_load */
+	ASM("add $8, %r11; " THUNK); /* @watched_register */
+	ASM("mov %rbx, %rax; call *24(%rax)"); /* @watched_memory */
+	return step(1) + 1;
+}
+
+/* A fault in the load, and one kind of CPU, skip the line after. */
+noinline int bypassed(int i)
+{
+	step(i);
+	asm goto("1: mov (%%rbx), %%eax\n"
+		 ".pushsection __ex_table, \"a\"\n"
+		 ".long 1b - ., %l0 - ., 0\n"
+		 ".popsection"
+		 :
+		 :
+		 : "eax"
+		 : fixed);
+	step(2); /* @bypassed_fault */
+fixed:
+	asm goto("1: .skip 5, 0x90\n"
+		 ".pushsection .altinstr_replacement, \"ax\"\n"
+		 "2: jmp %l0\n"
+		 ".section .altinstructions, \"a\"\n"
+		 ".long 1b - ., 2b - .\n"
+		 ".byte 0, 0, 5, 5\n"
+		 ".popsection"
+		 :
+		 :
+		 :
+		 : replaced);
+	step(3); /* @bypassed_alternative */
+replaced:
 	return step(1) + 1;
 }
 

@@ -20,8 +20,8 @@ static uint64_t steps[MAX_STEPS][17];
 static size_t nr_steps;
 
 /*
- * Fixtures pass their own number and line. Each line calls another name, so that
- * no compiler can merge the calls of two lines.
+ * Fixtures pass their own number and line. Each line calls another name, so
+ * that no compiler can merge the calls of two lines.
  */
 unsigned int work(int function, int line)
 {
@@ -31,20 +31,22 @@ unsigned int work(int function, int line)
 	return state >> 16;
 }
 
-asm(".altmacro\n"
-    ".macro alias n\n"
-    ".globl work\\n\n"
-    ".type work\\n, @function\n"
-    "work\\n: jmp work\n"
-    ".size work\\n, . - work\\n\n"
-    ".endm\n"
-    ".text\n"
-    ".set count, 0\n"
-    ".rept 1000\n"
-    "alias %count\n"
-    ".set count, count + 1\n"
-    ".endr\n"
-    ".noaltmacro\n");
+#define ALIASES                        \
+	".altmacro\n"                  \
+	".macro alias n\n"             \
+	".globl work\\n\n"             \
+	".type work\\n, @function\n"   \
+	"work\\n: jmp work\n"          \
+	".size work\\n, . - work\\n\n" \
+	".endm\n"                      \
+	".text\n"                      \
+	".set count, 0\n"              \
+	".rept 1000\n"                 \
+	"alias %count\n"               \
+	".set count, count + 1\n"      \
+	".endr\n"                      \
+	".noaltmacro\n"
+asm(ALIASES);
 
 static void record(int signal, siginfo_t *info, void *context)
 {
