@@ -48,6 +48,7 @@ static void move_to(struct lt_site *site, const struct lt_plan_place *place)
 	site->place = place;
 	site->address = address_of(site->fn, place);
 	site->frame_offset = place->frame_offset;
+	site->key_offset = lt_function_key(site->fn, site->frame_offset);
 	if (place->frame_register != LT_NONE)
 		site->frame_register =
 			lt_arch_register_offset(place->frame_register);

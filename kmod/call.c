@@ -40,12 +40,12 @@ void lt_call_waste(s64 ticks)
 NOKPROBE_SYMBOL(lt_call_waste);
 
 /* Returns NULL, and counts that, if the call is filtered out or missed. */
-struct lt_call *lt_call_begin(const struct lt_site *site, unsigned long frame,
-			      u64 now)
+struct lt_call *lt_call_begin(const struct lt_site *site, unsigned long frame)
 {
 	struct lt_call *call, *parent = __this_cpu_read(lt_cpu.top);
 	struct lt_function *fn = site->fn;
 	struct lt_tally *tally = this_cpu_read(fn->banks->live);
+	u64 now = lt_clock();
 	u32 callers = 0;
 
 	if (unlikely(parent) && lt_call_is_ours(parent))
@@ -61,7 +61,7 @@ struct lt_call *lt_call_begin(const struct lt_site *site, unsigned long frame,
 		return NULL;
 	}
 
-	call->frame = frame;
+	lt_call_set_frame(call, fn, frame);
 	call->parent = parent;
 	call->generation = tally->generation;
 	call->callers = callers;
@@ -161,13 +161,14 @@ static __always_inline s64 count(struct lt_call *call, struct lt_tally *tally,
 	s64 total_ticks = lt_log_fold(call, tally);
 	unsigned int sum;
 
-	lt_row_add(&tally->whole, total_ticks, raw_ticks);
+	lt_row_add(&tally->whole, total_ticks);
+	tally->whole.sum_ticks[LT_SUM_COST] += raw_ticks - total_ticks;
 	node->calls++;
 	node->total_ticks += total_ticks;
 	node->self_ticks += total_ticks;
 	if (unlikely(call->dirty)) {
 		node->self_ticks -= call->rare.children_ticks;
-		for (sum = 0; sum < LT_NR_SUMS; sum++)
+		for (sum = LT_SUM_SLEEP; sum < LT_NR_SUMS; sum++)
 			tally->whole.sum_ticks[sum] +=
 				call->rare.sum_ticks[sum];
 	}

@@ -53,6 +53,7 @@ struct lt_call_rare {
  * is nearly always the newest, so a hit costs the same however many there are.
  */
 struct lt_call {
+	unsigned long key; /* of the next two */
 	unsigned long frame;
 	struct lt_function *fn; /* NULL while free */
 	struct lt_entry *pos;
@@ -110,6 +111,21 @@ static __always_inline struct lt_call_rare *lt_call_rare(struct lt_call *call)
 	return &call->rare;
 }
 
+static __always_inline void lt_call_set_frame(struct lt_call *call,
+					      const struct lt_function *fn,
+					      unsigned long frame)
+{
+	call->frame = frame;
+	call->key = lt_function_key(fn, frame);
+}
+
+/* Goes back from a part to the frame that called it. */
+static __always_inline void lt_call_leave_part(struct lt_call *call)
+{
+	lt_call_set_frame(call, call->fn,
+			  call->rare.outer_frames[--call->rare.nr_parts]);
+}
+
 /* Adds to the hit that @call is in. Its next site will log this. */
 static __always_inline void lt_call_charge(struct lt_call *call,
 					   enum lt_sum sum, s64 ticks)
@@ -118,8 +134,7 @@ static __always_inline void lt_call_charge(struct lt_call *call,
 	call->limit = NULL;
 }
 
-struct lt_call *lt_call_begin(const struct lt_site *site, unsigned long frame,
-			      u64 now);
+struct lt_call *lt_call_begin(const struct lt_site *site, unsigned long frame);
 void lt_call_end(struct lt_call *call, const struct lt_site *site,
 		 struct pt_regs *regs, u64 now);
 void lt_call_hand_up(struct lt_call *call);

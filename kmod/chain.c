@@ -71,7 +71,7 @@ static nokprobe_inline bool is_gone(struct lt_call *call, unsigned long frame)
 	if (rare->on_signal_stack != !!on_sig_stack(frame - 1))
 		return rare->on_signal_stack;
 	while (rare->nr_parts && call->frame < frame)
-		call->frame = rare->outer_frames[--rare->nr_parts];
+		lt_call_leave_part(call);
 	return call->frame < frame;
 }
 

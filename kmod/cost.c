@@ -139,7 +139,7 @@ static s64 read_noise(const struct lt_function *ruler)
 				    row->min_ticks);
 	}
 	/* Real code also meets colder caches, and longer hash chains. */
-	return noise + least(ruler, REFERENCE) / 32;
+	return noise + least(ruler, REFERENCE + 2) / 32;
 }
 
 static void copy_nearest(struct lt_session *session, struct lt_site *site)
@@ -194,6 +194,7 @@ void lt_cost_calibrate(struct lt_session *session, bool user)
 	if (user) {
 		read_ruler(outer, 0);
 	} else {
+		/* The rulers have about two instructions for each site. */
 		s64 bare_ticks =
 			DIV_ROUND_CLOSEST(session->ruler_bare_ticks,
 					  outer->nr_rows + inner->nr_rows) /

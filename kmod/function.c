@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* A function's memory, and the moving of its counts from CPUs to readers. */
 
-#include <linux/file.h>
 #include <linux/percpu.h>
 
 #include "function.h"
@@ -97,8 +96,6 @@ void lt_function_destroy(struct lt_function *fn)
 	kvfree(fn->total);
 	kvfree(fn->bases);
 	kvfree(fn->sites);
-	if (fn->file)
-		fput(fn->file);
 	kfree(fn);
 }
 

@@ -31,6 +31,7 @@ struct lt_site {
 	};
 	struct lt_function *fn;
 	long frame_offset;
+	unsigned long key_offset; /* see lt_function_key() */
 	u32 frame_register; /* its offset in struct pt_regs */
 	u32 step; /* where its steps start in a tally; the log's name for it */
 
@@ -86,7 +87,8 @@ struct lt_function {
 	/* The rest is under the session's lock. */
 	const struct lt_plan_function *plan;
 	struct lt_tally *total;
-	struct file *file; /* of a program */
+	struct file *file; /* of a program, while it is armed */
+	loff_t file_bytes;
 	unsigned long *bases; /* the address of each of the plan's codes */
 	u64 lost_hits;
 	s64 noise_ticks;
@@ -96,6 +98,13 @@ struct lt_function {
 static inline unsigned int lt_site_id(const struct lt_site *site)
 {
 	return site - site->fn->sites;
+}
+
+/* A function and a frame in one word. No address uses all of the top bits. */
+static __always_inline unsigned long
+lt_function_key(const struct lt_function *fn, unsigned long frame)
+{
+	return frame + ((unsigned long)fn->index << 58);
 }
 
 static inline bool lt_site_is_kretprobe(const struct lt_site *site)

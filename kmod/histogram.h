@@ -16,7 +16,7 @@
 /* @ns must not be above LT_HISTOGRAM_MAX_NS. */
 static __always_inline u64 lt_bucket_of(u64 ns)
 {
-	u64 shift = (63 ^ __builtin_clzll(ns | 4)) - 2;
+	u64 shift = (63U ^ __builtin_clzll(ns | 4)) - 2;
 
 	return 4 * shift + (ns >> shift);
 }

@@ -143,7 +143,7 @@ int lt_kprobe_register(struct lt_site *site, unsigned int maxactive)
 	if (lt_site_is_kretprobe(site))
 		return register_entry(site, maxactive);
 
-	kp->pre_handler = site->plain ? lt_probe_line : lt_probe_special;
+	kp->pre_handler = lt_probe_handler(site);
 	if (site->place->nojump)
 		kp->post_handler = lt_probe_stay_trap;
 	err = register_kprobe(kp);

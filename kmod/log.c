@@ -46,7 +46,6 @@ s64 lt_log_fold(struct lt_call *call, struct lt_tally *tally)
 	const struct lt_entry *entry = call->log, *end = call->pos;
 	struct lt_step *first = (void *)tally + entry->step;
 	struct lt_row *row = &tally->rows[first_row(call)];
-	u64 raw_start = entry->ticks - call->rare.hit_raw_ticks;
 	u64 start = entry->ticks - call->rare.hit_ticks;
 	s64 total = call->rare.folded_ticks;
 
@@ -62,18 +61,18 @@ s64 lt_log_fold(struct lt_call *call, struct lt_tally *tally)
 			}
 			step = lt_tally_step(tally, first, entry->step);
 		}
-		first = (void *)tally + step->to;
 		step->count++;
 		start += step->cost_ticks;
+		row->sum_ticks[LT_SUM_COST] += step->cost_ticks;
 		if (likely(step->row)) {
-			u64 now = entry->ticks;
+			s64 ticks = entry->ticks - start;
 
-			total += now - start;
-			lt_row_add(row, now - start, now - raw_start);
+			total += ticks;
+			lt_row_add(row, ticks);
+			start = entry->ticks;
 			row = step->row;
-			raw_start = now;
-			start = now;
 		}
+		first = (void *)tally + step->to;
 	}
 	return total;
 }

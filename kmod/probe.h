@@ -5,8 +5,7 @@
 
 #include "function.h"
 
-int lt_probe_line(struct kprobe *kp, struct pt_regs *regs);
-int lt_probe_special(struct kprobe *kp, struct pt_regs *regs);
+kprobe_pre_handler_t lt_probe_handler(const struct lt_site *site);
 int lt_probe_entry(struct kretprobe_instance *ri, struct pt_regs *regs);
 int lt_probe_return(struct kretprobe_instance *ri, struct pt_regs *regs);
 void lt_probe_stay_trap(struct kprobe *kp, struct pt_regs *regs,

@@ -90,14 +90,18 @@ static void on_wakeup(void *data, struct task_struct *task)
 {
 	struct hlist_bl_head *head = bucket(task);
 	struct lt_call *call;
+	unsigned long flags;
 
 	if (likely(hlist_bl_empty(head)))
 		return;
+	/* A task that wakes itself comes here with interrupts on. */
+	local_irq_save(flags);
 	hlist_bl_lock(head);
 	call = find(head, task);
 	if (call && !call->woken_ticks)
 		call->woken_ticks = lt_clock();
 	hlist_bl_unlock(head);
+	local_irq_restore(flags);
 }
 NOKPROBE_SYMBOL(on_wakeup);
 

@@ -37,7 +37,7 @@ static void put_times(struct seq_file *m, const struct lt_row *row)
 	unsigned int i;
 
 	put_ns(m, "total", row->total_ticks);
-	put_ns(m, "raw", row->raw_ticks);
+	put_ns(m, "raw", row->total_ticks + row->sum_ticks[LT_SUM_COST]);
 	put_ns(m, "min", min(row->min_ticks, row->max_ticks));
 	put_ns(m, "max", row->longest_ticks);
 	put_ns(m, "sleep", row->sum_ticks[LT_SUM_SLEEP]);
@@ -119,7 +119,7 @@ static void put_nodes(struct seq_file *m, const struct lt_function *fn)
 /* An offset in a program's file. Anything larger is in another file. */
 static bool is_in_file(const struct lt_function *fn, unsigned long offset)
 {
-	return offset < i_size_read(file_inode(fn->file));
+	return offset < fn->file_bytes;
 }
 
 static void put_target(struct seq_file *m, const struct lt_function *fn,

@@ -62,7 +62,6 @@ static nokprobe_inline void row_merge(struct lt_row *to,
 	unsigned int i;
 
 	to->total_ticks += from->total_ticks;
-	to->raw_ticks += from->raw_ticks;
 	to->min_ticks = min(to->min_ticks, from->min_ticks);
 	to->max_ticks = max(to->max_ticks, from->max_ticks);
 	to->longest_ticks = max(to->longest_ticks, from->longest_ticks);

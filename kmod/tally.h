@@ -25,11 +25,10 @@ enum lt_sum {
  */
 struct lt_row {
 	s64 total_ticks;
-	u64 raw_ticks;
 	s64 min_ticks;
 	s64 max_ticks; /* at most lt_clock_ceiling; below 0 with no hits */
 	s64 longest_ticks;
-	s64 sum_ticks[LT_NR_SUMS];
+	s64 sum_ticks[LT_NR_SUMS]; /* here LT_SUM_COST includes the sites' */
 	u64 buckets[LT_NR_BUCKETS];
 };
 
@@ -108,11 +107,9 @@ static __always_inline s64 lt_row_widen(struct lt_row *row, s64 ticks)
 	return ticks;
 }
 
-static __always_inline void lt_row_add(struct lt_row *row, s64 ticks,
-				       u64 raw_ticks)
+static __always_inline void lt_row_add(struct lt_row *row, s64 ticks)
 {
 	row->total_ticks += ticks;
-	row->raw_ticks += raw_ticks;
 	if (unlikely(ticks < row->min_ticks || ticks > row->max_ticks))
 		ticks = lt_row_widen(row, ticks);
 	row->buckets[lt_bucket_of(lt_clock_short_to_ns(ticks))]++;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
+#include <linux/file.h>
 #include <linux/fs.h>
 
 #include "compat.h"
@@ -67,6 +68,7 @@ int lt_uprobe_locate(struct lt_function *fn, unsigned long *bases,
 	    fn->file->f_op->read)
 		return lt_fail(message, -EBADF, "%s is not a file of code",
 			       plan->object);
+	fn->file_bytes = i_size_read(file_inode(fn->file));
 	for (i = 0; i < plan->nr_codes; i++)
 		bases[i] = plan->codes[i].file_offset;
 	for (i = 0; i < plan->nr_sites; i++) {
@@ -116,4 +118,8 @@ void lt_uprobe_unregister(struct lt_function *fn)
 	}
 	if (any)
 		uprobe_unregister_sync();
+	/* The results must not keep a file system from being unmounted. */
+	if (fn->file)
+		fput(fn->file);
+	fn->file = NULL;
 }

@@ -40,9 +40,12 @@ static nokprobe_inline void end(struct visit *v, s64 before_ticks)
 
 static nokprobe_inline void begin(struct visit *v)
 {
-	v->call = lt_call_begin(v->site, v->frame, v->now);
+	s64 ticks = lt_clock() - v->now;
+
+	v->call = lt_call_begin(v->site, v->frame);
 	if (!v->call)
 		return;
+	v->call->entry_cost_ticks += ticks;
 	if (v->site->fn->user && on_sig_stack(v->frame - 1))
 		lt_call_rare(v->call)->on_signal_stack = true;
 	v->now = v->call->start_ticks;
@@ -62,21 +65,13 @@ static nokprobe_inline bool enter_part(struct visit *v)
 		if (call->rare.nr_parts == LT_MAX_PARTS)
 			return false;
 		call->rare.outer_frames[call->rare.nr_parts++] = call->frame;
-		call->frame = v->frame;
+		lt_call_set_frame(call, call->fn, v->frame);
 		v->new_frame = true;
 	}
 	v->call = call;
 	pass(v);
 	return true;
 }
-
-void lt_visit_leave_part(struct lt_call *call, const struct lt_site *site,
-			 u64 now)
-{
-	call->frame = call->rare.outer_frames[--call->rare.nr_parts];
-	lt_log_resume(call, now - (site ? lt_site_cost(site) : 0));
-}
-NOKPROBE_SYMBOL(lt_visit_leave_part);
 
 static nokprobe_inline void enter_function(struct visit *v)
 {
@@ -155,8 +150,8 @@ static nokprobe_inline bool leave(struct visit *v)
 	struct lt_call *call = v->call;
 
 	if (site->fn->user && call->rare.nr_parts) {
-		lt_visit_leave_part(call, v->logged ? NULL : site, v->now);
-		return true;
+		lt_call_leave_part(call);
+		return false;
 	}
 	if (site->does & LT_DOES_TAIL && comes_back(v)) {
 		lt_call_rare(call)->tailed = true;
@@ -193,3 +188,21 @@ bool lt_visit(const struct lt_site *site, struct pt_regs *regs)
 	return v.new_frame;
 }
 NOKPROBE_SYMBOL(lt_visit);
+
+/* A return from a part, or with newer calls still open. */
+void lt_visit_return(struct lt_function *fn, unsigned long frame,
+		     struct pt_regs *regs, u64 now)
+{
+	struct lt_call *call = lt_chain_find(fn, frame, now);
+
+	if (!call)
+		return;
+	lt_chain_end_above(call, now);
+	if (!call->rare.nr_parts) {
+		lt_call_end(call, fn->return_site, regs, now);
+		return;
+	}
+	lt_call_leave_part(call);
+	lt_log_resume(call, now - lt_site_cost(fn->return_site));
+}
+NOKPROBE_SYMBOL(lt_visit_return);

@@ -13,7 +13,7 @@ static __always_inline unsigned long lt_site_frame(const struct lt_site *site,
 }
 
 bool lt_visit(const struct lt_site *site, struct pt_regs *regs);
-void lt_visit_leave_part(struct lt_call *call, const struct lt_site *site,
-			 u64 now);
+void lt_visit_return(struct lt_function *fn, unsigned long frame,
+		     struct pt_regs *regs, u64 now);
 
 #endif

@@ -143,7 +143,7 @@ NOKPROBE_SYMBOL(lt_arch_stack);
 
 #define FIVE_BYTES "movl $0, %%eax"
 #define TWO_BYTES "movl %%eax, %%eax"
-#define REFERENCE(fn) SITE(fn, 1, FIVE_BYTES)
+#define REFERENCE(fn) SITE(fn, 0, FIVE_BYTES)
 #define SAMPLE(nojump, code) \
 	SITE(lt_ruler_outer, nojump, code) REFERENCE(lt_ruler_outer)
 #define FRAME "b"(__builtin_frame_address(0) + 2 * sizeof(long))
@@ -174,8 +174,8 @@ __visible noinline notrace void lt_ruler_outer(void)
 		     FIVE_BYTES "\n"
 		     REFERENCE(lt_ruler_outer)
 		     REFERENCE(lt_ruler_outer)
-		     /* Can become a jump. */
-		     SAMPLE(0, FIVE_BYTES)
+		     /* Could become a jump like those, but must not. */
+		     SAMPLE(1, FIVE_BYTES)
 		     /* Could, if the next probe were not so near. */
 		     SAMPLE(0, TWO_BYTES)
 		     /* Cannot, because of the branch. */
