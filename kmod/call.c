@@ -3,9 +3,11 @@
 
 #include <linux/uaccess.h>
 
+#include "compat.h"
 #include "filter.h"
 #include "log.h"
 #include "pool.h"
+#include "visit.h"
 
 DEFINE_PER_CPU_ALIGNED(struct lt_cpu, lt_cpu);
 
@@ -40,12 +42,12 @@ void lt_call_waste(s64 ticks)
 NOKPROBE_SYMBOL(lt_call_waste);
 
 /* Returns NULL, and counts that, if the call is filtered out or missed. */
-struct lt_call *lt_call_begin(const struct lt_site *site, unsigned long frame)
+static __always_inline struct lt_call *begin(const struct lt_site *site,
+					     unsigned long frame)
 {
 	struct lt_call *call, *parent = __this_cpu_read(lt_cpu.top);
 	struct lt_function *fn = site->fn;
 	struct lt_tally *tally = this_cpu_read(fn->banks->live);
-	u64 now = lt_clock();
 	u32 callers = 0;
 
 	if (unlikely(parent) && lt_call_is_ours(parent))
@@ -65,7 +67,12 @@ struct lt_call *lt_call_begin(const struct lt_site *site, unsigned long frame)
 	call->parent = parent;
 	call->generation = tally->generation;
 	call->callers = callers;
-	call->node = unlikely(callers) ? find_node(fn, parent) : LT_ROOT_NODE;
+	call->node = LT_ROOT_NODE;
+	if (unlikely(parent)) {
+		call->dirty = true;
+		if (callers)
+			call->node = find_node(fn, parent);
+	}
 	call->preempt_count = preempt_count();
 	call->owner = current;
 	call->task.tid = current->pid;
@@ -79,8 +86,12 @@ struct lt_call *lt_call_begin(const struct lt_site *site, unsigned long frame)
 
 	call->start_ticks = lt_clock();
 	call->log[0].ticks = call->start_ticks;
-	call->entry_cost_ticks = site->before_ticks + call->start_ticks - now;
 	return call;
+}
+
+struct lt_call *lt_call_begin(const struct lt_site *site, unsigned long frame)
+{
+	return begin(site, frame);
 }
 NOKPROBE_SYMBOL(lt_call_begin);
 
@@ -109,7 +120,7 @@ NOKPROBE_SYMBOL(hand_up);
 void lt_call_hand_up(struct lt_call *call)
 {
 	struct lt_call_rare *rare = lt_call_rare(call);
-	s64 cost_ticks = call->entry_cost_ticks + lt_log_cost(call);
+	s64 cost_ticks = rare->entry_cost_ticks + lt_log_cost(call);
 
 	hand_up(call, cost_ticks);
 	memcpy(rare->handed_ticks, rare->sum_ticks, sizeof(rare->sum_ticks));
@@ -133,13 +144,13 @@ static void tell_callers(const struct lt_call *call, s64 total_ticks)
 }
 NOKPROBE_SYMBOL(tell_callers);
 
-/* The rare reasons not to count a call whose corrected time is @total_ticks. */
-static bool is_wanted(struct lt_call *call, struct lt_tally *tally,
-		      s64 total_ticks)
+/* The rare reasons not to count a call. */
+static noinline bool is_wanted(struct lt_call *call, struct lt_tally *tally)
 {
 	if (call->generation != tally->generation)
 		return false;
-	if (total_ticks < call->fn->slower_than_ticks) {
+	if (lt_log_raw_ticks(call) - lt_log_cost(call) <
+	    call->fn->slower_than_ticks) {
 		tally->filtered++;
 		return false;
 	}
@@ -152,30 +163,6 @@ static bool is_wanted(struct lt_call *call, struct lt_tally *tally,
 	return true;
 }
 NOKPROBE_SYMBOL(is_wanted);
-
-/* Adds a call to the tally, and returns its corrected time. */
-static __always_inline s64 count(struct lt_call *call, struct lt_tally *tally,
-				 u64 raw_ticks)
-{
-	struct lt_node *node = &tally->nodes[call->node];
-	s64 total_ticks = lt_log_fold(call, tally);
-	unsigned int sum;
-
-	lt_row_add(&tally->whole, total_ticks);
-	tally->whole.sum_ticks[LT_SUM_COST] += raw_ticks - total_ticks;
-	node->calls++;
-	node->total_ticks += total_ticks;
-	node->self_ticks += total_ticks;
-	if (unlikely(call->dirty)) {
-		node->self_ticks -= call->rare.children_ticks;
-		for (sum = LT_SUM_SLEEP; sum < LT_NR_SUMS; sum++)
-			tally->whole.sum_ticks[sum] +=
-				call->rare.sum_ticks[sum];
-	}
-	if (unlikely(call->callers))
-		tell_callers(call, total_ticks);
-	return total_ticks;
-}
 
 /* Inlined calls in one frame need not end in order. */
 static __always_inline void unlink(struct lt_call *call)
@@ -191,17 +178,98 @@ static __always_inline void unlink(struct lt_call *call)
 	child->parent = call->parent;
 }
 
-static void clean(struct lt_call *call)
+/* Of a call that counts, what only one with callers or rare events has. */
+static noinline void count_rare(struct lt_call *call, struct lt_tally *tally,
+				s64 total_ticks)
 {
-	if (call->rare.stage)
+	unsigned int sum;
+
+	tally->nodes[call->node].self_ticks -= call->rare.children_ticks;
+	for (sum = LT_SUM_SLEEP; sum < LT_NR_SUMS; sum++)
+		tally->whole.sum_ticks[sum] += call->rare.sum_ticks[sum];
+	if (call->callers)
+		tell_callers(call, total_ticks);
+}
+NOKPROBE_SYMBOL(count_rare);
+
+/* Adds a call to the tally, and returns what probes added to its time. */
+static __always_inline s64 count(struct lt_call *call, struct lt_tally *tally,
+				 const struct lt_site *site,
+				 struct pt_regs *regs)
+{
+	s64 total_ticks = lt_log_fold(call, tally);
+	s64 cost_ticks = lt_log_raw_ticks(call) - total_ticks;
+	struct lt_node *node = &tally->nodes[call->node];
+
+	lt_row_add(&tally->whole, total_ticks);
+	tally->whole.sum_ticks[LT_SUM_COST] += cost_ticks;
+	node->calls++;
+	node->total_ticks += total_ticks;
+	node->self_ticks += total_ticks;
+	if (unlikely(call->dirty))
+		count_rare(call, tally, total_ticks);
+	if (unlikely(total_ticks > tally->slow_floor_ticks))
+		lt_slow_keep(tally, call, total_ticks, site, regs);
+	return cost_ticks;
+}
+
+/*
+ * Passes on what probes added, and clears the record. Returns the part of that
+ * cost which is not the call's own.
+ */
+static noinline s64 close_rare(struct lt_call *call, s64 cost_ticks)
+{
+	struct lt_call_rare *rare = &call->rare;
+	s64 others_ticks = rare->nested_cost_ticks - rare->entry_cost_ticks;
+
+	if (call->parent)
+		hand_up(call, cost_ticks + rare->entry_cost_ticks);
+	__this_cpu_sub(lt_cpu.spent_ticks, rare->guarded_ticks);
+	if (rare->stage)
 		lt_log_drop_stage(call);
-	if (call->rare.spilled)
+	if (rare->spilled)
 		memset(call->row_ticks, 0,
 		       (call->fn->nr_rows + 1) * sizeof(s64));
-	memset(&call->rare, 0, sizeof(call->rare));
+	memset(rare, 0, sizeof(*rare));
 	call->dirty = false;
+	return others_ticks;
 }
-NOKPROBE_SYMBOL(clean);
+NOKPROBE_SYMBOL(close_rare);
+
+/*
+ * Ends @call at the time @now; the handler's own cost counts from @since.
+ * Returns the tally that has counted it, or NULL.
+ */
+static __always_inline struct lt_tally *end(struct lt_call *call,
+					    const struct lt_site *site,
+					    struct pt_regs *regs, u64 now,
+					    u64 since)
+{
+	struct lt_function *fn = call->fn;
+	struct lt_tally *tally = this_cpu_read(fn->banks->live);
+	s64 cost_ticks = -since;
+
+	lt_log_add(call, fn->return_site->step, now);
+	if (likely(call->generation == tally->generation &&
+		   !fn->slower_than_ticks) ||
+	    is_wanted(call, tally)) {
+		cost_ticks += count(call, tally, site, regs);
+	} else {
+		cost_ticks += lt_log_cost(call);
+		tally = NULL;
+	}
+	unlink(call);
+
+	cost_ticks += lt_clock();
+	if (unlikely(call->dirty))
+		cost_ticks -= close_rare(call, cost_ticks);
+	__this_cpu_add(lt_cpu.spent_ticks, cost_ticks);
+	if (likely(tally))
+		tally->overhead_ticks += cost_ticks;
+	WRITE_ONCE(call->fn, NULL);
+	lt_pool_put(call);
+	return tally;
+}
 
 /*
  * Ends @call, which is in this CPU's chain, at the time @now. Without @site and
@@ -210,45 +278,54 @@ NOKPROBE_SYMBOL(clean);
 void lt_call_end(struct lt_call *call, const struct lt_site *site,
 		 struct pt_regs *regs, u64 now)
 {
-	struct lt_function *fn = call->fn;
-	struct lt_tally *tally = this_cpu_read(fn->banks->live);
-	u64 since = likely(site) ? now - site->after_ticks : lt_clock();
-	s64 raw_ticks = now - call->start_ticks;
-	s64 total_ticks, cost_ticks, own_ticks;
-	bool wanted = true;
+	u64 since = site ? now - site->after_ticks : lt_clock();
+	struct lt_tally *tally = end(call, site, regs, now, since);
 
-	lt_log_add(call, fn->return_site->step, now);
-	if (unlikely(call->generation != tally->generation ||
-		     fn->slower_than_ticks)) {
-		total_ticks = raw_ticks - lt_log_cost(call);
-		wanted = is_wanted(call, tally, total_ticks);
-	}
-	if (likely(wanted)) {
-		total_ticks = count(call, tally, raw_ticks);
-		if (unlikely(!site))
-			tally->unwound++;
-		else if (unlikely(site->does & LT_DOES_TAIL))
-			tally->cut_short++;
-		if (unlikely(total_ticks > tally->slow_floor_ticks))
-			lt_slow_keep(tally, call, total_ticks, site, regs);
-	}
-	unlink(call);
-
-	cost_ticks = call->entry_cost_ticks + raw_ticks - total_ticks +
-		     lt_clock() - since;
-	own_ticks = cost_ticks - call->rare.nested_cost_ticks;
-	__this_cpu_add(lt_cpu.spent_ticks,
-		       own_ticks - call->rare.guarded_ticks);
-	if (likely(wanted))
-		tally->overhead_ticks += own_ticks;
-	if (unlikely(call->parent))
-		hand_up(call, cost_ticks);
-	if (unlikely(call->dirty))
-		clean(call);
-	WRITE_ONCE(call->fn, NULL);
-	lt_pool_put(call);
+	if (tally && !site)
+		tally->unwound++;
+	else if (tally && site->does & LT_DOES_TAIL)
+		tally->cut_short++;
 }
 NOKPROBE_SYMBOL(lt_call_end);
+
+/* Returns 0 if the return is to be caught. */
+int lt_call_on_entry(struct kretprobe_instance *ri, struct pt_regs *regs)
+{
+	struct lt_site *site =
+		container_of(get_kretprobe(ri), struct lt_site, rp);
+	struct lt_call_data *data = (void *)ri->data;
+
+	data->fn = site->fn;
+	data->frame = lt_site_frame(site, regs);
+	if (unlikely(site->does != LT_DOES_ENTRY ||
+		     !READ_ONCE(data->fn->measuring)))
+		return !lt_visit(site, regs);
+	if (likely(begin(site, data->frame)))
+		return 0;
+	lt_call_waste(lt_site_cost(site));
+	return 1;
+}
+NOKPROBE_SYMBOL(lt_call_on_entry);
+
+int lt_call_on_return(struct kretprobe_instance *ri, struct pt_regs *regs)
+{
+	u64 now = lt_clock();
+	const struct lt_call_data *data = (void *)ri->data;
+	struct lt_call *call = __this_cpu_read(lt_cpu.top);
+	struct lt_function *fn = data->fn;
+
+	if (unlikely(!READ_ONCE(fn->measuring)))
+		return 0;
+	lt_compat_set_return_address(ri, regs);
+	if (likely(call && call->frame == data->frame && call->fn == fn &&
+		   !call->rare.nr_parts))
+		end(call, fn->return_site, regs, now,
+		    now - fn->return_site->after_ticks);
+	else
+		lt_visit_return(fn, data->frame, regs, now);
+	return 0;
+}
+NOKPROBE_SYMBOL(lt_call_on_return);
 
 /* Where a call in a program returns to, as an offset in the file of @site. */
 bool lt_call_user_return(const struct lt_call *call, const struct lt_site *site,

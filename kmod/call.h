@@ -24,6 +24,7 @@ struct lt_call_rare {
 	s64 handed_ticks[LT_NR_SUMS]; /* and how much the parent has */
 	s64 nested_cost_ticks; /* the part of LT_SUM_COST that callees caused */
 	s64 children_ticks;
+	s64 entry_cost_ticks; /* a kretprobe's is counted with its return */
 
 	/* Of the pieces of the log that have been folded. */
 	s64 folded_ticks; /* the hits that ended in them */
@@ -60,13 +61,12 @@ struct lt_call {
 	struct lt_entry *limit; /* NULL sends the next hit down the slow path */
 	struct lt_call *parent;
 	u64 start_ticks;
-	s64 entry_cost_ticks;
 	u32 generation;
 	u32 row; /* that the log starts in, or LT_NONE */
 	u32 callers; /* a bit for each function that led to this call */
 	u32 node;
 	int preempt_count;
-	bool dirty; /* rare or row_ticks is in use */
+	bool dirty; /* it has a parent, or rare is in use */
 	struct task_struct *owner; /* only ever compared */
 	struct lt_task task;
 
@@ -134,6 +134,14 @@ static __always_inline void lt_call_charge(struct lt_call *call,
 	call->limit = NULL;
 }
 
+/* What a kretprobe's instance carries from the entry to the return. */
+struct lt_call_data {
+	struct lt_function *fn;
+	unsigned long frame;
+};
+
+int lt_call_on_entry(struct kretprobe_instance *ri, struct pt_regs *regs);
+int lt_call_on_return(struct kretprobe_instance *ri, struct pt_regs *regs);
 struct lt_call *lt_call_begin(const struct lt_site *site, unsigned long frame);
 void lt_call_end(struct lt_call *call, const struct lt_site *site,
 		 struct pt_regs *regs, u64 now);

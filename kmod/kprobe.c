@@ -2,6 +2,7 @@
 
 #include <linux/uaccess.h>
 
+#include "call.h"
 #include "denylist.h"
 #include "kprobe.h"
 #include "message.h"
@@ -123,9 +124,9 @@ static int register_entry(struct lt_site *site, unsigned int maxactive)
 	/* A kretprobe has no post-handler to keep it a trap. */
 	if (site->place->nojump)
 		return -EOPNOTSUPP;
-	site->rp.entry_handler = lt_probe_entry;
-	site->rp.handler = lt_probe_return;
-	site->rp.data_size = sizeof(struct lt_probe_data);
+	site->rp.entry_handler = lt_call_on_entry;
+	site->rp.handler = lt_call_on_return;
+	site->rp.data_size = sizeof(struct lt_call_data);
 	site->rp.maxactive = nr_instances(maxactive);
 	return register_kretprobe(&site->rp);
 }

@@ -2,11 +2,6 @@
 
 #include "log.h"
 
-static __always_inline bool is_sum(u32 step)
-{
-	return step <= LT_NR_SUMS;
-}
-
 void lt_log_add_sums(struct lt_call *call)
 {
 	struct lt_call_rare *rare = &call->rare;
@@ -23,60 +18,6 @@ void lt_log_add_sums(struct lt_call *call)
 	}
 }
 NOKPROBE_SYMBOL(lt_log_add_sums);
-
-/* Time before the first line goes to the first line. */
-static __always_inline unsigned int first_row(const struct lt_call *call)
-{
-	const struct lt_entry *entry = call->log;
-
-	if (likely(call->row != LT_NONE))
-		return call->row;
-	while (++entry < call->pos)
-		if (!is_sum(entry->step))
-			return lt_step_site(call->fn, entry->step)->row;
-	return call->fn->nr_rows;
-}
-
-/*
- * Adds the log's steps, and the hits that end in it, to @tally. Returns the
- * corrected time of all the hits that the call has ended.
- */
-s64 lt_log_fold(struct lt_call *call, struct lt_tally *tally)
-{
-	const struct lt_entry *entry = call->log, *end = call->pos;
-	struct lt_step *first = (void *)tally + entry->step;
-	struct lt_row *row = &tally->rows[first_row(call)];
-	u64 start = entry->ticks - call->rare.hit_ticks;
-	s64 total = call->rare.folded_ticks;
-
-	while (++entry < end) {
-		struct lt_step *step = first;
-
-		if (unlikely(step->to != entry->step)) {
-			if (is_sum(entry->step)) {
-				row->sum_ticks[entry->step - 1] += entry->ticks;
-				if (entry->step - 1 == LT_SUM_COST)
-					start += entry->ticks;
-				continue;
-			}
-			step = lt_tally_step(tally, first, entry->step);
-		}
-		step->count++;
-		start += step->cost_ticks;
-		row->sum_ticks[LT_SUM_COST] += step->cost_ticks;
-		if (likely(step->row)) {
-			s64 ticks = entry->ticks - start;
-
-			total += ticks;
-			lt_row_add(row, ticks);
-			start = entry->ticks;
-			row = step->row;
-		}
-		first = (void *)tally + step->to;
-	}
-	return total;
-}
-NOKPROBE_SYMBOL(lt_log_fold);
 
 /* Where a walk over a log has got to. */
 struct walk {
@@ -97,7 +38,7 @@ static __always_inline void walk_log(const struct lt_call *call, struct walk *w,
 	*w = (struct walk){
 		.site = lt_step_site(call->fn, entry->step),
 		.ticks = entry->ticks,
-		.row = first_row(call),
+		.row = lt_log_first_row(call),
 		.hit_ticks = call->rare.hit_ticks,
 		.hit_raw_ticks = call->rare.hit_raw_ticks,
 	};
@@ -105,7 +46,7 @@ static __always_inline void walk_log(const struct lt_call *call, struct walk *w,
 		const struct lt_site *to = NULL;
 		s64 raw = 0, cost = 0;
 
-		if (!is_sum(entry->step)) {
+		if (!lt_log_is_sum(entry->step)) {
 			to = lt_step_site(call->fn, entry->step);
 			cost = w->site->after_ticks + to->before_ticks;
 			raw = entry->ticks - w->ticks;
@@ -237,7 +178,7 @@ u64 lt_log_last_ticks(const struct lt_call *call)
 {
 	const struct lt_entry *entry = call->pos - 1;
 
-	while (is_sum(entry->step))
+	while (lt_log_is_sum(entry->step))
 		entry--;
 	return entry->ticks;
 }
@@ -259,7 +200,7 @@ unsigned int lt_log_peek(const struct lt_call *call,
 		u32 step = READ_ONCE(entry->step);
 		const struct lt_site *to;
 
-		if (is_sum(step) || step >= fn->return_site->step)
+		if (lt_log_is_sum(step) || step >= fn->return_site->step)
 			continue;
 		to = lt_step_site(fn, step);
 		if (from && lt_site_starts_hit(from, to)) {

@@ -40,14 +40,13 @@ static nokprobe_inline void end(struct visit *v, s64 before_ticks)
 
 static nokprobe_inline void begin(struct visit *v)
 {
-	s64 ticks = lt_clock() - v->now;
-
 	v->call = lt_call_begin(v->site, v->frame);
 	if (!v->call)
 		return;
-	v->call->entry_cost_ticks += ticks;
+	lt_call_rare(v->call)->entry_cost_ticks = v->site->before_ticks +
+						  v->call->start_ticks - v->now;
 	if (v->site->fn->user && on_sig_stack(v->frame - 1))
-		lt_call_rare(v->call)->on_signal_stack = true;
+		v->call->rare.on_signal_stack = true;
 	v->now = v->call->start_ticks;
 	v->logged = true;
 	v->new_frame = true;
