@@ -29,35 +29,42 @@ struct metrics {
 	u32 nr_series;
 };
 
+enum owner {
+	OF_FUNCTION,
+	OF_CALLS,
+	OF_HITS
+};
+
+#define IN_FUNCTION(field) offsetof(struct profile_function, field)
+#define IN_TIMES(field) offsetof(struct profile_times, field)
+
 static const struct gauge {
 	const char *name;
 	const char *help;
+	enum owner owner;
 	size_t offset;
 	u32 has;
-	bool of_times; /* the offset is in struct profile_times */
-	bool of_lines;
 } gauges[] = {
-#define COUNT(field, bit) offsetof(struct profile_function, field), bit, false
-#define TIME(field, bit) offsetof(struct profile_times, field), bit, true
-	{ "calls_in_flight", "Calls that have not returned",
-	  COUNT(in_flight, HAS_BOOKS), false },
-	{ "calls_missed", "Calls that could not be measured",
-	  COUNT(missed, HAS_BOOKS), false },
-	{ "calls_filtered", "Calls that the filters left out",
-	  COUNT(filtered, HAS_BOOKS), false },
-	{ "call_self_seconds", "Time outside other measured calls",
-	  COUNT(self_ns, 0), false },
-	{ "call_max_seconds", "The longest call", TIME(max_ns, HAS_MAX),
-	  false },
-	{ "call_sleep_seconds", "Time asleep", TIME(sleep_ns, HAS_WAITS),
-	  false },
-	{ "call_runq_seconds", "Time waiting for a CPU",
-	  TIME(runq_ns, HAS_WAITS), false },
-	{ "line_max_seconds", "The longest hit", TIME(max_ns, HAS_MAX), true },
-	{ "line_sleep_seconds", "Time asleep", TIME(sleep_ns, HAS_WAITS),
-	  true },
-	{ "line_runq_seconds", "Time waiting for a CPU",
-	  TIME(runq_ns, HAS_WAITS), true },
+	{ "calls_in_flight", "Calls that have not returned", OF_FUNCTION,
+	  IN_FUNCTION(in_flight), HAS_BOOKS },
+	{ "calls_missed", "Calls that could not be measured", OF_FUNCTION,
+	  IN_FUNCTION(missed), HAS_BOOKS },
+	{ "calls_filtered", "Calls that the filters left out", OF_FUNCTION,
+	  IN_FUNCTION(filtered), HAS_BOOKS },
+	{ "call_self_seconds", "Time outside other measured calls", OF_FUNCTION,
+	  IN_FUNCTION(self_ns), 0 },
+	{ "call_max_seconds", "The longest call", OF_CALLS, IN_TIMES(max_ns),
+	  HAS_MAX },
+	{ "call_sleep_seconds", "Time asleep", OF_CALLS, IN_TIMES(sleep_ns),
+	  HAS_WAITS },
+	{ "call_runq_seconds", "Time waiting for a CPU", OF_CALLS,
+	  IN_TIMES(runq_ns), HAS_WAITS },
+	{ "line_max_seconds", "The longest hit", OF_HITS, IN_TIMES(max_ns),
+	  HAS_MAX },
+	{ "line_sleep_seconds", "Time asleep", OF_HITS, IN_TIMES(sleep_ns),
+	  HAS_WAITS },
+	{ "line_runq_seconds", "Time waiting for a CPU", OF_HITS,
+	  IN_TIMES(runq_ns), HAS_WAITS },
 };
 
 static void print_label(FILE *out, const char *key, const char *value)
@@ -168,15 +175,15 @@ static void print_hits(FILE *out, const struct series *s)
 
 static void print_gauge(struct metrics *m, const struct gauge *gauge)
 {
-	bool first = true;
+	bool of_times = gauge->owner != OF_FUNCTION, first = true;
 
 	for (const struct series *s = m->series; s < m->series + m->nr_series;
 	     s++) {
-		const void *owner = gauge->of_times ? (void *)s->times : s->fn;
-		u32 has = gauge->of_times ? s->times->has : s->fn->has;
+		const void *owner = of_times ? (void *)s->times : s->fn;
+		u32 has = of_times ? s->times->has : s->fn->has;
 		u64 value = *(const u64 *)(owner + gauge->offset);
 
-		if (gauge->of_lines != !!s->line || gauge->has & ~has)
+		if ((gauge->owner == OF_HITS) != !!s->line || gauge->has & ~has)
 			continue;
 		if (first)
 			print_family(m->out, gauge->name, "gauge", gauge->help);

@@ -162,9 +162,10 @@ static void measure(struct table *t)
 		if (!is_shown(t, line))
 			continue;
 		t->row_columns = max(t->row_columns,
-				     (int)strlen(show_row(t->fn, i).text));
-		t->hits_columns = max(t->hits_columns,
-				      (int)strlen(show_count(line->hits).text));
+				     text_columns(show_row(t->fn, i).text));
+		t->hits_columns =
+			max(t->hits_columns,
+			    text_columns(show_count(line->hits).text));
 		if (line->source && indent_of(line->source))
 			t->least_indent =
 				min(t->least_indent, indent_of(line->source));

@@ -7,17 +7,17 @@
 
 #define add(to, from, field) \
 	((to)->field = profile_sum((to)->field, (from)->field))
-#define raise(to, from, field) ((to)->field = max((to)->field, (from)->field))
+#define keep_max(to, from, field) \
+	((to)->field = max((to)->field, (from)->field))
 #define swap(a, b)                         \
 	do {                               \
 		__auto_type swapped = (a); \
 		(a) = (b);                 \
 		(b) = swapped;             \
 	} while (0)
-#define move_items(to, from, list)                \
-	while ((from)->nr_##list)                 \
-	*array_add((to)->list, (to)->nr_##list) = \
-		(from)->list[--(from)->nr_##list]
+#define move_last(to, from, list)                  \
+	(*array_add((to)->list, (to)->nr_##list) = \
+		 (from)->list[--(from)->nr_##list])
 
 void merge_warning(struct profile_strings *warnings, const char *text)
 {
@@ -44,7 +44,7 @@ static void merge_times(struct profile_times *to, u64 to_hits,
 	add(to, from, raw_ns);
 	add(to, from, sleep_ns);
 	add(to, from, runq_ns);
-	raise(to, from, max_ns);
+	keep_max(to, from, max_ns);
 	to->min_ns = min(to->min_ns, from->min_ns);
 	if (!from->histogram) {
 		free(to->histogram);
@@ -82,7 +82,7 @@ static bool merge_line(struct profile_line *to, struct profile_line *from)
 	}
 	merge_times(&to->times, to->hits, &from->times, from->hits);
 	add(to, from, hits);
-	raise(to, from, noise_ns);
+	keep_max(to, from, noise_ns);
 	if (!to->source)
 		swap(to->source, from->source);
 	for (u32 i = 0; i < from->callees.nr; i++)
@@ -129,13 +129,13 @@ static void merge_counts(struct profile_function *to,
 	add(to, from, unwound);
 	add(to, from, self_ns);
 	add(to, from, overhead_ns);
-	raise(to, from, noise_ns);
-	raise(to, from, probes.jump);
-	raise(to, from, probes.trap);
-	raise(to, from, probes.ftrace);
-	raise(to, from, probes.uprobe);
-	raise(to, from, probes.refused);
-	raise(to, from, probes.changed);
+	keep_max(to, from, noise_ns);
+	keep_max(to, from, probes.jump);
+	keep_max(to, from, probes.trap);
+	keep_max(to, from, probes.ftrace);
+	keep_max(to, from, probes.uprobe);
+	keep_max(to, from, probes.refused);
+	keep_max(to, from, probes.changed);
 	to->gone |= from->gone;
 }
 
@@ -151,9 +151,12 @@ int merge_function(struct profile_function *to, struct profile_function *from)
 				"Some runs timed a line that others charged to its neighbour.");
 	for (u32 i = 0; i < from->warnings.nr; i++)
 		merge_warning(&to->warnings, from->warnings.items[i]);
-	move_items(to, from, edges);
-	move_items(to, from, slowest);
-	move_items(to, from, oldest);
+	while (from->nr_edges)
+		move_last(to, from, edges);
+	while (from->nr_slowest)
+		move_last(to, from, slowest);
+	while (from->nr_oldest)
+		move_last(to, from, oldest);
 	if (!to->nr_context) {
 		swap(to->context, from->context);
 		swap(to->nr_context, from->nr_context);

@@ -6,7 +6,7 @@
 
 /* A wrong line number must not drag a whole file into the profile. */
 #define MAX_CONTEXT_LINES 5000
-#define MAX_SOURCE_BYTES 1000
+#define MAX_SOURCE_BYTES 1000UL
 
 struct profile *profile_new(void)
 {
@@ -66,7 +66,7 @@ void profile_histogram_add(struct profile_times *times, u32 bucket, u64 count)
 
 static char *copy_line(const char *text)
 {
-	size_t len = min(strcspn(text, "\n"), (size_t)MAX_SOURCE_BYTES);
+	size_t len = min(strcspn(text, "\n"), MAX_SOURCE_BYTES);
 
 	while (len && isspace((u8)text[len - 1]))
 		len--;
