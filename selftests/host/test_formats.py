@@ -135,6 +135,9 @@ def flames(profile, *options):
 def test_folded():
     for profile in every_kind():
         ktap.contains(flames(profile), ("all", total_ns(profile)))
+        # Newer flame graph tools read two numbers as a before and an after.
+        ktap.eq(re.findall(r" \d+ \d+\n", report(profile, "--format=folded")),
+                [], "second counts")
     ktap.contains(flames(profiles.with_lines()), ("serve.c:14 commit", 90 * MS))
     ktap.eq(sorted(flames(profiles.with_tree(), "--depth=2")),
             [("all", MS), ("emit", 200 * US), ("main", MS),
