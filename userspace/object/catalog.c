@@ -7,7 +7,23 @@
 #include "object/process.h"
 #include "object/text.h"
 
-/* A debug file's .modinfo is empty, which leaves the name of the file. */
+static char *loaded_module_with(const char *build_id)
+{
+	char *found = NULL;
+	size_t nr;
+	__autofree char **names = live_modules(&nr);
+
+	for (size_t i = 0; i < nr; i++) {
+		__autofree char *id = found ? NULL : build_id_of_live(names[i]);
+
+		if (id && same_text(id, build_id))
+			found = names[i];
+		else
+			free(names[i]);
+	}
+	return found;
+}
+
 static char *name_of_image(struct image *image)
 {
 	const char *name;
@@ -17,8 +33,13 @@ static char *name_of_image(struct image *image)
 	if (image->kind == OBJECT_PROGRAM)
 		return xasprintf("%s%s", strchr(image->path, '/') ? "" : "./",
 				 image->path);
-	name = module_info(image, "name") ?: basename(image->path);
-	return module_name_of(name, strcspn(name, "."));
+	name = module_info(image, "name");
+	if (name)
+		return module_name_of(name, strlen(name));
+	/* A separate debug file has no .modinfo, and may go by its build ID. */
+	name = basename(image->path);
+	return loaded_module_with(image->build_id) ?:
+		       module_name_of(name, strcspn(name, "."));
 }
 
 static int add_given(struct catalog *catalog, const char *path)
@@ -201,6 +222,8 @@ static int search_system(struct catalog *catalog, struct search *search,
 	for (size_t i = 0; i < catalog->nr_given; i++)
 		if (!strcmp(catalog->given[i].name, name))
 			search_beside(search, catalog->given[i].path);
+	/* A plan for another machine owes nothing to what is installed here. */
+	search->stale_is_expected = !catalog->live && is_given(catalog, name);
 	if (kernel)
 		search_kernel(search);
 	else

@@ -15,13 +15,13 @@
 /* libdw unpacks gzip and xz, but zstd only in some builds. */
 static Elf *begin_zstd(struct image *image)
 {
+	__autofree char *packed = NULL;
+	ZSTD_DCtx *context = ZSTD_createDCtx();
 	ZSTD_outBuffer out = {};
 	ZSTD_inBuffer in = {};
-	__autofree char *packed =
-		file_read(image->path, MAX_UNPACKED_BYTES, &in.size);
-	ZSTD_DCtx *context = ZSTD_createDCtx();
 	size_t left = 1;
 
+	packed = file_read(image->path, MAX_UNPACKED_BYTES, &in.size);
 	in.src = packed;
 	while (packed && context && left && !ZSTD_isError(left) &&
 	       out.pos == out.size && out.size < MAX_UNPACKED_BYTES) {
@@ -233,7 +233,7 @@ static Elf_Scn *section_of_type(struct image *image, unsigned int type,
 bool image_symbol_table(struct image *image, unsigned int type,
 			struct symbol_table *table)
 {
-	Elf_Data *entries, *strings, *indexes;
+	Elf_Data *entries, *strings, *indexes, *versions;
 	GElf_Shdr shdr;
 
 	entries = image_data(section_of_type(image, type, &shdr));
@@ -251,6 +251,10 @@ bool image_symbol_table(struct image *image, unsigned int type,
 	indexes = image_data(section_of_type(image, SHT_SYMTAB_SHNDX, &shdr));
 	if (indexes && indexes->d_size >= table->nr * sizeof(Elf32_Word))
 		table->indexes = indexes->d_buf;
+	versions = image_data(section_of_type(image, SHT_GNU_versym, &shdr));
+	if (type == SHT_DYNSYM && versions &&
+	    versions->d_size >= table->nr * sizeof(Elf64_Versym))
+		table->versions = versions->d_buf;
 	return true;
 }
 

@@ -43,6 +43,7 @@ struct image {
 struct symbol_table {
 	const Elf64_Sym *entries;
 	const Elf32_Word *indexes; /* for SHN_XINDEX, or NULL */
+	const Elf64_Versym *versions; /* of dynamic symbols, or NULL */
 	size_t nr;
 	const char *strings;
 	size_t strings_size;

@@ -46,7 +46,8 @@ void search_offer(struct search *search, struct image *image)
 	if (image->kind != search->kind) {
 		image_close(image);
 	} else if (!same_text(image->build_id, search->build_id)) {
-		if (image->has_dwarf && !search->stale_path) {
+		if (image->has_dwarf && !search->stale_path &&
+		    !search->stale_is_expected) {
 			search->stale_path = xstrdup(image->path);
 			search->stale_build_id =
 				xstrdup(image->build_id ?: "none");
@@ -113,20 +114,11 @@ static __printf(2, 3) void try(struct search *search, const char *fmt, ...)
 	try_as(search, 0, path);
 }
 
-/* Here a file of another build is no surprise, and nothing to complain of. */
 static void try_working_directory(struct search *search, const char *file)
 {
-	bool was_stale = search->stale_path;
-
-	if (!search->build_id)
-		return;
-	try(search, "./%s", file);
-	if (was_stale)
-		return;
-	free(search->stale_path);
-	free(search->stale_build_id);
-	search->stale_path = NULL;
-	search->stale_build_id = NULL;
+	search->stale_is_expected = true;
+	if (search->build_id)
+		try(search, "./%s", file);
 }
 
 static void try_build_id(struct search *search)

@@ -19,6 +19,7 @@ struct search {
 	/* The first debug file that was found but is of another build. */
 	char *stale_path;
 	char *stale_build_id;
+	bool stale_is_expected; /* where the search is now, so it is not kept */
 };
 
 void search_release(struct search *search);

@@ -115,13 +115,18 @@ static int search(struct lookup *lookup)
 		search_inlined(lookup);
 		return 0;
 	}
-	for (size_t i = 0; i < catalog->nr_given; i++)
-		if (search_symbols(lookup, catalog->given[i].name))
+	for (size_t i = 0; i < catalog->nr_given; i++) {
+		const struct given *given = &catalog->given[i];
+
+		/* A program's debug file does not say where the program is. */
+		if ((given->has_code || given->kind != OBJECT_PROGRAM) &&
+		    search_symbols(lookup, given->name))
 			return -1;
+	}
 	search_inlined(lookup);
 	/* A plan from files may be for another kernel than the running one. */
 	if (has_wanted(&lookup->matches) ||
-	    (catalog->nr_given && !catalog->live))
+	    (lookup->nr_objects && !catalog->live))
 		return 0;
 	return search_system(lookup);
 }

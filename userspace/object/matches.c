@@ -134,6 +134,15 @@ static const char *file_of_symbol(struct object *object,
 	return symbol->file;
 }
 
+static bool has_current_version(struct object *object,
+				const struct symbol *symbol)
+{
+	for_each_symbol_of_stem(other, object->symbols, symbol->name)
+		if (other->global && !other->outdated)
+			return true;
+	return false;
+}
+
 static void add_symbol(struct matches *matches, struct object *object,
 		       const struct symbol *symbol, enum fit fit)
 {
@@ -142,6 +151,8 @@ static void add_symbol(struct matches *matches, struct object *object,
 	const struct cu *unit;
 	const char *file;
 
+	if (symbol->outdated && has_current_version(object, symbol))
+		return;
 	new.signature = signature_of_symbol(symbol->name);
 	new.name = target_label(matches->target, name, new.signature);
 	object_load_dwarf(object);

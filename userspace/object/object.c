@@ -236,8 +236,8 @@ static bool is_listed(struct object *object, const struct symbol *symbol)
 
 bool object_is_blacklisted(struct object *object, u64 address)
 {
-	const struct symbol *symbol = object_symbol_at(object, address);
 	__autofree char *stem = NULL;
+	const struct symbol *symbol = object_symbol_at(object, address);
 
 	if (!symbol || object->kind == OBJECT_PROGRAM)
 		return false;

@@ -51,6 +51,7 @@ struct symbol {
 	bool function;
 	bool chooser; /* an ifunc: it only returns the function to call */
 	bool global;
+	bool outdated; /* a version that a library keeps for old programs */
 	/*
 	 * Defined elsewhere. In a module it has an address of its own with no
 	 * bytes; in a program it is a stub in the PLT or a slot in the GOT.

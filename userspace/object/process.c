@@ -49,8 +49,11 @@ static char *resolve(int root, const char *path)
 	__autofree char *prefix = link_of(root);
 	__autofree char *link = NULL;
 
-	/* Before Linux 5.6, an absolute link leads to our own files. */
-	if (fd < 0 && errno == ENOSYS)
+	/*
+	 * Linux before 5.6 lacks the call, and seccomp may hide it. An absolute
+	 * link then leads to our own files.
+	 */
+	if (fd < 0 && errno != ENOENT && errno != ELOOP)
 		fd = openat(root, path + strspn(path, "/"), how.flags);
 	if (fd < 0)
 		return NULL;

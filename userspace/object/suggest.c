@@ -76,9 +76,9 @@ char *suggestions_take(struct suggestions *suggestions)
 	char *text = xstrdup("");
 
 	for (size_t i = 0; i < MAX_SUGGESTIONS && names[i]; i++) {
+		__autofree char *before = text;
 		bool last = i + 1 == MAX_SUGGESTIONS || !names[i + 1];
 		const char *joint = last ? " or " : ", ";
-		__autofree char *before = text;
 
 		text = xasprintf("%s%s%s%s", before,
 				 i ? joint : "; did you mean ", names[i],

@@ -4,6 +4,7 @@
 #include "object/text.h"
 #include "object/x86.h"
 
+#define VERSION_HIDDEN 0x8000
 #define RADIX_BITS 11
 #define RADIX BIT(RADIX_BITS)
 /* How many labels may lie between an address and its function's start. */
@@ -28,6 +29,15 @@ static bool table_mentions(const struct symbol_table *table, const char *text)
 bool symbol_is_part(const struct symbol *symbol)
 {
 	return strstr(symbol->name, ".part.");
+}
+
+static bool is_outdated(const struct symbol_table *table, size_t i)
+{
+	const char *at = strchr(symbol_table_name(table, i), '@');
+
+	if (table->versions)
+		return table->versions[i] & VERSION_HIDDEN;
+	return at && at[1] != '@';
 }
 
 static void add_table(struct symbols *symbols, struct image *image,
@@ -61,6 +71,8 @@ static void add_table(struct symbols *symbols, struct image *image,
 			.function = type == STT_FUNC || type == STT_GNU_IFUNC,
 			.chooser = type == STT_GNU_IFUNC,
 			.global = global,
+			.outdated = image->kind == OBJECT_PROGRAM &&
+				    is_outdated(table, i),
 			.imported = imported,
 		};
 	}

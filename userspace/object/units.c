@@ -408,7 +408,7 @@ static const u8 *unit_bytes(struct units *units, size_t i, size_t *size)
 	const struct extent *extent = &units->extents[i];
 
 	release_behind(units, extent->start);
-	*size = min((size_t)extent->end, units->info->d_size) - extent->start;
+	*size = min(extent->end, units->info->d_size) - extent->start;
 	return (u8 *)units->info->d_buf + extent->start;
 }
 
@@ -474,9 +474,9 @@ static void mark_naming(struct object *object, const char *name, bool *marks)
 const struct cu **units_naming(struct object *object, const char *name,
 			       size_t *nr)
 {
+	__autofree bool *marks = NULL;
 	struct units *units = units_of(object);
 	const struct cu **found = NULL;
-	__autofree bool *marks = NULL;
 
 	while (has_extent(object, units->nr_extents))
 		;
