@@ -279,6 +279,29 @@ def test_debug_link():
     contains(plan(f"{stripped}:plain"), "nodebug=1")
 
 
+def test_split_dwarf():
+    for cc in "g++", "clang++":
+        work = ktap.scratch()
+        run(cc, "-O2", "-g", "-gsplit-dwarf", "-DSALT=1", "-c",
+            SOURCES / "program.cc", cwd=work)
+        run(cc, "-o", "shop", "program.o", cwd=work)
+        has_line(plan(f"{work}/shop:add(int)"), "add_int")
+        has_line(plan(f"{work}/shop:Cart::show"), "method_inlined")
+
+
+def test_versioned_symbol_means_the_current_version():
+    work = ktap.scratch()
+    (work / "versions").write_text("V1 {}; V2 {};")
+    run("gcc", "-g", "-shared", "-fPIC", "-Wl,--version-script=versions", "-xc",
+        "-", "-o", "lib.so", cwd=work, input="""
+        int rand(void), getpid(void);
+        __attribute__((symver("f@V1"))) int old(void) { return getpid(); }
+        __attribute__((symver("f@@V2"))) int new(void) { return rand(); }""")
+    run("strip", "-o", "stripped.so", "lib.so", cwd=work)
+    for name in "lib.so", "stripped.so":
+        eq(values(plan(f"{work}/{name}:f"), "callee", "name"), ["rand"], name)
+
+
 def test_dwz():
     work = ktap.scratch()
     shutil.copy(program(), work / "one")

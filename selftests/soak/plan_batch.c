@@ -55,7 +55,8 @@ int main(int argc, const char **argv)
 	__autofree char *line = NULL;
 	size_t size = 0;
 
-	setrlimit(RLIMIT_DATA, &(struct rlimit){ MAX_HEAP_BYTES, MAX_HEAP_BYTES });
+	setrlimit(RLIMIT_DATA,
+		  &(struct rlimit){ MAX_HEAP_BYTES, MAX_HEAP_BYTES });
 	while (getline(&line, &size, stdin) > 0) {
 		*strchrnul(line, '\n') = '\0';
 		answer(planner, line);

@@ -5,7 +5,8 @@
 
 #define noinline __attribute__((__noinline__))
 
-namespace shop {
+namespace shop
+{
 
 struct Cart {
 	int sum = 0;
@@ -60,7 +61,8 @@ noinline int parse(int x)
 
 } // namespace shop
 
-namespace {
+namespace
+{
 
 noinline int hidden(int x)
 {
