@@ -333,6 +333,13 @@ def test_preloaded_by_the_user():
     contains(done.stderr, "LINETIMES_MAX_PATHS: not a number")
 
 
+def test_saving_while_a_thread_goes_on():
+    (file,), _ = preloaded(build(), "abandons", LINETIMES_MAX_PATHS="50000")
+    text = ktap.tool("report", "--depth=1", file).stdout
+    ktap.lacks(text, "cut short")
+    contains(text, "branch_right")
+
+
 def test_linked_by_the_user():
     program = build("scenes.c", f"gcc {LINKED}")
     (file,), _ = preloaded(program, "plain", LD_PRELOAD="")

@@ -177,21 +177,34 @@ static bool write_all(int fd, const void *data, size_t size)
 	return true;
 }
 
-static bool save(const char *name)
+/* Other threads may still be linking new records into what has been written. */
+static bool write_area(int fd)
 {
 	struct area header = *settings.area;
-	bool written;
-	int fd;
+	uint64_t done = sizeof(header), used;
 
-	fd = open(name, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+	header.end = area_now(header.clock);
+	if (!write_all(fd, &header, sizeof(header)))
+		return false;
+	while ((used = __atomic_load_n(&settings.area->used,
+				       __ATOMIC_ACQUIRE)) > done) {
+		if (!write_all(fd, area_at(done), used - done))
+			return false;
+		done = used;
+	}
+	return true;
+}
+
+static bool save(const char *name)
+{
+	int fd = open(name, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+	bool written;
+
 	if (fd < 0)
 		return false;
 	/* After a fork, the rest of the list is for the parent to save. */
 	process.record->next = 0;
-	header.end = area_now(header.clock);
-	written =
-		write_all(fd, &header, sizeof(header)) &&
-		write_all(fd, settings.area + 1, header.used - sizeof(header));
+	written = write_area(fd);
 	return !close(fd) && written;
 }
 

@@ -256,6 +256,38 @@ static void deep(void)
 	f();
 }
 
+static void branch_right(int depth);
+
+static void branch_left(int depth)
+{
+	if (depth) {
+		branch_left(depth - 1);
+		branch_right(depth - 1);
+	}
+}
+
+static void branch_right(int depth)
+{
+	sink++;
+	branch_left(depth);
+}
+
+static void *brancher(void *unused)
+{
+	branch_left(60);
+	return NULL;
+}
+
+/* Ends while another thread is making a new path with each call. */
+static void abandons(void)
+{
+	pthread_t id;
+
+	pthread_create(&id, NULL, brancher, NULL);
+	while (sink < 3000)
+		nap_ms(1);
+}
+
 static ucontext_t outside, inside;
 
 static void yield(void)
@@ -331,6 +363,7 @@ int main(int argc, char **argv)
 	SCENE(dies);
 	SCENE(plugins);
 	SCENE(deep);
+	SCENE(abandons);
 	SCENE(coroutines);
 	SCENE(lingers);
 	SCENE(scribbles);
