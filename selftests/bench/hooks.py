@@ -22,6 +22,12 @@ ARGUMENT, CALLS = 32, 7049155
 RUNS = 5
 
 
+def profile_of_fib(program, work):
+    ktap.tool("calls", "-o", work / "profile", "--", program, ARGUMENT)
+    functions = json.loads((work / "profile").read_text())["functions"]
+    return next(function for function in functions if function["name"] == "fib")
+
+
 def main():
     work = ktap.scratch()
     program, bare, data = work / "fib", work / "bare.so", work / "uftrace.data"
@@ -41,10 +47,8 @@ def main():
             least_ns[name] = min(least_ns[name], time.monotonic_ns() - start)
         shutil.rmtree(data)
 
-    ktap.tool("calls", "-o", work / "profile", "--", program, ARGUMENT)
-    fib, = (function for function
-            in json.loads((work / "profile").read_text())["functions"]
-            if function["name"] == "fib")
+    fib = min((profile_of_fib(program, work) for _ in range(RUNS)),
+              key=lambda function: function["self_ns"])
     show.table([f"{CALLS:,} calls", "whole run, ms", "ns a call"],
                *([name, ns / 1e6, ns / CALLS] for name, ns in least_ns.items()),
                ["as linetimes reports it", fib["self_ns"] / 1e6,
