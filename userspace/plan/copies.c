@@ -255,31 +255,41 @@ void copies_mark_borders(struct placement *p)
 	for (u32 i = first; i < p->graph.nr_nodes; i++) {
 		if (!p->roles[i].inside)
 			continue;
-		mark_start(p, &p->graph.nodes[i]);
+		if (!p->roles[i].annexed)
+			mark_start(p, &p->graph.nodes[i]);
 		mark_ends(p, &p->graph.nodes[i]);
 	}
 }
 
-/*
- * Moves a border that cannot be probed to the instructions that follow @node.
- * Each node changes sides once at most, so this comes to an end.
- */
-bool copies_move_border(struct placement *p, const struct node *node)
+static void leave_out(struct placement *p, struct role *role)
 {
+	if (role->enters)
+		row_get(p, role->enters)->refused = true;
+	*role = (struct role){};
+}
+
+/*
+ * Moves a border that cannot be probed to the instructions after @node. A node
+ * goes from inside to outside to annexed and no further, so this comes to an end.
+ */
+void copies_move_border(struct placement *p, const struct node *node)
+{
+	const struct unit *host = graph_unit_of(&p->graph, node);
 	struct role *role = role_of(p, node);
 
-	if (role->moved)
-		return false;
-	role->moved = true;
-	if (role->inside) {
-		if (role->enters)
-			row_get(p, role->enters)->refused = true;
-		*role = (struct role){ .moved = true };
-		return true;
+	if (role->annexed) {
+		placement_note(
+			p,
+			"the copies in %s end where no probe can go, and are not measured",
+			host->body->pieces[0].symbol->name);
+		for (u32 i = host->first; i < host->end; i++)
+			p->roles[i] = (struct role){};
+	} else if (role->inside) {
+		leave_out(p, role);
+	} else {
+		for_each_in(edge, node)
+			if (p->roles[edge->node].inside)
+				role->copy = p->roles[edge->node].copy;
+		role->inside = role->annexed = role->copy;
 	}
-	for_each_in(edge, node)
-		if (p->roles[edge->node].inside)
-			role->copy = p->roles[edge->node].copy;
-	role->inside = true;
-	return true;
 }

@@ -47,7 +47,7 @@ struct role {
 	bool inside; /* a call is open here */
 	bool watch;
 	bool recursive; /* in a copy of the function inlined into itself */
-	bool moved; /* into or out of a copy, since no probe fits here */
+	bool annexed; /* to a copy, since no probe here can end its call */
 };
 
 /* Two sites that a call can pass one after the other. */
@@ -160,7 +160,7 @@ int bodies_mark(struct placement *p);
 void bodies_find_outposts(struct placement *p);
 void copies_mark(struct placement *p);
 void copies_mark_borders(struct placement *p);
-bool copies_move_border(struct placement *p, const struct node *node);
+void copies_move_border(struct placement *p, const struct node *node);
 
 /* sites.c: the sites that are needed and for which there is room. */
 int sites_choose(struct placement *p);

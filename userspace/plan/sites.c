@@ -95,7 +95,9 @@ static int make_room(struct placement *p, const struct site *site)
 		give_up_row(p, site);
 	} else if (next && !next->does) {
 		give_up_row(p, next);
-	} else if (!in_host(p, node) || !copies_move_border(p, node)) {
+	} else if (in_host(p, node)) {
+		copies_move_border(p, node);
+	} else {
 		return fail(
 			"%s starts or ends at %s+%#llx, where no probe can go: measure its caller",
 			p->function->name,
