@@ -82,7 +82,8 @@ void rows_add_callees(struct placement *p)
 {
 	for_each_node(node, &p->graph) {
 		struct role *role = role_of(p, node);
-		struct row *row = row_find(p, role->enters);
+		/* The entry takes over the rows that are entered right after it. */
+		struct row *row = row_find(p, role->enters ?: role->owner);
 
 		if (!node->calls || !row || role->does & LT_DOES_HANDOFF)
 			continue;
