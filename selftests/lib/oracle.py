@@ -155,10 +155,10 @@ class Plan:
     def __init__(self, text, binary):
         self.binary, self.faults = binary, []
         self.codes, self.rows, self.sites = [], [], []
-        self.unprobeable = set()
+        self.unprobeable, self.calling = set(), set()
         for line in text.splitlines():
             keyword, *words = line.split()
-            if keyword in ("path", "callee"):
+            if keyword == "path":
                 continue
             fields = dict(word.split("=", 1) for word in words)
             if keyword == "function":
@@ -168,6 +168,8 @@ class Plan:
                 text = urllib.parse.unquote(fields["text"])
                 if "cannot be probed" in text:
                     self.unprobeable.update(map(int, re.findall(r"\d+", text)))
+            elif keyword == "callee":
+                self.calling.add(int(self.rows[-1].get("line", 0)))
             elif keyword == "code":
                 self.codes.append(self._locate(fields))
             elif keyword == "row":
@@ -305,7 +307,8 @@ class Plan:
     def check_calls(self, frames):
         """Return how many calls are right, and how many could not be probed."""
         counts = collections.Counter()
-        if "file" not in self.function or "nodebug" in self.function:
+        if (self.faults or "file" not in self.function or
+                "nodebug" in self.function):
             return counts
         reached = self._rows_at()
         for address in self.calls():
@@ -314,7 +317,9 @@ class Plan:
                 continue
             got = {int(self.rows[int(row)].get("line", 0)) if row else 0
                    for row in reached[address]}
-            if got <= lines:
+            if got <= lines and not lines & self.calling:
+                self._fault(address, f"line {sorted(got)} names no callee")
+            elif got <= lines:
                 counts["calls on their own line"] += 1
             elif lines & self.unprobeable:
                 counts["calls on a line reported as unprobeable"] += 1

@@ -27,6 +27,8 @@ BATCH = 4000
 INLINED_PER_BATCH = 10
 WORKERS = min(os.cpu_count(), 8)
 LEAST_PERCENT = 99
+# Cold parts, and the trampolines of static calls, which are one patched jump.
+NO_FUNCTION = re.compile(r"\.cold|^__SCT__")
 
 # What the kernel itself does not allow, and then the planner's own reasons.
 FORBIDDEN = {"is init code": "freed init code",
@@ -119,7 +121,7 @@ def batches(binary, sample):
     """Neighbours go together, since they share their debug information."""
     names = list(dict.fromkeys(oracle.stem(symbol.name)
                                for symbol in binary.functions
-                               if ".cold" not in symbol.name))
+                               if not NO_FUNCTION.search(symbol.name)))
     if 0 < sample < len(names):
         start = random.Random(SEED).randrange(len(names) - sample)
         names = names[start:start + sample]
