@@ -120,9 +120,8 @@ static int run_round(struct rounds *r)
 	if (trail_samples(&r->trail, r->latest.profile))
 		trail_advance(&r->trail, r->latest.profile);
 	else if (r->trail.nr_steps)
-		return fail(
-			"the line did not run again before measuring ended");
-	else
+		return fail("measuring ended before the line ran again");
+	if (!r->trail.nr_steps)
 		trail_end(&r->trail, "there were no calls");
 	trail_annotate(&r->trail, r->latest.profile);
 	plan_next_round(r);

@@ -7,6 +7,7 @@
 
 #undef ARRAY_SIZE /* libiberty has its own */
 
+#include "calls/namer.h"
 #include "object/build-id.h"
 #include "session/objects.h"
 
@@ -79,7 +80,7 @@ static bool address_of(Elf *elf, u64 offset, u64 *address)
 	GElf_Phdr phdr;
 
 	for (int i = 0; gelf_getphdr(elf, i, &phdr); i++) {
-		if (phdr.p_type == PT_LOAD &&
+		if (phdr.p_type == PT_LOAD && phdr.p_flags & PF_X &&
 		    offset - phdr.p_offset < phdr.p_filesz) {
 			*address = offset - phdr.p_offset + phdr.p_vaddr;
 			return true;
@@ -110,15 +111,12 @@ static char *name_in_table(Elf *elf, Elf_Scn *scn, size_t strings, u64 address)
 	return NULL;
 }
 
-static char *name_in_elf(Elf *elf, u64 offset)
+static char *name_in_elf(Elf *elf, u64 address)
 {
 	Elf_Scn *scn = NULL;
 	char *name = NULL;
 	GElf_Shdr shdr;
-	u64 address;
 
-	if (!address_of(elf, offset, &address))
-		return NULL;
 	while (!name && (scn = elf_nextscn(elf, scn)))
 		if (gelf_getshdr(scn, &shdr) &&
 		    (shdr.sh_type == SHT_SYMTAB || shdr.sh_type == SHT_DYNSYM))
@@ -126,14 +124,42 @@ static char *name_in_elf(Elf *elf, u64 offset)
 	return name;
 }
 
+/* A debug file is slow to open, so the latest one stays open. */
+static char *name_in_debug_file(const struct lt_plan_function *fn, u64 address)
+{
+	static struct namer *namer;
+	static char *object;
+	struct profile_function found = {};
+
+	if (!object || strcmp(object, fn->object)) {
+		if (namer)
+			namer_close(namer);
+		free(object);
+		object = xstrdup(fn->object);
+		namer = namer_open(fn->open ?: object, fn->build_id);
+	}
+	if (namer)
+		free(namer_describe(namer, address, &found));
+	free(found.file);
+	return found.name;
+}
+
 char *objects_name_offset(const struct lt_plan_function *fn, u64 file_offset)
 {
 	int fd = objects_open_program(fn, 0);
-	Elf *elf = fd < 0 ? NULL : open_elf(fd);
-	char *name = elf ? name_in_elf(elf, file_offset) : NULL;
+	char *name;
+	u64 address;
+	Elf *elf;
 
+	if (fd < 0)
+		return NULL;
+	elf = open_elf(fd);
+	if (address_of(elf, file_offset, &address))
+		name = name_in_elf(elf, address) ?:
+			       name_in_debug_file(fn, address);
+	else
+		name = xstrdup("(another file)");
 	elf_end(elf);
-	if (fd >= 0)
-		close(fd);
+	close(fd);
 	return name;
 }
