@@ -246,7 +246,8 @@ class Plan:
                     skipped != 4 or
                     self.insns[code.address][0].word != "endbr64")):
                 return "is no entry, but would get a return probe"
-        if "nojump" not in place and insn.target != self.binary.fentry:
+        if ("nojump" not in place and insn.target != self.binary.fentry and
+                address + JUMP_BYTES <= code.address + code.size):
             if unseen.intersection(range(address + 1, address + JUMP_BYTES)):
                 return "may become a jump that covers a branch target"
         return None
@@ -295,12 +296,16 @@ class Plan:
         its real body, where a macro such as SYSCALL_DEFINE makes a wrapper.
         """
         lines, wrapped = set(), True
+        first = int(self.function.get("line", 0))
         for name, file, line in frames:
             if not wrapped and name != frames[0][0]:
                 break
             own = file == os.path.basename(self.function["file"])
-            wrapped = own and line == int(self.function.get("line", 0))
-            if own:
+            wrapped = own and line == first
+            if not line:
+                return set()
+            # Merged code has line 0, or that of an earlier function.
+            if own and line >= first:
                 lines.add(line)
         return lines
 
@@ -312,7 +317,7 @@ class Plan:
             return counts
         reached = self._rows_at()
         for address in self.calls():
-            lines = self._own_lines(frames[address]) - {0}
+            lines = self._own_lines(frames[address])
             if not lines or address not in reached:
                 continue
             got = {int(self.rows[int(row)].get("line", 0)) if row else 0
