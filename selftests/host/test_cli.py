@@ -131,6 +131,13 @@ def test_times_as_people_type_them():
         driver.run("seconds", text, status=1)
 
 
+def test_time_without_quotes():
+    path = saved_profile()
+    text = ktap.tool("report", "--min-time", "11", "us", path).stdout
+    eq(text, ktap.tool("report", "--min-time=11us", path).stdout)
+    check(text != ktap.tool("report", path).stdout, "it thinned nothing")
+
+
 def test_targets():
     eq(targets("a", " m:b@x.c ", "a"), ["a", "m:b@x.c"])
     eq(targets("a, b,"), ["a", "b"])

@@ -126,9 +126,13 @@ static int parse_cgroup(const char *text, void *to)
 {
 	static const char *const roots[] = { "/sys/fs/cgroup/",
 					     "/sys/fs/cgroup/unified/", "" };
-	__autofree char *name = trimmed(text);
+	__autofree char *line = trimmed(text);
+	const char *name = line;
 	struct lt_control_filter *filter = to;
 
+	/* As /proc/PID/cgroup has it. */
+	if (!strncmp(name, "0::", strlen("0::")))
+		name += strlen("0::");
 	if (filter->cgroup[0])
 		return fail("it can be given only once; name a common parent");
 	for (size_t i = 0; *name && i < ARRAY_SIZE(roots); i++) {

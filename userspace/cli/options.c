@@ -4,6 +4,7 @@
 #include <getopt.h>
 
 #include "cli/cli.h"
+#include "cli/values.h"
 
 #define MAX_OPTIONS 64
 #define HELP_COLUMN 28
@@ -88,15 +89,34 @@ static int refuse(const struct table *t, int key, const char *word)
 	return misuse("unknown option '%s'", word);
 }
 
-static int take(const struct table *t, int key, const char *word)
+/* "1.5 s" without quotes is two words, and the first alone is no time. */
+static bool take_split_time(const struct cli_option *option, const char *next)
+{
+	__autofree char *joined = NULL;
+	__autofree char *error = NULL;
+
+	if (option->parse != parse_time || !next || !*next)
+		return false;
+	error = xstrdup(error_message());
+	joined = xasprintf("%s %s", optarg, next);
+	if (parse_time(joined, option->to)) {
+		fail("%s", error);
+		return false;
+	}
+	optind++;
+	return true;
+}
+
+static int take(const struct table *t, int key, char **argv)
 {
 	const struct cli_option *option = table_find(t, key);
 
 	if (!option)
-		return refuse(t, key, word);
+		return refuse(t, key, argv[optind - 1]);
 	if (option == &help_option)
 		return CLI_WANTS_HELP;
-	if (!option->parse(optarg, option->to))
+	if (!option->parse(optarg, option->to) ||
+	    take_split_time(option, argv[optind]))
 		return 0;
 	if (key < KEY_LONG)
 		return misuse("-%c: %s", key, error_message());
@@ -119,7 +139,7 @@ int options_parse(const struct cli_command *command, int argc, char **argv,
 		if (key == KEY_OPERAND)
 			*array_add(args->operands, args->nr_operands) = optarg;
 		else if (!ret)
-			ret = take(&t, key, argv[optind - 1]);
+			ret = take(&t, key, argv);
 	}
 	if (command->runs != CLI_RUNS_NOTHING && optind < argc)
 		args->command = argv + optind;
