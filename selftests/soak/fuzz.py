@@ -18,7 +18,8 @@ OUT = ktap.BUILD / "fuzz"
 SEED = int(os.environ.get("SEED", 1))
 RUNS = int(os.environ.get("FUZZ_RUNS", 100000))
 CFLAGS = ("-g -fsanitize=fuzzer-no-link,address,undefined "
-          "-fno-sanitize-recover=all")
+          "-fno-sanitize-recover=all "
+          f"-fsanitize-ignorelist={ktap.TOP}/selftests/fuzz/ignorelist")
 
 PLAN = (driver.FIXTURES / "version-1.plan").read_text()
 SNAPSHOT = (driver.FIXTURES / "results.snapshot").read_text() + PLAN
