@@ -17,9 +17,9 @@ import ktap
 OUT = ktap.BUILD / "fuzz"
 SEED = int(os.environ.get("SEED", 1))
 RUNS = int(os.environ.get("FUZZ_RUNS", 100000))
+# The end of an empty array is NULL + 0, and glibc's obstacks add to NULL too.
 CFLAGS = ("-g -fsanitize=fuzzer-no-link,address,undefined "
-          "-fno-sanitize-recover=all "
-          f"-fsanitize-ignorelist={ktap.TOP}/selftests/fuzz/ignorelist")
+          "-fno-sanitize=pointer-overflow -fno-sanitize-recover=all")
 
 PLAN = (driver.FIXTURES / "version-1.plan").read_text()
 SNAPSHOT = (driver.FIXTURES / "results.snapshot").read_text() + PLAN
@@ -43,7 +43,7 @@ def fuzz(name, seeds, words=()):
     done = ktap.run(build(name), f"-seed={SEED}", f"-runs={RUNS}", "-timeout=60",
                     f"-dict={dictionary}", f"-artifact_prefix={OUT}/{name}-",
                     corpus, status=None, timeout=3600, errors="replace")
-    report = re.sub(r"(?m)^#\d+\t(NEW|REDUCE).*\n", "", done.stderr)
+    report = re.sub(r"(?m)^(#\d+\t(?!DONE)|\tNEW_FUNC).*\n", "", done.stderr)
     ktap.check(done.returncode == 0, report[:6000])
     ktap.note(re.search(r"#\d+\s+DONE +cov: \d+", report)[0])
 
