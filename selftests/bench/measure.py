@@ -282,6 +282,26 @@ def part_accuracy():
                at_most=allowed, goal=5)
 
 
+def corrected_ns(function, plan):
+    with peers.linetimes(work, plan) as session:
+        call_ns(function, shape=(5000, 1))
+    measured = peers.measured_function(session)
+    lines_ns = sum(line.get("total_ns", 0) for line in measured["lines"])
+    return (lines_ns or measured["total_ns"]) / measured["calls"]
+
+
+def part_short():
+    """the sum of a real function's short lines against its whole call"""
+    function = "do_unlinkat"
+    whole = corrected_ns(function, f"{function}-whole")
+    sums = {name: corrected_ns(function, function + suffix)
+            for name, suffix in MODES.items()}
+    show.table([function, UNIT, "difference, %"],
+               ["linetimes --lines none", whole, None],
+               *([name, ns, (ns / whole - 1) * 100]
+                 for name, ns in sums.items()))
+
+
 def stap_report(peer, function):
     with peer as session:
         call_ns(function, shape=(100, 1))

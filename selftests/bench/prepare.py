@@ -21,6 +21,7 @@ TOOL = BUILD / "linetimes"
 CACHE = pathlib.Path(os.environ.get("XDG_CACHE_HOME") or
                      pathlib.Path.home() / ".cache") / "linetimes/bench"
 SYSTEMTAP = pathlib.Path("/usr/share/systemtap")
+PLAN_OPTIONS = {"": [], "sparse": ["--sparse"], "whole": ["--lines", "none"]}
 
 # With vfs_read, about ten times its probes. None runs while that is timed.
 CROWD = ["do_mmap", "do_unlinkat", "do_rmdir"]
@@ -91,9 +92,9 @@ class Bench:
     @functools.cache
     def plan(self, name):
         self.programs()
-        function, sparse, _ = name.partition("-sparse")
+        function, _, mode = name.partition("-")
         with open(self.work / f"{name}.plan", "w") as plan:
-            cost = cost_of(TOOL, "plan", *["--sparse"] * bool(sparse),
+            cost = cost_of(TOOL, "plan", *PLAN_OPTIONS[mode],
                            *self.targets(function), stdout=plan)
         (self.work / f"{name}.plan.cost").write_text(json.dumps(cost))
 
