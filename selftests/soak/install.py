@@ -67,6 +67,7 @@ test ! -e /lib/modules/{RELEASE}/updates/dkms/linetimes.ko
 INSTALL_STAGED = """
 cp -r /out/root/usr/. /out/root/lib /usr
 depmod
+hash -r
 """
 
 NEXT = "echo @next"
