@@ -242,6 +242,17 @@ static enum stepping kprobe_stepping(const struct decoded *d,
 	return STEP_EMULATED;
 }
 
+/*
+ * Uprobes judges a vector instruction by its last opcode byte, and so refuses
+ * some and takes others for branches. These moves and sums escape both.
+ */
+static bool is_safe_vector(u8 op)
+{
+	return in_range(op, 0x10, 0x15) || in_range(op, 0x18, 0x1d) ||
+	       in_range(op, 0x28, 0x2e) || in_range(op, 0x51, 0x5f) ||
+	       in_range(op, 0x96, 0x99) || in_range(op, 0xa6, 0xbf);
+}
+
 static enum stepping uprobe_stepping(const struct decoded *d,
 				     const struct insn *insn)
 {
@@ -250,12 +261,11 @@ static enum stepping uprobe_stepping(const struct decoded *d,
 	for (size_t i = 0; i < ARRAY_SIZE(refused); i++)
 		if (has_prefix(d, refused[i]))
 			return STEP_REFUSED;
-	/*
-	 * Uprobes judges a vector instruction by its last opcode byte, and so
-	 * refuses some and takes others for branches or pushes.
-	 */
-	if (d->i.encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY ||
-	    d->i.attributes & ZYDIS_ATTRIB_IS_PRIVILEGED ||
+	if (d->i.encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY)
+		return is_safe_vector(d->i.opcode) ? STEP_TRAPPED :
+						     STEP_REFUSED;
+	/* A step ends after one repetition, so each would hit the probe. */
+	if (insn->repeats || d->i.attributes & ZYDIS_ATTRIB_IS_PRIVILEGED ||
 	    d->i.meta.category == ZYDIS_CATEGORY_IO ||
 	    d->i.meta.category == ZYDIS_CATEGORY_IOSTRINGOP ||
 	    d->i.meta.category == ZYDIS_CATEGORY_SYSTEM ||
