@@ -49,7 +49,8 @@ def once(function):
 
 @once
 def tags():
-    return {tag: number for path in SOURCES.glob("*.c")
+    return {tag: number
+            for path in [*SOURCES.glob("*.c"), *SOURCES.parent.glob("programs/*.c*")]
             for number, text in enumerate(path.read_text().splitlines(), 1)
             for tag in re.findall(r"/\* @(\w+) \*/", text)}
 

@@ -1,0 +1,78 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Takes requests of two words, TARGET COUNT, from its arguments or else from
+ * standard input, and prints the last result of each.
+ */
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "targets.h"
+
+#define NR_THREADS 50
+
+static pthread_barrier_t together;
+
+static void *worker(void *unused)
+{
+	pthread_barrier_wait(&together);
+	for (int i = 0; i < 4; i++)
+		branches(i);
+	return NULL;
+}
+
+static long threads(long i)
+{
+	pthread_t ids[NR_THREADS];
+
+	pthread_barrier_init(&together, NULL, NR_THREADS);
+	for (int n = 0; n < NR_THREADS; n++)
+		pthread_create(&ids[n], NULL, worker, NULL);
+	for (int n = 0; n < NR_THREADS; n++)
+		pthread_join(ids[n], NULL);
+	return i;
+}
+
+#define TARGET(name)        \
+	{                   \
+#name, name \
+	}
+
+static const struct {
+	const char *name;
+	target_fn *function;
+} targets[] = { TARGET(branches),     TARGET(recurses),
+		TARGET(inlines),      TARGET(tail_calls),
+		TARGET(naps),	      TARGET(jumps),
+		TARGET(forks),	      TARGET(execs),
+		TARGET(exits_thread), TARGET(signals),
+		TARGET(unlinks),      TARGET(counted),
+		TARGET(parks),	      TARGET(decode),
+		TARGET(threads),      {} };
+
+static void serve(const char *name, long count)
+{
+	long result = 0;
+	int n = 0;
+
+	while (strcmp(targets[n].name, name))
+		if (!targets[++n].name)
+			exit(2);
+	for (long i = 0; i < count; i++)
+		result = targets[n].function(i);
+	printf("%s %ld\n", name, result);
+	fflush(stdout);
+}
+
+int main(int argc, char **argv)
+{
+	char name[32];
+	long count;
+
+	for (int i = 1; i + 1 < argc; i += 2)
+		serve(argv[i], atol(argv[i + 1]));
+	while (argc == 1 && scanf("%31s %ld", name, &count) == 2)
+		serve(name, count);
+	return 0;
+}

@@ -1,0 +1,328 @@
+#!/usr/bin/python3
+# SPDX-License-Identifier: GPL-2.0-only
+"""Lines of functions in user programs. MATRIX=full tries every build."""
+
+import os
+import pathlib
+import re
+import shutil
+import sys
+
+sys.path.insert(0, os.path.join(os.path.dirname(__file__), "../lib"))
+import guest
+import ktap
+import programs
+from ktap import check, eq
+from programs import MAIN, OTHER, Server, targets
+
+SERVER = MAIN / "server"
+LIBC = "/usr/lib/x86_64-linux-gnu/libc.so.6"
+
+
+@guest.once
+def c_profile(build):
+    server = build / "server"
+    return programs.record(
+        *targets(server, "branches", "descend", "inlined", "tail", "jumps",
+                 "jumped_over", "mortal", "interrupted"),
+        f"{build}/libcodec.so:decode",
+        command=[server, *"branches 20 recurses 1 inlines 5 tail_calls 2 jumps 6"
+                 " exits_thread 6 signals 4 decode 10".split()])
+
+
+@guest.once
+def cxx_profile(build):
+    shapes = build / "shapes"
+    return programs.record(
+        *targets(shapes, "shapes::Box::Box", "shapes::Box::grow(int)",
+                 "shapes::Box::grow(double)", "Box::area", "shapes::twice<long>",
+                 "thrown_through", "guarded", "catches"), command=[shapes])
+
+
+def in_each_build(profile_of):
+    def decorate(case):
+        def run():
+            for build in programs.BUILDS:
+                with programs.naming(build):
+                    case(profile_of(build))
+        return run
+    return decorate
+
+
+def check_branches(function, calls, rare, **others):
+    function.check_calls(calls, **others)
+    function.check_hits(branches_first=calls, branches_rare=rare,
+                        branches_loop=3 * calls, branches_loop_too=3 * calls,
+                        branches_last=calls)
+    function.check_balance()
+
+
+def check_left(function, calls, unwound, at, **hits):
+    """The calls that were left have their last edge from @at to the return."""
+    function.check_calls(calls, unwound=unwound)
+    function.check_hits(**hits)
+    function.check_balance()
+    eq(function.edges().get((guest.tags()[at], guest.RETURN)), unwound,
+       f"edges from @{at} to the return")
+
+
+@in_each_build(c_profile)
+def test_known_answers(profile):
+    branches = profile.function("branches")
+    check_branches(branches, 20, 5)
+    eq(branches.row("branches_rare")["callees"], ["left"])
+    eq(os.path.basename(branches["file"]), "targets.c")
+
+
+@in_each_build(c_profile)
+def test_deep_recursion(profile):
+    descend = profile.function("descend")
+    descend.check_calls(100)
+    descend.check_hits(descend_first=100, descend_again=99, descend_last=100)
+    descend.check_balance()
+
+
+@in_each_build(c_profile)
+def test_inlined_function(profile):
+    profile.function("inlined").check_calls(10)
+    profile.function("inlined").check_hits(inlined_first=10, inlined_last=10)
+
+
+@in_each_build(c_profile)
+def test_library(profile):
+    decode = profile.function("decode")
+    decode.check_calls(10)
+    decode.check_hits(decode_first=10, decode_odd=5, decode_last=10)
+    eq(os.path.basename(decode["object"]), "libcodec.so")
+
+
+@in_each_build(c_profile)
+def test_tail_call_keeps_its_callees_time(profile):
+    tail = profile.function("tail")
+    tail.check_calls(2)
+    tail.check_balance()
+    check(tail.row("tail_jump")["total_ns"] > 40e6, f"the nap is missing: {tail}")
+
+
+@in_each_build(c_profile)
+def test_longjmp(profile):
+    over, jumps = profile.function("jumped_over"), profile.function("jumps")
+    check_left(over, 6, 3, "over_jump", over_first=6, over_jump=6, over_last=3)
+    jumps.check_calls(6)
+    jumps.check_hits(jumps_call=6, jumps_after=6)
+    jumps.check_balance()
+    check(over["total_ns"] <= jumps["total_ns"] - 6 * 29e6,
+          "a call that was left took the time of what came after")
+
+
+@in_each_build(c_profile)
+def test_thread_that_exits_inside(profile):
+    check_left(profile.function("mortal"), 6, 3, "mortal_exit",
+               mortal_first=6, mortal_last=3)
+
+
+@in_each_build(c_profile)
+def test_signal_handler_on_either_stack(profile):
+    interrupted = profile.function("interrupted")
+    interrupted.check_calls(8)
+    interrupted.check_hits(interrupted_first=8, interrupted_raise=4,
+                           interrupted_last=8)
+    interrupted.check_balance()
+
+
+@in_each_build(cxx_profile)
+def test_cxx_methods_overloads_and_templates(profile):
+    wanted = [("shapes::Box::Box", "box_new", 1),
+              ("shapes::Box::grow", "grow_int", 3),
+              ("shapes::Box::grow", "grow_double", 1),
+              ("shapes::Box::area", "box_area", 1),
+              ("shapes::twice<long", "twice", 1)]
+    for function, (name, tag, calls) in zip(profile.functions, wanted):
+        check(function["name"].startswith(name), function["name"])
+        function.check_calls(calls)
+        function.check_hits(**{tag: calls})
+    names = [function["name"] for function in profile.functions]
+    eq(len(set(names)), 8, f"distinct names among {names}")
+
+
+@in_each_build(cxx_profile)
+def test_exceptions(profile):
+    through, guarded, catches = map(profile.function,
+                                    ("thrown_through", "guarded", "catches"))
+    check_left(through, 6, 3, "through_throw", through_first=6, through_last=3)
+    guarded.check_calls(6, unwound=3)
+    guarded.check_hits(guarded_call=6, guarded_last=3)
+    guarded.check_balance()
+    catches.check_calls(6)
+    catches.check_hits(catches_try=6, catches_caught=3, catches_after=6)
+    catches.check_balance()
+    check(guarded["total_ns"] <= catches["total_ns"] - 6 * 29e6,
+          "a call that was left took the time of what came after")
+
+
+def test_threads_fork_and_exec():
+    profile = programs.record(
+        *targets(SERVER, "branches", "split", "replace"),
+        command=[SERVER, *"threads 1 forks 3 execs 1".split()])
+    check_branches(profile.function("branches"), 200 + 3 + 4, 50 + 1)
+    profile.function("split").check_calls(3)
+    profile.function("split").check_straight()
+    check_left(profile.function("replace"), 1, 1, "replace_exec")
+
+
+def test_running_later_and_killed_processes():
+    with Server(SERVER) as early:
+        with guest.session(*targets(SERVER, "branches", "parks")):
+            early.ask("branches 4")
+            with Server(SERVER) as late:
+                late.ask("branches 8")
+                late.ask("parks 1")
+                parks = guest.report().function("parks")
+                parks.check_calls(0, in_flight=1)
+                eq(parks["oldest"][0]["pid"], late.pid, "the process that hangs")
+        early.ask("branches 4")
+    profile = guest.report()
+    check_branches(profile.function("branches"), 12, 3)
+    profile.function("parks").check_calls(1, unwound=1)
+
+
+def test_filters():
+    named = shutil.copytree(MAIN, ktap.scratch() / "copy") / "picked"
+    os.link(named.with_name("server"), named)
+    with Server(named) as picked, Server(named.with_name("server")) as other:
+        for options in ("-p", picked.pid), ("--comm", "picked"):
+            with guest.session(*options, f"{named}:branches"):
+                picked.ask("branches 4")
+                other.ask("branches 8")
+            branches, = guest.report().functions
+            # With -p, other processes need not even be probed.
+            check_branches(branches, 4, 1, filtered=8 if "--comm" in options
+                           else branches["filtered"] and 8)
+
+
+def test_waits_histograms_and_slowest_calls():
+    profile = programs.record(f"{SERVER}:naps", command=[SERVER, "naps", 12])
+    naps, = profile.functions
+    naps.check_calls(12)
+    always = naps.row("naps_always")
+    check(always["total_ns"] >= always["sleep_ns"] >= 12 * 8e6, f"{always}")
+    eq(naps.row("naps_work")["sleep_ns"], 0, "sleep in a line that only works")
+    eq(sum(bucket["count"] for bucket in always["histogram"]), 12, "histogram")
+    check(8.8e6 <= always["p50_ns"] < 400e6, f"{always}")
+    slowest = naps["slowest"][0]
+    eq((len(naps["slowest"]), slowest["comm"]), (10, "server"))
+    eq(max(slowest["lines"], key=lambda line: line["total_ns"])["id"],
+       naps.row("naps_once")["id"], "the slowest call's slowest line")
+    check(slowest["stack"][0].startswith("serve+"), f"the caller in {slowest}")
+
+
+def test_slower_than():
+    naps, = programs.record("--slower-than", "390ms", f"{SERVER}:naps",
+                            command=[SERVER, "naps", 5]).functions
+    naps.check_calls(1, filtered=4)
+    naps.check_hits(naps_always=1, naps_once=1)
+
+
+def test_kernel_and_user_targets_together():
+    profile = programs.record("--own", f"{SERVER}:unlinks", "kernel:do_unlinkat",
+                              command=[SERVER, "unlinks", 5])
+    unlinks, unlinkat = profile.functions
+    unlinks.check_calls(5)
+    unlinkat.check_calls(5, filtered=unlinkat["filtered"])
+    root, = profile["tree"]
+    eq((root["name"], [(node["name"], node["calls"]) for node in root["children"]]),
+       ("unlinks", [("do_unlinkat", 5)]), "the tree")
+
+
+def test_kernel_target_within_a_user_target():
+    with guest.session("--within", f"{SERVER}:unlinks", "kernel:do_unlinkat"):
+        ktap.run(SERVER, "unlinks", 5)
+        guest.unlink_missing_files(3)
+    guest.report().function("do_unlinkat").check_calls(5, filtered=3)
+
+
+def split_debug_file(program, root):
+    """Strip the program, and keep the rest by build ID, as Debian does."""
+    build_id = re.search(r"Build ID: (\w+)", ktap.run("readelf", "-n", program).stdout)[1]
+    debug = root / f"usr/lib/debug/.build-id/{build_id[:2]}/{build_id[2:]}.debug"
+    debug.parent.mkdir(parents=True, exist_ok=True)
+    ktap.run("objcopy", "--only-keep-debug", program, debug)
+    ktap.run("strip", program)
+    return debug
+
+
+def test_separate_debug_file():
+    server = shutil.copytree(MAIN, ktap.scratch() / "copy") / "server"
+    debug = split_debug_file(server, server.parent)
+    guest.refused("record", f"{server}:branches", "-d", 1, words=["debug"])
+    ktap.run("objcopy", f"--add-gnu-debuglink={shutil.copy(debug, server.parent)}",
+             server)
+    profile = programs.record(f"{server}:branches", command=[server, "branches", 8])
+    check_branches(profile.function("branches"), 8, 2)
+
+
+def start_container(namesake):
+    """The fixture, stripped, as the first process of an overlay root."""
+    top = ktap.scratch()
+    image = top / "image"
+    inside = shutil.copytree(MAIN, image / namesake.relative_to("/"))
+    for name in "server", "libcodec.so":
+        split_debug_file(inside / name, image)
+    for path in LIBC, "/lib64/ld-linux-x86-64.so.2":
+        (image / path[1:]).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(path, image / path[1:])
+    return Server("unshare", "--mount", "--pid", "--kill-child", "sh", "-ec", f"""
+        cd {top}; mkdir upper work root
+        mount -t overlay -o lowerdir=image,upperdir=upper,workdir=work none root
+        cd root; mkdir old; pivot_root . old
+        LD_LIBRARY_PATH={namesake} exec {namesake}/server""")
+
+
+def test_container_with_a_namesake_on_the_host_and_then_deleted():
+    namesake = shutil.copytree(OTHER, ktap.scratch() / "app")
+    wanted = f"{namesake}/server:branches", f"{namesake}/libcodec.so:decode"
+    with start_container(namesake) as inner, Server(namesake / "server") as outer:
+        pid = int(pathlib.Path(
+            f"/proc/{inner.pid}/task/{inner.pid}/children").read_text())
+        for deleted in [], ["server", "libcodec.so"]:
+            for name in deleted:
+                os.unlink(f"/proc/{pid}/root{namesake}/{name}")
+            with guest.session("-p", pid, *wanted):
+                inner.ask("branches 4")
+                inner.ask("decode 2")
+                outer.ask("branches 8")
+            branches, decode = guest.report().functions
+            check_branches(branches, 4, 1)
+            decode.check_calls(2)
+            decode.check_hits(decode_odd=1)
+
+
+def test_refusals():
+    guest.refused("record", f"{SERVER}:branchez", "-d", 1, words=["branchez"])
+    guest.refused("record", f"{MAIN}/shapes:shapes::Box::grow", "-d", 1,
+                  words=["grow(int)", "grow(double)"])
+
+
+def test_go_is_refused():
+    """The program has the sections by which Go's linker marks its output."""
+    work = ktap.scratch()
+    (work / "note").write_bytes(b"\4\0\0\0\4\0\0\0\4\0\0\0Go\0\0abcd")
+    ktap.run("objcopy", *(f"--add-section={name}={work}/note" for name in
+                          (".note.go.buildid", ".go.buildinfo", ".gopclntab")),
+             SERVER, work / "go")
+    guest.refused("record", f"{work}/go:branches", "-d", 1, words=["Go", "stack"])
+
+
+def test_debians_libc_with_its_debug_package():
+    profile = programs.record("--own", *targets(LIBC, "getaddrinfo", "malloc"),
+                              command=["getent", "ahosts", *["127.0.0.1"] * 5])
+    getaddrinfo, malloc = profile.functions
+    getaddrinfo.check_calls(5, filtered=getaddrinfo["filtered"])
+    eq(os.path.basename(getaddrinfo["file"]), "getaddrinfo.c")
+    eq(getaddrinfo.row_calling("gaih_inet")["hits"], 5, "calls of gaih_inet")
+    check(malloc["calls"] >= 5, f"{malloc['calls']} calls of malloc")
+    for function in profile.functions:
+        function.check_balance()
+
+
+guest.main()

@@ -1,0 +1,53 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""For guest tests of user programs: the builds of selftests/guest/programs."""
+
+import contextlib
+import subprocess
+
+import guest
+import ktap
+
+TOP = ktap.BUILD / "programs"
+MAIN = TOP / "gcc-O2-pie"
+OTHER = TOP / "gcc-O0-nopie"
+BUILDS = [TOP / name for name in (TOP / "wanted").read_text().split()]
+
+
+def targets(program, *names):
+    return [f"{program}:{name}" for name in names]
+
+
+def record(*args, command):
+    """Measure a command, which must do just what it does unmeasured."""
+    saved = ktap.scratch() / "profile.json"
+    done = ktap.tool("record", *guest.NO_GUARD, "-o", saved, *args, "--", *command)
+    ktap.check(done.stdout.startswith(ktap.run(*command).stdout),
+               f"the program's output changed:\n{done.stdout}")
+    return guest.Profile(saved.read_text())
+
+
+class Server(subprocess.Popen):
+    """The fixture, waiting for requests."""
+
+    def __init__(self, *argv):
+        super().__init__(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                         text=True, bufsize=1)
+        self.ask("branches 0")
+
+    def ask(self, request):
+        print(request, file=self.stdin)
+        ktap.check(self.stdout.readline(), f"the server died of {request}")
+
+    def __exit__(self, *error):
+        self.kill()
+        super().__exit__(*error)
+
+
+@contextlib.contextmanager
+def naming(build):
+    """Say in which build a check failed."""
+    try:
+        yield
+    except ktap.Failure as error:
+        error.args = (f"{build.name}: {error}",)
+        raise
