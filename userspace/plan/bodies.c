@@ -37,10 +37,8 @@ static void skip_opening_line(struct placement *p, const struct unit *unit)
 		if (distance > MAX_SLIDE_INSNS && !unit->body->part &&
 		    entry->enters)
 			break;
-		if (!role->enters || role->enters == entry->enters) {
-			role->enters = ROW_NONE;
+		if (!role->enters || role->enters == entry->enters)
 			continue;
-		}
 		if (entry->enters)
 			row_get(p, entry->enters)->charged_to = role->enters;
 		entry->enters = role->enters;

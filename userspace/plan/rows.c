@@ -82,8 +82,7 @@ void rows_add_callees(struct placement *p)
 {
 	for_each_node(node, &p->graph) {
 		struct role *role = role_of(p, node);
-		/* The entry takes over the rows that are entered right after it. */
-		struct row *row = row_find(p, role->enters ?: role->owner);
+		struct row *row = row_find(p, role->enters);
 
 		if (!node->calls || !row || role->does & LT_DOES_HANDOFF)
 			continue;
