@@ -246,6 +246,13 @@ def test_watch_follows_the_pointer():
                  for place in places(function, f"watched_{tag}")], [want], tag)
 
 
+def test_unknown_instructions():
+    function = kernel_plan("novel")
+    ktap.check(places(function, "novel_call"), "the call has no probe")
+    ktap.eq(function.paths["0", "1"], [function.sites[1].row])
+    ktap.eq(kernel_row(function, "novel_unknown")["reason"], "unprobeable")
+
+
 def test_last_function_of_a_section():
     function = kernel_plan("last")
     ktap.eq(function.rows[-1], kernel_row(function, "last_call"))

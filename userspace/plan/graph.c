@@ -62,7 +62,7 @@ const struct unit *graph_part_called(const struct graph *graph,
 
 static int add_code(struct graph *graph, const struct piece *piece)
 {
-	u64 size = piece->end - piece->start;
+	u64 size = piece->end - piece->start, trusted = 0;
 	struct code *code;
 
 	if (!size || !object_bytes(graph->object, piece->start, size))
@@ -84,6 +84,10 @@ static int add_code(struct graph *graph, const struct piece *piece)
 		node->code = graph->nr_codes - 1;
 		insn_decode(graph->object, address, piece->end - address,
 			    &node->insn);
+		if (node->insn.unknown)
+			trusted = address + LT_MAX_INSN_BYTES;
+		if (address < trusted)
+			node->insn.stepping = STEP_REFUSED;
 		address += node->insn.len;
 	}
 	code->end = graph->nr_nodes;

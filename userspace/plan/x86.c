@@ -379,6 +379,22 @@ static void describe(const struct decoded *d, struct insn *insn)
 		insn->source = to_operand(&d->operands[0]);
 }
 
+/* Kernels load GS with LKGS, which is newer than Zydis 4.0. */
+static void describe_unknown(const u8 *bytes, size_t size, struct insn *insn)
+{
+	static const u8 lkgs_di[] = { 0xf2, 0x0f, 0x00, 0xf7 };
+
+	if (bytes && size >= sizeof(lkgs_di) &&
+	    !memcmp(bytes, lkgs_di, sizeof(lkgs_di))) {
+		insn->len = sizeof(lkgs_di);
+		insn->barrier = true;
+		return;
+	}
+	insn->len = 1;
+	insn->flow = FLOW_STOP;
+	insn->padding = insn->unknown = true;
+}
+
 void insn_decode(struct object *object, u64 address, size_t size,
 		 struct insn *insn)
 {
@@ -394,9 +410,7 @@ void insn_decode(struct object *object, u64 address, size_t size,
 			 ZYDIS_STACK_WIDTH_64);
 	if (!bytes || ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder, bytes, size,
 							 &d.i, d.operands))) {
-		insn->len = 1;
-		insn->flow = FLOW_STOP;
-		insn->padding = true;
+		describe_unknown(bytes, size, insn);
 		return;
 	}
 	d.address = address;

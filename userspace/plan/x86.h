@@ -65,6 +65,7 @@ struct insn {
 	bool barrier; /* may take long, so no probe slides past it */
 	bool repeats;
 	bool padding;
+	bool unknown; /* so the next few may be misread */
 	bool landing; /* marks the target of an indirect call */
 	bool tracer; /* calls the hook of ftrace or gprof */
 	bool copies; /* only sets the written register to @source */

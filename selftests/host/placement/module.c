@@ -108,6 +108,17 @@ replaced:
 	return step(1) + 1;
 }
 
+/* LKGS, then an opcode that does not exist. */
+noinline int novel(int i)
+{
+	ASM(".byte 0xf2, 0x0f, 0x00, 0xf7; " ADD); /* @novel_known */
+	step(i); /* @novel_call */
+	ASM(".byte 0x06");
+	ASM(ADD "lfence"); /* @novel_unknown */
+	ASM(ADD ADD ADD ADD);
+	return step(1) + 1;
+}
+
 noinline int last(int i)
 {
 	step(i);
