@@ -134,6 +134,19 @@ static const char *file_of_symbol(struct object *object,
 	return symbol->file;
 }
 
+/* A symbol of an unknown file may be in any that has no namesake of it. */
+static bool may_be_wanted(const struct target *target, struct object *object,
+			  const struct symbol *symbol)
+{
+	if (!target->file)
+		return true;
+	for_each_symbol_of_stem(other, object->symbols, symbol->name)
+		if (same_text(file_of_symbol(object, other),
+			      basename(target->file)))
+			return false;
+	return !object->dwarf;
+}
+
 static bool has_current_version(struct object *object,
 				const struct symbol *symbol)
 {
@@ -163,10 +176,9 @@ static void add_symbol(struct matches *matches, struct object *object,
 	} else {
 		file = file_of_symbol(object, symbol);
 		new.path = file ? xstrdup(basename(file)) : NULL;
-		/* A global function is the only one, so its file is no matter. */
-		new.wanted = is_wanted(matches->target, &new, NULL) ||
-			     (!file && !object->dwarf && !symbol->file &&
-			      !has_local_original(object, symbol));
+		new.wanted =
+			file ? is_wanted(matches->target, &new, NULL) :
+			       may_be_wanted(matches->target, object, symbol);
 		match = merge(matches, &new);
 	}
 	*array_add(match->symbols, match->nr_symbols) = symbol;
