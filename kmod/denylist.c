@@ -30,6 +30,18 @@ static const char *const prefixes[] = {
 	"rethook_",
 	"arch_rethook_",
 	"objpool_",
+	/* The thunks of mitigations, which the handler of a trap runs too. */
+	"__x86_indirect_",
+	"__x86_return_thunk",
+	"call_depth_return_thunk",
+	"its_return_thunk",
+	"entry_untrain_ret",
+	"retbleed_return_thunk",
+	"retbleed_untrain_ret",
+	"srso_alias_",
+	"srso_return_thunk",
+	"srso_safe_ret",
+	"srso_untrain_ret",
 	/* What runs while a task's calls in flight move off or onto the CPU. */
 	"__traceiter_sched_switch",
 	"__SCT__",

@@ -21,6 +21,13 @@ def test_slice_of_a_module():
     soak.check(soak.plan_object(soak.debug_files("6.1")["sunrpc"], 400))
 
 
+def test_thunks_that_a_trap_runs_through_are_refused():
+    names = ["__x86_return_thunk", "srso_untrain_ret", "retbleed_untrain_ret"]
+    for name, answer in soak.plan(soak.debug_files("6.12")["vmlinux"],
+                                  names).items():
+        ktap.check(answer.startswith("#error "), f"{name} has a plan")
+
+
 def faults_after(name, pattern, replacement):
     """Spoil a plan that is right, and return what the oracle says."""
     path = soak.debug_files("6.1")["sunrpc"]
