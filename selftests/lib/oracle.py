@@ -2,6 +2,7 @@
 """Judges kernel plans by what binutils says, with none of the planner's code."""
 
 import collections
+import math
 import os
 import re
 import struct
@@ -12,6 +13,8 @@ import ktap
 MODULE_ADDRESS = 0xffffffffa0000000
 IMPORTS_ADDRESS = 0xffffffff90000000
 JUMP_BYTES = 5
+LKGS = bytes.fromhex("f20f00")
+RESYNC_BYTES = 128
 # Ranges that are nearer than this share one run of objdump.
 GAP_BYTES = 1 << 18
 
@@ -128,13 +131,25 @@ class Binary:
             else:
                 merged.append([start, end])
         for start, end in merged:
-            text = self._objdump("-dz", "--insn-width=15",
-                                 f"--start-address={start:#x}",
-                                 f"--stop-address={end:#x}")
-            for address, code, word, target in INSN.findall(text):
-                insns[int(address, 16)] = Insn(
-                    bytes.fromhex(code), word, target and int(target, 16))
+            insns |= self._decode(start, end)
+        # objdump 2.40 takes the four bytes of LKGS for three, and loses step.
+        for address in [a for a, insn in insns.items() if insn.code == LKGS]:
+            if insns[address].code == LKGS and address + len(LKGS) in insns:
+                code = LKGS + insns[address + len(LKGS)].code[:1]
+                insns[address] = Insn(code, "lkgs", None)
+                after = address + len(code)
+                insns |= {a: insn for a, insn in
+                          self._decode(after, after + 2 * RESYNC_BYTES).items()
+                          if a < after + RESYNC_BYTES}
         return insns
+
+    def _decode(self, start, end):
+        text = self._objdump("-dz", "--insn-width=15",
+                             f"--start-address={start:#x}",
+                             f"--stop-address={end:#x}")
+        return {int(address, 16): Insn(bytes.fromhex(code), word,
+                                       target and int(target, 16))
+                for address, code, word, target in INSN.findall(text)}
 
     def frames(self, addresses):
         """Map addresses to (function, file, line), the outermost first."""
@@ -163,6 +178,8 @@ class Plan:
             fields = dict(word.split("=", 1) for word in words)
             if keyword == "function":
                 self.function = fields
+                self.first_line = int(fields.get("line", 0))
+                self.end_line = math.inf
                 self.name = urllib.parse.unquote(fields["name"])
             elif keyword == "note":
                 text = urllib.parse.unquote(fields["text"])
@@ -296,16 +313,15 @@ class Plan:
         its real body, where a macro such as SYSCALL_DEFINE makes a wrapper.
         """
         lines, wrapped = set(), True
-        first = int(self.function.get("line", 0))
         for name, file, line in frames:
             if not wrapped and name != frames[0][0]:
                 break
             own = file == os.path.basename(self.function["file"])
-            wrapped = own and line == first
+            wrapped = own and line == self.first_line
             if not line:
                 return set()
-            # Merged code has line 0, or that of an earlier function.
-            if own and line >= first:
+            # Merged code has line 0, or that of another function.
+            if own and self.first_line <= line < self.end_line:
                 lines.add(line)
         return lines
 
@@ -332,3 +348,13 @@ class Plan:
                 self._fault(address, f"the call on line {sorted(lines)} is "
                                      f"charged to {sorted(got)}")
         return counts
+
+
+def find_ends(plans):
+    """Each function ends, at the latest, where the next in its file starts."""
+    starts = collections.defaultdict(set)
+    for plan in plans:
+        starts[plan.function.get("file")].add(plan.first_line)
+    for plan in plans:
+        plan.end_line = min((line for line in starts[plan.function.get("file")]
+                             if line > plan.first_line), default=math.inf)

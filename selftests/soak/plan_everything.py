@@ -77,6 +77,7 @@ def reason_of(error):
 def judge(binary, texts, counts):
     """Return the faults of these plans."""
     plans = [oracle.Plan(text, binary) for text in texts]
+    oracle.find_ends(plans)
     insns = binary.disassemble((code.address, code.address + code.size)
                                for each in plans for code in each.codes)
     for each in plans:
