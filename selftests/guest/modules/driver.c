@@ -88,7 +88,8 @@ static void action_repeat(const struct action *action, int count, int arg)
 		u64 ns = action_call(action, i, arg);
 
 		shortest_ns = min(shortest_ns, ns);
-		cond_resched();
+		/* The optimiser of kprobes waits for every task to pass this. */
+		cond_resched_tasks_rcu_qs();
 	}
 	last_shortest_ns = shortest_ns;
 }
