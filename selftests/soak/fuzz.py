@@ -17,9 +17,7 @@ import ktap
 OUT = ktap.BUILD / "fuzz"
 SEED = int(os.environ.get("SEED", 1))
 RUNS = int(os.environ.get("FUZZ_RUNS", 100000))
-# The end of an empty array is NULL + 0, and glibc's obstacks add to NULL too.
-CFLAGS = ("-g -fsanitize=fuzzer-no-link,address,undefined "
-          "-fno-sanitize=pointer-overflow -fno-sanitize-recover=all")
+CFLAGS = "-g -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all"
 
 PLAN = (driver.FIXTURES / "version-1.plan").read_text()
 SNAPSHOT = (driver.FIXTURES / "results.snapshot").read_text() + PLAN

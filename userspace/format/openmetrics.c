@@ -177,8 +177,8 @@ static void print_gauge(struct metrics *m, const struct gauge *gauge)
 {
 	bool of_times = gauge->owner != OF_FUNCTION, first = true;
 
-	for (const struct series *s = m->series; s < m->series + m->nr_series;
-	     s++) {
+	for (u32 i = 0; i < m->nr_series; i++) {
+		const struct series *s = &m->series[i];
 		const void *owner = of_times ? (void *)s->times : s->fn;
 		u32 has = of_times ? s->times->has : s->fn->has;
 		u64 value = *(const u64 *)(owner + gauge->offset);

@@ -1,16 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* pprof's format: a protocol buffer, compressed with gzip. */
 
-#include <obstack.h>
 #include <zlib.h>
 
 #include "format/frames.h"
 #include "format/pprof.pb-c.h"
 #include "util/intern.h"
-
-/* obstack ends the program itself when memory runs out. */
-#define obstack_chunk_alloc malloc
-#define obstack_chunk_free free
 
 #define GZIP_WINDOW (MAX_WBITS + 16)
 #define MEMORY_LEVEL 8
@@ -25,20 +20,30 @@ enum value {
 
 struct pprof {
 	Pprof__Profile message;
-	struct obstack memory; /* of every part of the message */
+	void **blocks; /* the memory of every part of the message */
+	size_t nr_blocks;
 	struct intern strings;
 	struct intern mappings;
 	struct intern functions;
 	struct intern locations;
 };
 
+static void *allocate(struct pprof *p, size_t size)
+{
+	return *array_add(p->blocks, p->nr_blocks) = xcalloc(1, size);
+}
+
+static void *keep_copy(struct pprof *p, const void *data, size_t size)
+{
+	return memcpy(allocate(p, size), data, size);
+}
+
 /* Adds an empty part of the message to one of its lists. */
-#define add_part(p, list, init)                                              \
-	({                                                                   \
-		typeof(*(p)->message.list) part =                            \
-			obstack_alloc(&(p)->memory, sizeof(*part));          \
-		init(part);                                                  \
-		*array_add((p)->message.list, (p)->message.n_##list) = part; \
+#define add_part(p, list, init)                                               \
+	({                                                                    \
+		typeof(*(p)->message.list) part = allocate(p, sizeof(*part)); \
+		init(part);                                                   \
+		*array_add((p)->message.list, (p)->message.n_##list) = part;  \
 	})
 
 static u32 string_id(struct pprof *p, const char *text)
@@ -114,8 +119,8 @@ static u32 location_id(struct pprof *p, const struct frame *frame)
 	location = add_part(p, locations, pprof__location__init);
 	location->id = id;
 	location->mapping_id = mapping;
-	copy = obstack_copy(&p->memory, &line, sizeof(line));
-	location->lines = obstack_copy(&p->memory, &copy, sizeof(copy));
+	copy = keep_copy(p, &line, sizeof(line));
+	location->lines = keep_copy(p, &copy, sizeof(copy));
 	location->n_lines = 1;
 	return id;
 }
@@ -138,11 +143,10 @@ static void add_sample(struct pprof *p, const struct frame *frames, u32 i,
 		values[VALUE_SLEEP] = times->sleep_ns;
 		values[VALUE_RUNQ] = times->runq_ns;
 	}
-	sample->values = obstack_copy(&p->memory, values, sizeof(values));
+	sample->values = keep_copy(p, values, sizeof(values));
 	sample->n_values = p->message.n_sample_types;
 
-	sample->location_ids =
-		obstack_alloc(&p->memory, frame->depth * sizeof(uint64_t));
+	sample->location_ids = allocate(p, frame->depth * sizeof(uint64_t));
 	/* A source line is a place in its function, not a frame below it. */
 	sample->n_location_ids = is_source_line(frame) ? 1 : frame->depth;
 	for (u32 n = 0; n < sample->n_location_ids; n++, i = frames[i].parent)
@@ -192,7 +196,9 @@ static void release(struct pprof *p)
 	free(p->message.mappings);
 	free(p->message.locations);
 	free(p->message.functions);
-	obstack_free(&p->memory, NULL);
+	while (p->nr_blocks)
+		free(p->blocks[--p->nr_blocks]);
+	free(p->blocks);
 	intern_release(&p->strings);
 	intern_release(&p->mappings);
 	intern_release(&p->functions);
@@ -209,7 +215,6 @@ int format_pprof(const struct profile *profile,
 	__autofree u8 *packed = NULL;
 	size_t len;
 
-	obstack_init(&p.memory);
 	string_id(&p, ""); /* the format wants this one first */
 	add_types(&p, profile);
 	for (u32 i = 0; i < nr; i++) {
