@@ -50,7 +50,7 @@ static u32 file_find(struct reader *reader, const struct area_object *object)
 		return PROFILE_NONE;
 	file = array_add(reader->files, reader->nr_files);
 	file->path = xstrdup(path);
-	file->build_id = build_id ? xstrdup(build_id) : NULL;
+	file->build_id = xstrdup(build_id);
 	if (!*path)
 		return reader->nr_files - 1;
 	file->namer = namer_open(path, build_id);

@@ -136,7 +136,7 @@ void trace_finish(struct reader *reader)
 
 		*call = traced->call;
 		call->name = xstrdup(function->name);
-		call->file = function->file ? xstrdup(function->file) : NULL;
+		call->file = xstrdup(function->file);
 	}
 	free(reader->traced);
 	qsort(profile->trace, profile->nr_trace, sizeof(*profile->trace),

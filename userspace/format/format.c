@@ -5,20 +5,18 @@
 
 #include "format/format.h"
 
-const struct format formats[] = {
-	{ "text", "the report, for people", format_text, false },
-	{ "json", "the whole profile, as -o saves it", format_json, false },
-	{ "html", "one page for a browser", format_html, false },
-	{ "stap", "the layout of linetimes.stp", format_stap, false },
-	{ "csv", "a table, for spreadsheets", format_csv, false },
-	{ "dot", "a graph, for Graphviz", format_dot, false },
-	{ "callgrind", "for KCachegrind", format_callgrind, false },
-	{ "folded", "stacks, for flame graphs", format_folded, false },
-	{ "pprof", "for pprof", format_pprof, true },
-	{ "chrome", "trace events, for Perfetto", format_chrome, false },
-	{ "openmetrics", "for Prometheus", format_openmetrics, false },
-	{}
-};
+const struct format formats[] = { { "text", format_text, false },
+				  { "json", format_json, false },
+				  { "html", format_html, false },
+				  { "stap", format_stap, false },
+				  { "csv", format_csv, false },
+				  { "dot", format_dot, false },
+				  { "callgrind", format_callgrind, false },
+				  { "folded", format_folded, false },
+				  { "pprof", format_pprof, true },
+				  { "chrome", format_chrome, false },
+				  { "openmetrics", format_openmetrics, false },
+				  {} };
 
 int format_json(const struct profile *profile,
 		const struct format_options *options, FILE *out)

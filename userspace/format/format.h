@@ -27,7 +27,6 @@ typedef int format_fn(const struct profile *profile,
 
 struct format {
 	const char *name;
-	const char *summary; /* for --help */
 	format_fn *write;
 	bool binary; /* not for a terminal */
 };

@@ -83,10 +83,8 @@ static char *labels_of(const struct profile_function *fn,
 {
 	char *labels;
 	size_t len;
-	FILE *out = open_memstream(&labels, &len);
+	FILE *out = xopen_memstream(&labels, &len);
 
-	if (!out)
-		errx(EXIT_FAILURE, "out of memory");
 	print_label(out, "function", fn->name);
 	print_label(out, "object", fn->object);
 	print_label(out, "file", fn->file);
@@ -122,8 +120,8 @@ static struct shown seconds(u64 ns)
 {
 	struct shown shown;
 
-	snprintf(shown.text, sizeof(shown.text), "%llu.%09llu", ns / 1000000000,
-		 ns % 1000000000);
+	snprintf(shown.text, sizeof(shown.text), "%llu.%09llu", ns / SECOND_NS,
+		 ns % SECOND_NS);
 	return shown;
 }
 

@@ -5,8 +5,6 @@
 
 #include "format/format.h"
 
-#define NS_PER_S 1000000000
-
 static __printf(1, 2) struct shown show(const char *fmt, ...)
 {
 	struct shown shown;
@@ -54,7 +52,7 @@ struct shown show_count(u64 count)
 
 static struct tm local_time(u64 ns)
 {
-	time_t seconds = ns / NS_PER_S;
+	time_t seconds = ns / SECOND_NS;
 	struct tm tm = {};
 
 	localtime_r(&seconds, &tm);
@@ -75,7 +73,7 @@ struct shown show_time_of_day(u64 ns)
 	struct tm tm = local_time(ns);
 
 	return show("%02d:%02d:%02d.%06llu", tm.tm_hour, tm.tm_min, tm.tm_sec,
-		    ns % NS_PER_S / 1000);
+		    ns % SECOND_NS / 1000);
 }
 
 struct shown show_row(const struct profile_function *function, u32 id)

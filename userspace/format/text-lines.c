@@ -36,20 +36,6 @@ static int indent_of(const char *source)
 	return columns / 2;
 }
 
-static bool is_name_byte(char c)
-{
-	return isalnum((u8)c) || c == '_';
-}
-
-static bool mentions(const char *text, const char *name)
-{
-	for (const char *p = text; *name && (p = strstr(p, name)); p++)
-		if ((p == text || !is_name_byte(p[-1])) &&
-		    !is_name_byte(p[strlen(name)]))
-			return true;
-	return false;
-}
-
 static bool is_target(const struct profile_line *line, const char *name)
 {
 	for (u32 i = 0; i < line->nr_targets; i++)
@@ -96,7 +82,8 @@ static char *other_callees(const struct profile_line *line, const char *shown,
 
 			if (profile_strings_have(&line->inlined, name) ==
 				    inlined &&
-			    !mentions(shown, name) && !is_target(line, name))
+			    !text_mentions(shown, name) &&
+			    !is_target(line, name))
 				add_name(&names, name);
 		}
 	}
@@ -117,7 +104,7 @@ static const char *own_text(const struct profile_line *line)
 static bool mentions_a_callee(const struct profile_line *line, const char *text)
 {
 	for (u32 i = 0; i < line->callees.nr; i++)
-		if (mentions(text, line->callees.items[i]))
+		if (text_mentions(text, line->callees.items[i]))
 			return true;
 	return false;
 }

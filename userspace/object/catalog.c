@@ -51,7 +51,7 @@ static int add_given(struct catalog *catalog, const char *path)
 	*array_add(catalog->given, catalog->nr_given) = (struct given){
 		.path = xstrdup(path),
 		.name = name_of_image(image),
-		.build_id = image->build_id ? xstrdup(image->build_id) : NULL,
+		.build_id = xstrdup(image->build_id),
 		.kind = image->kind,
 		.has_code = image->has_code,
 	};

@@ -17,12 +17,6 @@ static inline bool ends_with(const char *text, const char *suffix)
 	return len >= n && !strcmp(text + len - n, suffix);
 }
 
-/* Either may be NULL. */
-static inline bool same_text(const char *a, const char *b)
-{
-	return a && b ? !strcmp(a, b) : a == b;
-}
-
 /* The kernel spells a module's name with underscores. */
 static inline char *module_name_of(const char *text, size_t len)
 {

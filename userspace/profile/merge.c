@@ -116,7 +116,7 @@ static void agree(char **sum, char **run, bool first, const char *otherwise)
 		*sum = take(run);
 	} else if (!same_text(*sum, *run)) {
 		free(*sum);
-		*sum = otherwise ? xstrdup(otherwise) : NULL;
+		*sum = xstrdup(otherwise);
 	}
 }
 

@@ -39,9 +39,4 @@ int merge_function(struct profile_function *to, struct profile_function *from);
 /* Adds a warning, unless the list has it or is very long. */
 void merge_warning(struct profile_strings *warnings, const char *text);
 
-static inline bool same_text(const char *a, const char *b)
-{
-	return !strcmp(a ?: "", b ?: "");
-}
-
 #endif

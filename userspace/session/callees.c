@@ -14,7 +14,7 @@ static void add_planned(struct callees *list,
 		*array_add(list->items, list->nr) = (struct callee){
 			.object = xstrdup(caller->object),
 			.name = xstrdup(callee->name),
-			.file = callee->file ? xstrdup(callee->file) : NULL,
+			.file = xstrdup(callee->file),
 			.inlined = inlined,
 		};
 	}

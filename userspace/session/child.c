@@ -9,8 +9,6 @@
 #include "cli/cli.h"
 #include "session/child.h"
 
-#define SECOND_NS 1000000000ULL
-
 static sigset_t held, original;
 static bool holding;
 

@@ -4,16 +4,11 @@
 
 #define warn(owner, ...) profile_strings_addf(&(owner)->warnings, __VA_ARGS__)
 
-static char *copy(const char *text)
-{
-	return text ? xstrdup(text) : NULL;
-}
-
 static void describe_row(struct profile_line *line,
 			 const struct lt_plan_row *row)
 {
 	line->line = row->line;
-	line->label = copy(row->label);
+	line->label = xstrdup(row->label);
 	line->outside = row->outside;
 	line->charged_to = PROFILE_NONE;
 	line->times.has = HAS_RAW | HAS_WAITS;
@@ -34,10 +29,10 @@ void describe_function(struct profile_function *function,
 {
 	function->name = xstrdup(plan->name);
 	function->object = xstrdup(plan->object);
-	function->file = copy(plan->file);
+	function->file = xstrdup(plan->file);
 	function->line = plan->line;
-	function->build_id = copy(plan->build_id);
-	function->line_range = copy(plan->lines);
+	function->build_id = xstrdup(plan->build_id);
+	function->line_range = xstrdup(plan->lines);
 	function->sparse = plan->sparse;
 	function->nodebug = plan->nodebug;
 	function->scope = plan->scope;

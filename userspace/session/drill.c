@@ -12,7 +12,7 @@
 #include "session/trail.h"
 
 /* A round ends after a slice with plenty of calls, or after a few with any. */
-#define SLICE_NS 1000000000ULL
+#define SLICE_NS SECOND_NS
 #define PLENTY_OF_CALLS 100
 #define FEW_SLICES 3
 

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-#include <err.h>
-
 #include "session/plans.h"
 #include "session/progress.h"
 #include "session/ruler.h"
@@ -17,16 +15,10 @@ static int parse(struct plan_text *plan, const char *name)
 	return fail("%s: %s", name, error);
 }
 
-/* The stream of a new plan. As with any memory, failure ends the program. */
 static FILE *open_text(struct plan_text *plan)
 {
-	FILE *out;
-
 	*plan = (struct plan_text){};
-	out = open_memstream(&plan->text, &plan->len);
-	if (!out)
-		errx(EXIT_FAILURE, "out of memory");
-	return out;
+	return xopen_memstream(&plan->text, &plan->len);
 }
 
 static void write_header(FILE *out)

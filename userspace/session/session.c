@@ -14,7 +14,6 @@
 #include "session/source.h"
 
 #define PROGRESS_NS 100000000
-#define SECOND_NS 1000000000
 
 /* LT_IOC_ARM takes seconds, so a second thread shows how far it has come. */
 struct watcher {

@@ -53,10 +53,8 @@ static u32 get_u32(struct reader *r, const char *key)
 
 static void get_text(struct reader *r, const char *key, char **to)
 {
-	const char *text = lt_fields_text(&r->f, key);
-
 	free(*to);
-	*to = text ? xstrdup(text) : NULL;
+	*to = xstrdup(lt_fields_text(&r->f, key));
 }
 
 /* False if @text is no index below @nr, or if anything has failed before. */
@@ -394,7 +392,7 @@ static u32 place_node(struct reader *r, struct node *node, u32 depth)
 		(struct profile_node){
 			.name = xstrdup(fn->name),
 			.object = xstrdup(fn->object),
-			.file = fn->file ? xstrdup(fn->file) : NULL,
+			.file = xstrdup(fn->file),
 			.parent = parent,
 			.calls = node->calls,
 			.total_ns = node->total_ns,

@@ -7,6 +7,7 @@
  */
 
 #include "session/trail.h"
+#include "util/text.h"
 
 /* Shares of a line's time: too little to explain it, and too much to beat. */
 #define LEAST_SHARE 0.25
@@ -202,11 +203,6 @@ void trail_advance(struct trail *t, const struct profile *profile)
 	memset(contest->entrants, 0, sizeof(contest->entrants));
 }
 
-static bool same_text(const char *a, const char *b)
-{
-	return !strcmp(a ?: "", b ?: "");
-}
-
 /* The index of the part that measures this function, or PROFILE_NONE. */
 static u32 find_part(const struct trail *t, const char *name,
 		     const char *object, const char *file)
@@ -331,23 +327,10 @@ void trail_plan_round(struct trail *t)
 		contest->error ?: "");
 }
 
-static bool names(const char *message, const char *name)
-{
-	for (const char *at = message; (at = strstr(at, name)); at++) {
-		unsigned char before = at == message ? ' ' : at[-1];
-		unsigned char after = at[strlen(name)];
-
-		if (!isalnum(before) && before != '_' && !isalnum(after) &&
-		    after != '_')
-			return true;
-	}
-	return false;
-}
-
 bool trail_drop_blamed(struct trail *t, const char *message)
 {
 	for (u32 i = t->nr_kept; i < t->nr_parts; i++) {
-		if (names(message, planned(t, i)->name)) {
+		if (text_mentions(message, planned(t, i)->name)) {
 			note_error(&t->contest, message);
 			drop_part(t, i);
 			return true;

@@ -127,3 +127,17 @@ void text_escape(FILE *out, const char *text, const char *special,
 			putc(*p, out);
 	}
 }
+
+static bool is_name_byte(char c)
+{
+	return isalnum((u8)c) || c == '_';
+}
+
+bool text_mentions(const char *text, const char *name)
+{
+	for (const char *p = text; *name && (p = strstr(p, name)); p++)
+		if ((p == text || !is_name_byte(p[-1])) &&
+		    !is_name_byte(p[strlen(name)]))
+			return true;
+	return false;
+}

@@ -17,4 +17,7 @@ int text_columns(const char *text);
 void text_escape(FILE *out, const char *text, const char *special,
 		 const char *const escapes[]);
 
+/* Whether @name is in @text, and not only as part of a longer name. */
+bool text_mentions(const char *text, const char *name);
+
 #endif

@@ -55,7 +55,7 @@ void *xreallocarray(void *p, size_t n, size_t size)
 
 char *xstrdup(const char *s)
 {
-	return checked(strdup(s));
+	return s ? checked(strdup(s)) : NULL;
 }
 
 char *xstrndup(const char *s, size_t len)
@@ -72,6 +72,11 @@ char *xasprintf(const char *fmt, ...)
 	text = xvasprintf(fmt, args);
 	va_end(args);
 	return text;
+}
+
+FILE *xopen_memstream(char **text, size_t *len)
+{
+	return checked(open_memstream(text, len));
 }
 
 /* The capacity is the next power of two, so it need not be stored. */

@@ -7,6 +7,8 @@
 
 #include "kmod/portable.h"
 
+#define SECOND_NS 1000000000ULL
+
 #define min(a, b)                              \
 	({                                     \
 		__auto_type min_a = (a);       \
@@ -23,6 +25,12 @@
 /* -1, 0 or 1, for qsort(). */
 #define compare(a, b) (((a) > (b)) - ((a) < (b)))
 
+/* Either may be NULL. */
+static inline bool same_text(const char *a, const char *b)
+{
+	return a && b ? !strcmp(a, b) : a == b;
+}
+
 /*
  * A function that fails records one message, which names the object, the cause
  * and the remedy, and returns -1 or NULL. The command prints it, once. The
@@ -34,10 +42,11 @@ const char *error_message(void);
 /* These end the program when memory runs out. */
 void *xcalloc(size_t n, size_t size);
 void *xreallocarray(void *p, size_t n, size_t size);
-char *xstrdup(const char *s);
+char *xstrdup(const char *s); /* NULL stays NULL */
 char *xstrndup(const char *s, size_t len);
 __printf(1, 2) char *xasprintf(const char *fmt, ...);
 __printf(1, 0) char *xvasprintf(const char *fmt, va_list args);
+FILE *xopen_memstream(char **text, size_t *len);
 
 /*
  * Adds a zeroed item to @array, which has @nr items, and returns its address.
