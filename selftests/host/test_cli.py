@@ -9,6 +9,7 @@ import sys
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "../lib"))
 import driver
 import ktap
+import profiles
 from ktap import check, contains, eq, lacks
 
 PLAN = (driver.FIXTURES / "version-1.plan").read_text()
@@ -136,6 +137,16 @@ def test_time_without_quotes():
     text = ktap.tool("report", "--min-time", "11", "us", path).stdout
     eq(text, ktap.tool("report", "--min-time=11us", path).stdout)
     check(text != ktap.tool("report", path).stdout, "it thinned nothing")
+    ktap.tool("report", "--min-time", "0", "us", path)
+    refused("record", "-d", "500", "ms", words="no target")
+    refused("record", "-d", "500", TARGET, "--plan=p", words=f"'{TARGET}' is given")
+
+
+def test_optional_value_without_its_equals_sign():
+    path = profiles.save(profiles.with_trace())
+    log = ktap.tool("report", "--trace=log", path).stdout
+    eq(ktap.tool("report", "--trace", "log", path).stdout, log)
+    check(ktap.tool("report", "--trace", path).stdout != log, "it is a log")
 
 
 def test_targets():

@@ -89,22 +89,22 @@ static int refuse(const struct table *t, int key, const char *word)
 	return misuse("unknown option '%s'", word);
 }
 
-/* "1.5 s" without quotes is two words, and the first alone is no time. */
-static bool take_split_time(const struct cli_option *option, const char *next)
+/*
+ * Whether the word after the option belongs to its value: the unit of "1.5 s"
+ * without quotes, or an optional value without its "=".
+ */
+static bool take_next_word(const struct cli_option *option, const char *next)
 {
 	__autofree char *joined = NULL;
-	__autofree char *error = NULL;
 
-	if (option->parse != parse_time || !next || !*next)
+	if (!next || !*next)
 		return false;
-	error = xstrdup(error_message());
+	if (has_arg(option) == optional_argument && !optarg)
+		return !option->parse(next, option->to);
+	if (option->parse != parse_time && option->parse != parse_seconds)
+		return false;
 	joined = xasprintf("%s %s", optarg, next);
-	if (parse_time(joined, option->to)) {
-		fail("%s", error);
-		return false;
-	}
-	optind++;
-	return true;
+	return !option->parse(joined, option->to);
 }
 
 static int take(const struct table *t, int key, char **argv)
@@ -115,8 +115,11 @@ static int take(const struct table *t, int key, char **argv)
 		return refuse(t, key, argv[optind - 1]);
 	if (option == &help_option)
 		return CLI_WANTS_HELP;
-	if (!option->parse(optarg, option->to) ||
-	    take_split_time(option, argv[optind]))
+	if (take_next_word(option, argv[optind])) {
+		optind++;
+		return 0;
+	}
+	if (!option->parse(optarg, option->to))
 		return 0;
 	if (key < KEY_LONG)
 		return misuse("-%c: %s", key, error_message());

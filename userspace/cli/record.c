@@ -13,13 +13,6 @@ static u64 duration_ns = FOREVER_NS;
 static unsigned int drill_levels;
 static bool own;
 
-static int parse_duration(const char *text, void *to)
-{
-	if (parse_seconds(text, to))
-		return -1;
-	return *(u64 *)to ? 0 : fail("the time must be more than 0");
-}
-
 static int parse_levels(const char *text, void *to)
 {
 	return parse_number(text, 0, DRILL_MAX_LEVELS, to);
@@ -27,7 +20,7 @@ static int parse_levels(const char *text, void *to)
 
 static const struct cli_option options[] = {
 	{ "duration", 'd', "SECONDS",
-	  "measure for this long: 10, 500ms or 2min", parse_duration,
+	  "measure for this long: 10, 500ms or 2min", parse_seconds,
 	  &duration_ns },
 	{ "command", 'c', "COMMAND", "run this shell command, in place of --",
 	  parse_text, &shell_command[2] },

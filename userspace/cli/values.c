@@ -151,7 +151,9 @@ int parse_time(const char *text, void *to)
 
 int parse_seconds(const char *text, void *to)
 {
-	return read_time(text, 1e9, to);
+	if (read_time(text, 1e9, to))
+		return -1;
+	return *(u64 *)to ? 0 : fail("the time must be more than 0");
 }
 
 int parse_each(const char *text, int (*parse)(const char *item, void *to),

@@ -16,7 +16,7 @@ int parse_texts(const char *text, void *to); /* struct text_list: adds one */
 int parse_count(const char *text, void *to); /* unsigned int, from 1 */
 int parse_percent(const char *text, void *to); /* double, from 0: 5 or 5% */
 int parse_time(const char *text, void *to); /* u64, in ns: 1ms or 1.5 s */
-int parse_seconds(const char *text, void *to); /* the same; 10 means 10 s */
+int parse_seconds(const char *text, void *to); /* above 0; 10 means 10 s */
 
 /* A whole number from @least to @most. */
 int parse_number(const char *text, unsigned int least, unsigned int most,
