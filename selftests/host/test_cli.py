@@ -4,6 +4,7 @@
 
 import os
 import re
+import socket
 import sys
 
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "../lib"))
@@ -217,6 +218,21 @@ def test_report_of_a_saved_profile():
     eq(ktap.tool("report", "-", input=path.read_text()).stdout, text)
     eq(ktap.tool("report", "--format", " JSON", path).stdout, path.read_text())
     ktap.run("sh", "-c", '"$0" report "$1" >/dev/full', ktap.TOOL, path, status=1)
+
+
+def test_standard_input_may_be_a_socket():
+    def through_socket(text, *args, **options):
+        ours, theirs = socket.socketpair()
+        with ours, theirs:
+            ours.sendall(text.encode())
+            ours.shutdown(socket.SHUT_WR)
+            return ktap.tool(*args, "-", stdin=theirs, **options)
+
+    contains(through_socket(saved_profile().read_text(), "report").stdout,
+             "demo_lock")
+    message = through_socket(PLAN[:-4], "start", "--plan", status=1).stderr
+    contains(message, "standard input: ")
+    contains(message, "truncated")
 
 
 def test_source_tree_is_matched_by_the_longest_suffix():

@@ -375,16 +375,13 @@ struct profile *profile_parse(const char *name, const char *text, size_t len)
 
 struct profile *profile_read(const char *path)
 {
-	bool piped = !strcmp(path, "-");
+	const char *name = input_name(path);
 	size_t len;
-	__autofree char *text =
-		file_read(piped ? "/dev/stdin" : path, PROFILE_MAX_BYTES, &len);
+	__autofree char *text = input_read(path, PROFILE_MAX_BYTES, &len);
 
 	if (!text)
 		return NULL;
-	if (piped)
-		path = "standard input";
 	if (calls_recognise(text, len))
-		return calls_profile(path, text, len, 0);
-	return profile_parse(path, text, len);
+		return calls_profile(name, text, len, 0);
+	return profile_parse(name, text, len);
 }

@@ -50,9 +50,8 @@ int plan_text_make(struct plan_text *plan, struct planner *planner,
 int plan_text_read(struct plan_text *plan, const char *path)
 {
 	*plan = (struct plan_text){};
-	plan->text = file_read(strcmp(path, "-") ? path : "/dev/stdin",
-			       LT_MAX_PLAN_BYTES, &plan->len);
-	return plan->text ? parse(plan, path) : -1;
+	plan->text = input_read(path, LT_MAX_PLAN_BYTES, &plan->len);
+	return plan->text ? parse(plan, input_name(path)) : -1;
 }
 
 /* A plan that parses has exactly one line that starts with "end". */

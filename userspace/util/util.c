@@ -93,30 +93,25 @@ void free_indirect(void *p)
 	free(*(void **)p);
 }
 
-char *file_read(const char *path, size_t max_bytes, size_t *len)
+static char *read_all(int fd, const char *name, size_t max_bytes, size_t *len)
 {
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
 	size_t used = 0, room = 0;
 	char *text = NULL;
-	ssize_t n = -1;
+	ssize_t n;
 
-	while (fd >= 0 && used <= max_bytes) {
+	do {
 		if (used == room) {
 			room = 2 * room + READ_BYTES;
 			text = xreallocarray(text, room + 1, 1);
 		}
 		n = read(fd, text + used, room - used);
-		if (n <= 0)
-			break;
-		used += n;
-	}
+		used += max(n, 0);
+	} while (n > 0 && used <= max_bytes);
 	if (n < 0)
-		fail("%s: %m", path);
+		fail("%s: %m", name);
 	else if (n)
-		fail("%s: larger than the limit of %zu MiB", path,
+		fail("%s: larger than the limit of %zu MiB", name,
 		     max_bytes >> 20);
-	if (fd >= 0)
-		close(fd);
 	if (n) {
 		free(text);
 		return NULL;
@@ -125,4 +120,30 @@ char *file_read(const char *path, size_t max_bytes, size_t *len)
 	if (len)
 		*len = used;
 	return text;
+}
+
+char *file_read(const char *path, size_t max_bytes, size_t *len)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	char *text;
+
+	if (fd < 0) {
+		fail("%s: %m", path);
+		return NULL;
+	}
+	text = read_all(fd, path, max_bytes, len);
+	close(fd);
+	return text;
+}
+
+const char *input_name(const char *path)
+{
+	return strcmp(path, "-") ? path : "standard input";
+}
+
+char *input_read(const char *path, size_t max_bytes, size_t *len)
+{
+	if (strcmp(path, "-"))
+		return file_read(path, max_bytes, len);
+	return read_all(STDIN_FILENO, input_name(path), max_bytes, len);
 }

@@ -63,5 +63,8 @@ void free_indirect(void *p);
 
 /* The whole file with a NUL after it, unless it is longer than @max_bytes. */
 char *file_read(const char *path, size_t max_bytes, size_t *len);
+/* The same where "-" is standard input, and its name for messages. */
+char *input_read(const char *path, size_t max_bytes, size_t *len);
+const char *input_name(const char *path);
 
 #endif
