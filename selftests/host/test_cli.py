@@ -211,6 +211,14 @@ def test_output_is_checked_before_anything_else():
         refused("record", "-o", path, TARGET, words=path, status=1)
 
 
+def test_output_is_not_taken_for_the_report():
+    path, page = saved_profile(), ktap.scratch() / "page.html"
+    for name in page, "-":
+        refused("report", "--format=html", "-o", name, path, words="redirect")
+    check(not page.exists(), "the page was written")
+    ktap.tool("report", "--format=html", "-o", page.with_suffix(".json"), path)
+
+
 def test_report_of_a_saved_profile():
     path, copy = saved_profile(), ktap.scratch() / "copy.json"
     text = ktap.tool("report", "-o", copy, path).stdout

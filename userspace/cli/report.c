@@ -30,8 +30,9 @@ static int run(struct cli_args *args)
 	if (args->nr_operands > 1)
 		return misuse(
 			"report reads one profile; 'linetimes merge' joins several");
-	if (reporting_check())
-		return -1;
+	ret = reporting_check();
+	if (ret)
+		return ret;
 	if (args->nr_operands)
 		snapshot.profile = profile_read(args->operands[0]);
 	else if (read_live(&snapshot))

@@ -75,8 +75,24 @@ const struct cli_option trace_options[] = {
 	{}
 };
 
+/* In many tools -o takes the report; here that would give JSON a wrong name. */
+static bool output_is_mistaken(const char *path, const struct format *format)
+{
+	const char *suffix = strrchr(path, '.');
+
+	if (format->write == format_text || format->write == format_json)
+		return false;
+	return !strcmp(path, "-") ||
+	       (suffix && !strcasecmp(suffix + 1, format->name));
+}
+
 int reporting_check(void)
 {
+	if (reporting.path &&
+	    output_is_mistaken(reporting.path, reporting.format))
+		return misuse(
+			"-o %s would get the profile, as JSON; the %s report goes to standard output, so redirect that with '>'",
+			reporting.path, reporting.format->name);
 	if (format_check(reporting.format, stdout))
 		return -1;
 	return reporting.path ? output_check(reporting.path) : 0;
