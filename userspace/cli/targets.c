@@ -119,6 +119,15 @@ struct adding {
 	struct plan_options options;
 };
 
+/* In C++ a star is also a pointer or an operator, and in a path it is a byte. */
+static bool has_wildcard(const char *name)
+{
+	const char *function = strrchr(name, ':') ?: name;
+
+	return strpbrk(function, "*?") && !strpbrk(name, "(<") &&
+	       !strstr(name, "operator");
+}
+
 static int add_target(const char *text, void *to)
 {
 	const struct adding *a = to;
@@ -128,6 +137,10 @@ static int add_target(const char *text, void *to)
 
 	if (!*name)
 		return fail("a target is empty; write [WHERE:]FUNCTION[@FILE]");
+	if (has_wildcard(name))
+		return fail(
+			"%s: wildcards are not taken; name up to %d functions",
+			name, LT_MAX_FUNCTIONS);
 	return find_or_add(a->targets, whole, a->options) ? 0 : -1;
 }
 
