@@ -257,6 +257,18 @@ def test_source_tree_is_matched_by_the_longest_suffix():
     contains(done.stderr, "found no demo.cc")
 
 
+def test_source_of_another_version_gets_a_warning():
+    tree, profile = ktap.scratch(), profiles.with_lines()
+    rows = [line["source"] for line in profile["functions"][0]["lines"]]
+    for lines, warned in [(["int serve(void)", "{", *rows], False),
+                          (["DEFINE(x)", "{", *rows], False),
+                          (["int serve(void)", *["\tMACRO();"] * 8], False),
+                          ([""] * 5 + ["int serve(void)", "{", *rows], True)]:
+        (tree / "serve.c").write_text("\n" * 8 + "\n".join(lines))
+        done = ktap.tool("report", "-s", tree, profiles.save(profile))
+        eq("does not seem" in done.stderr, warned, f"a warning for {lines}")
+
+
 def test_build_without_the_planner():
     small = ktap.scratch() / "linetimes"
     ktap.run("make", "-s", "-C", ktap.TOP / "userspace", f"O={ktap.BUILD}",

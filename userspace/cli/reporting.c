@@ -102,13 +102,17 @@ static void add_sources(struct profile *profile)
 {
 	const struct text_list *trees = &reporting.source_trees;
 
-	for (u32 i = 0; trees->nr && i < profile->nr_functions; i++) {
+	for (u32 i = 0; i < profile->nr_functions; i++) {
 		struct profile_function *fn = &profile->functions[i];
 
-		if (fn->file && fn->nr_lines && !fn->nodebug &&
+		if (trees->nr && fn->file && fn->nr_lines && !fn->nodebug &&
 		    !source_from_trees(fn, trees->items, trees->nr))
 			progress_say("-s: found no %s that holds %s", fn->file,
 				     fn->name);
+		if (fn->file && source_seems_wrong(fn))
+			progress_say(
+				"the text of %s does not seem to be that of %s as it was built; give -s the source of that version",
+				fn->file, fn->name);
 	}
 }
 

@@ -12,4 +12,7 @@ bool source_from_trees(struct profile_function *function,
 /* Looks where the compiler read it. @dir may be NULL. */
 bool source_from_build(struct profile_function *function, const char *dir);
 
+/* Whether its text has neither its name nor most of its calls in their places. */
+bool source_seems_wrong(const struct profile_function *function);
+
 #endif
