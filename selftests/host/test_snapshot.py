@@ -226,4 +226,25 @@ def test_damaged_snapshots_are_refused():
         contains(done.stderr, words)
 
 
+def test_drill_ends_at_the_line_that_sleeps():
+    def drill(callee, where="kernel"):
+        results = ["linetimes-snapshot version=1"]
+        plan = ["plan", "linetimes-plan version=1"]
+        for id, name in enumerate(["caller", callee]):
+            results += [f"function id={id} calls=1 total_ns=90",
+                        "row id=0 hits=1 total_ns=90",
+                        f"node id={id} calls=1 total_ns=90" + " parent=0" * id]
+            plan += [f"function name={name} object={where}",
+                     "code id=0 symbol=f size=9 file_offset=16", "row id=0 line=1",
+                     "" if id else f"callee name={callee}",
+                     "site id=0 does=entry row=0",
+                     "at code=0 offset=0 frame=rsp+8 bytes=90"]
+        return driver.run("drill", input="\n".join([*results, *plan, "end"])).stdout
+
+    for name in "schedule", "io_schedule", "schedule_timeout_killable":
+        eq(drill(name), f"1: the line sleeps, in {name}()\n")
+    for args in ["msleep"], ["schedule_work"], ["schedule", "/bin/app"]:
+        eq(drill(*args), "2: the line calls nothing\n")
+
+
 ktap.main()

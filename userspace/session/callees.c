@@ -1,6 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
+#include <fnmatch.h>
+
 #include "session/callees.h"
+
+static const char *const scheduler_entries[] = {
+	"schedule",
+	"schedule_timeout*",
+	"schedule_hrtimeout*",
+	"schedule_preempt_disabled",
+	"io_schedule",
+	"io_schedule_timeout",
+};
 
 static void add_planned(struct callees *list,
 			const struct lt_plan_function *caller,
@@ -43,6 +54,16 @@ void callees_release(struct callees *list)
 	}
 	free(list->items);
 	*list = (struct callees){};
+}
+
+bool callee_is_scheduler(const struct callee *callee)
+{
+	if (strchr(callee->object, '/'))
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(scheduler_entries); i++)
+		if (!fnmatch(scheduler_entries[i], callee->name, 0))
+			return true;
+	return false;
 }
 
 static int plan_as(char *name, struct planner *planner,

@@ -23,6 +23,9 @@ void callees_list(struct callees *list, const struct lt_plan_function *caller,
 		  u32 row, const struct profile_line *line);
 void callees_release(struct callees *list);
 
+/* Whether it is a way into the kernel's scheduler, where all sleeps look alike. */
+bool callee_is_scheduler(const struct callee *callee);
+
 int callee_plan(const struct callee *callee, struct planner *planner,
 		const struct plan_options *options, struct plan_text *plan);
 

@@ -195,6 +195,9 @@ void trail_advance(struct trail *t, const struct profile *profile)
 
 	if (!t->nr_steps)
 		add_step(t, profile, busiest_target(profile));
+	else if (contest->leader && is_decided(contest) &&
+		 callee_is_scheduler(contest->leader))
+		trail_end(t, "the line sleeps, in %s()", contest->leader->name);
 	else if (leader != PROFILE_NONE && contest->with_lines &&
 		 is_decided(contest))
 		add_step(t, profile, leader);

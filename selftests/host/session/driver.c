@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Shows tests what the tool makes of a snapshot, a value or a target list. */
+/* Shows tests what the tool makes of a snapshot, a value or targets. */
 
 #include "cli/targets.h"
 #include "session/snapshot.h"
 #include "session/source.h"
+#include "session/trail.h"
 
 static int show_snapshot(void)
 {
-	__autofree char *text =
-		file_read("/dev/stdin", SNAPSHOT_MAX_BYTES, NULL);
+	__autofree char *text = input_read("-", SNAPSHOT_MAX_BYTES, NULL);
 	struct snapshot snapshot;
 
 	if (!text || snapshot_parse(&snapshot, text, NULL))
@@ -18,6 +18,31 @@ static int show_snapshot(void)
 				  snapshot.plan->functions[i].dir);
 	profile_write(snapshot.profile, stdout);
 	snapshot_release(&snapshot);
+	return 0;
+}
+
+/* Two rounds of a drill, whose only callee is the snapshot's second function. */
+static int show_drill(void)
+{
+	__autofree char *text = input_read("-", SNAPSHOT_MAX_BYTES, NULL);
+	static struct lt_plan plans[2];
+	static struct snapshot snapshot;
+	static struct trail trail = { .nr_parts = 1, .nr_kept = 1 };
+
+	if (!text || snapshot_parse(&snapshot, text, NULL))
+		return -1;
+	plans[0].functions[0] = snapshot.plan->functions[0];
+	trail.parts[0].plan.plan = &plans[0];
+	trail_advance(&trail, snapshot.profile);
+
+	plans[1].functions[0] = snapshot.plan->functions[1];
+	trail.parts[1].plan.plan = &plans[1];
+	trail.nr_parts = trail.nr_kept = 2;
+	trail.contest.entrants[1] = trail.contest.callees.items;
+	trail.contest.nr_tried = 1;
+	trail.contest.with_lines = true;
+	trail_advance(&trail, snapshot.profile);
+	printf("%u: %s\n", trail.nr_steps, trail.end ?: "");
 	return 0;
 }
 
@@ -65,6 +90,8 @@ int main(int argc, char **argv)
 
 	if (!strcmp(argv[1], "snapshot"))
 		ret = show_snapshot();
+	else if (!strcmp(argv[1], "drill"))
+		ret = show_drill();
 	else if (!strcmp(argv[1], "time"))
 		ret = show_time(parse_time, argv[2]);
 	else if (!strcmp(argv[1], "seconds"))
