@@ -101,6 +101,14 @@ def test_fail_above():
     ktap.tool("diff", a, b)
 
 
+def test_fail_above_with_a_line_that_took_no_time():
+    hot = save(straight([*ROWS, ("log();", 2 * US)]))
+    done = ktap.tool("diff", "--fail-above=5",
+                     save(straight([*ROWS, ("log();", 0)])), hot, status=1)
+    ktap.contains(done.stderr, "line 17 of work takes 2000 ns")
+    ktap.tool("diff", "--fail-above=5", save(straight(ROWS)), hot)
+
+
 def test_every_kind_compares_and_merges():
     for profile in profiles.every_kind():
         path = save(profile)

@@ -259,33 +259,49 @@ int diff_make(struct diff *diff, const char *a, const char *b)
 
 static double slowdown_percent(const struct diff_change *change)
 {
-	if (!change->real || !change->ns[0])
+	if (!change->real)
 		return 0;
-	return 100 * diff_change_ns(change) / change->ns[0];
+	return change->ns[0] ? 100 * diff_change_ns(change) / change->ns[0] :
+			       INFINITY;
+}
+
+static int check_change(const struct diff_change *change, const char *what,
+			double percent)
+{
+	if (slowdown_percent(change) <= percent)
+		return 0;
+	if (!change->ns[0])
+		return fail("%s takes %.0f ns of a call, and took none before",
+			    what, change->ns[1]);
+	return fail("%s is %.1f%% slower, above the limit of %g%%", what,
+		    slowdown_percent(change), percent);
+}
+
+/* A line that is new, or newly timed, may only have taken over another's time. */
+static int check_line(const struct diff_function *df,
+		      const struct diff_change *change, double percent)
+{
+	const struct profile_line *line = change->lines[1];
+	__autofree char *what = NULL;
+
+	if (!change->lines[0] || !profile_is_timed(change->lines[0]) || !line ||
+	    change->ns[1] < LEAST_SHARE * df->call.ns[1])
+		return 0;
+	what = xasprintf("%s%u of %s", line->line ? "line " : "row #",
+			 line->line ?: line->id, df->sides[1]->name);
+	return check_change(change, what, percent);
 }
 
 int diff_check(const struct diff *diff, double percent)
 {
 	for (u32 i = 0; i < diff->nr_functions; i++) {
 		const struct diff_function *df = &diff->functions[i];
-		const char *name = df->sides[1]->name;
 
-		for (u32 j = 0; j < df->nr_lines; j++) {
-			const struct diff_change *change = &df->lines[j];
-			const struct profile_line *line = change->lines[1];
-
-			if (slowdown_percent(change) > percent &&
-			    change->ns[1] >= LEAST_SHARE * df->call.ns[1])
-				return fail(
-					"%s%u of %s is %.1f%% slower, above the limit of %g%%",
-					line->line ? "line " : "row #",
-					line->line ?: line->id, name,
-					slowdown_percent(change), percent);
-		}
-		if (slowdown_percent(&df->call) > percent)
-			return fail(
-				"%s is %.1f%% slower, above the limit of %g%%",
-				name, slowdown_percent(&df->call), percent);
+		for (u32 j = 0; j < df->nr_lines; j++)
+			if (check_line(df, &df->lines[j], percent))
+				return -1;
+		if (check_change(&df->call, df->sides[1]->name, percent))
+			return -1;
 	}
 	return 0;
 }
