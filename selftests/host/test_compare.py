@@ -92,6 +92,15 @@ def test_lines_are_matched_by_text():
             [(13, 103, "slower")])
 
 
+def test_other_ranges_of_one_build_are_compared_by_whole_calls():
+    a = save(straight(ROWS[:3], line_range="11-13"))
+    b = save(straight(ROWS[3:], first_line=14, line_range="14-16"))
+    ktap.eq(diff(a, b)["lines"], [])
+    ktap.contains(ktap.tool("diff", a, b).stdout, "planned differently")
+    moved = straight(ROWS[:3], first_line=21, line_range="21-23", build_id="bb")
+    ktap.eq(len(diff(a, save(moved))["lines"]), 3)
+
+
 def test_fail_above():
     a, b = runs(1), runs(2, factors={"flush();": 1.08})
     done = ktap.tool("diff", "--fail-above", "5", a, b, status=1)

@@ -144,6 +144,17 @@ static void warn(struct diff *diff, const char *name, const char *what)
 	merge_warning(&diff->warnings, text);
 }
 
+static bool planned_alike(const struct profile_function *a,
+			  const struct profile_function *b)
+{
+	if (a->sparse != b->sparse || a->nodebug != b->nodebug ||
+	    !a->line_range != !b->line_range || !a->nr_lines != !b->nr_lines)
+		return false;
+	/* In another build, the same lines may have other numbers. */
+	return same_text(a->line_range, b->line_range) ||
+	       !same_text(a->build_id, b->build_id);
+}
+
 static void compare_function(struct diff *diff,
 			     const struct profile_function *a,
 			     const struct profile_function *b)
@@ -159,8 +170,7 @@ static void compare_function(struct diff *diff,
 	df->sides[0] = a;
 	df->sides[1] = b;
 	compare_calls(diff, df);
-	if (a->sparse != b->sparse || a->nodebug != b->nodebug ||
-	    !a->line_range != !b->line_range || !a->nr_lines != !b->nr_lines) {
+	if (!planned_alike(a, b)) {
 		warn(diff, a->name,
 		     "was planned differently in A and B, so only whole calls are compared.");
 		return;
