@@ -51,8 +51,8 @@ def check_known_times(profile):
         header_before=50, header_helper=200, header_after=30)
     profile.function("fix_interrupted").check_times(
         interrupted_outer=1000, interrupted_inner=100)
-    profile.function("fix_inlined").check_times(inlined_first=100,
-                                                inlined_last=200)
+    profile.function("fix_inlined").check_times(copies_first=100,
+                                                copies_last=200)
 
 
 def test_known_times():
@@ -137,7 +137,7 @@ def test_inlined_target():
     for module in "lt_fixture", "lt_clang":
         inlined = measure(module).function("fix_inlined")
         inlined.check_calls(30)
-        inlined.check_hits(inlined_first=30, inlined_odd=15, inlined_last=30)
+        inlined.check_hits(copies_first=30, copies_odd=15, copies_last=30)
         inlined.check_balance()
         near_us(inlined["total_ns"] / 30, 300, f"a call in {module}")
 

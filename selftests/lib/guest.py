@@ -49,10 +49,12 @@ def once(function):
 
 @once
 def tags():
-    return {tag: number
-            for path in [*SOURCES.glob("*.c"), *SOURCES.parent.glob("programs/*.c*")]
-            for number, text in enumerate(path.read_text().splitlines(), 1)
-            for tag in re.findall(r"/\* @(\w+) \*/", text)}
+    paths = [*SOURCES.glob("*.c"), *SOURCES.parent.glob("programs/*.c*")]
+    found = [(tag, number) for path in paths
+             for number, text in enumerate(path.read_text().splitlines(), 1)
+             for tag in re.findall(r"/\* @(\w+) \*/", text)]
+    eq(len(dict(found)), len(found), "tags that are unique")
+    return dict(found)
 
 
 def wait_until(condition, what, seconds=60):

@@ -227,10 +227,10 @@ noinline int fix_drill(int i, int ms)
 /* It has no symbol, only three inlined copies. */
 static __always_inline void fix_inlined(int i)
 {
-	fix_delay(100); /* @inlined_first */
+	fix_delay(100); /* @copies_first */
 	if (i % 2)
-		fix_step(i); /* @inlined_odd */
-	fix_delay(200); /* @inlined_last */
+		fix_step(i); /* @copies_odd */
+	fix_delay(200); /* @copies_last */
 }
 
 noinline int fix_host_once(int i, int arg)
