@@ -125,7 +125,7 @@ def test_drill_into_an_inlined_callee():
     with repeating("fix_host_once 20"):
         profile = guest.record("--drill", "1", *targets)
     eq(drill_path(profile), ["fix_host_once", "fix_inlined"])
-    eq(profile["drill"][1]["id"], profile.functions[1].row("inlined_last")["id"])
+    eq(profile["drill"][1]["id"], profile.functions[1].row("copies_last")["id"])
 
 
 def test_drill_reports_when_the_command_ends_first():
