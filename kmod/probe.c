@@ -65,6 +65,10 @@ void lt_probe_user(const struct lt_site *site, struct pt_regs *regs)
 {
 	unsigned long flags;
 
+	/* A program picks its own registers, and could forge another key. */
+	if (site->place->frame_register != LT_NONE &&
+	    lt_site_frame(site, regs) >= TASK_SIZE_MAX)
+		return;
 	local_irq_save(flags);
 	if (!site->plain || !hit(site, regs, lt_clock))
 		lt_visit(site, regs);
