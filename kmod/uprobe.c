@@ -26,12 +26,6 @@ static bool wants_mm(struct uprobe_consumer *consumer,
 	return !site->fn->filter || lt_filter_has_mm(site->fn->filter, mm);
 }
 
-/* On overlayfs, processes map the file of the layer below. */
-static struct inode *inode_of(const struct lt_function *fn)
-{
-	return d_real_inode(fn->file->f_path.dentry);
-}
-
 static bool file_matches(struct file *file, loff_t pos,
 			 const struct lt_plan_place *place)
 {
@@ -68,6 +62,12 @@ int lt_uprobe_locate(struct lt_function *fn, unsigned long *bases,
 	    fn->file->f_op->read)
 		return lt_fail(message, -EBADF, "%s is not a file of code",
 			       plan->object);
+	/*
+	 * On overlayfs, processes map the file of a layer below. A copy-up
+	 * changes which, so it is looked up only once.
+	 */
+	fn->inode = d_real_inode(fn->file->f_path.dentry);
+	ihold(fn->inode);
 	fn->file_bytes = i_size_read(file_inode(fn->file));
 	for (i = 0; i < plan->nr_codes; i++)
 		bases[i] = plan->codes[i].file_offset;
@@ -96,8 +96,7 @@ int lt_uprobe_register(struct lt_site *site)
 	site->consumer.handler = handler;
 	site->consumer.filter = wants_mm;
 	site->insn = lt_arch_insn(site->place->bytes[0], site->place->bytes[1]);
-	site->uprobe = lt_compat_uprobe_register(inode_of(site->fn),
-						 site->address,
+	site->uprobe = lt_compat_uprobe_register(site->fn->inode, site->address,
 						 &site->consumer);
 	return PTR_ERR_OR_ZERO(site->uprobe);
 }
@@ -111,7 +110,7 @@ void lt_uprobe_unregister(struct lt_function *fn)
 	{
 		if (!site->registered)
 			continue;
-		lt_compat_uprobe_unregister(site->uprobe, inode_of(fn),
+		lt_compat_uprobe_unregister(site->uprobe, fn->inode,
 					    site->address, &site->consumer);
 		site->registered = false;
 		any = true;
@@ -119,7 +118,9 @@ void lt_uprobe_unregister(struct lt_function *fn)
 	if (any)
 		uprobe_unregister_sync();
 	/* The results must not keep a file system from being unmounted. */
+	iput(fn->inode);
 	if (fn->file)
 		fput(fn->file);
+	fn->inode = NULL;
 	fn->file = NULL;
 }
