@@ -73,7 +73,7 @@ static __always_inline struct lt_call *begin(const struct lt_site *site,
 		if (callers)
 			call->node = find_node(fn, parent);
 	}
-	call->preempt_count = preempt_count();
+	call->irq_count = irq_count();
 	call->owner = current;
 	call->task.tid = current->pid;
 	call->task.pid = current->tgid;
@@ -291,9 +291,13 @@ NOKPROBE_SYMBOL(lt_call_end);
 /* Returns 0 if the return is to be caught. */
 int lt_call_on_entry(struct kretprobe_instance *ri, struct pt_regs *regs)
 {
-	struct lt_site *site =
-		container_of(get_kretprobe(ri), struct lt_site, rp);
+	struct kretprobe *rp = get_kretprobe(ri);
+	struct lt_site *site = container_of(rp, struct lt_site, rp);
 	struct lt_call_data *data = (void *)ri->data;
+
+	/* Without rethooks, unregistering clears it before the grace period. */
+	if (!IS_ENABLED(CONFIG_KRETPROBE_ON_RETHOOK) && !rp)
+		return 1;
 
 	data->fn = site->fn;
 	data->frame = lt_site_frame(site, regs);

@@ -65,7 +65,7 @@ struct lt_call {
 	u32 row; /* that the log starts in, or LT_NONE */
 	u32 callers; /* a bit for each function that led to this call */
 	u32 node;
-	int preempt_count;
+	int irq_count;
 	bool dirty; /* it has a parent, or rare is in use */
 	struct task_struct *owner; /* only ever compared */
 	struct lt_task task;
@@ -85,13 +85,12 @@ struct lt_call {
 struct lt_cpu {
 	struct lt_call *top;
 	struct lt_call *spare;
-	struct task_struct *orphan; /* has passed a handoff with no record */
 	s64 spent_ticks; /* in probes, for the guard */
 };
 
 DECLARE_PER_CPU(struct lt_cpu, lt_cpu);
 
-/* Which interrupt, if any. Each trap counts as an NMI, which is left out. */
+/* Which interrupt, if any. Each trap counts as an NMI, so NMIs are left out. */
 static __always_inline unsigned int lt_context(int count)
 {
 	return (count & (HARDIRQ_MASK | SOFTIRQ_OFFSET)) -
@@ -102,7 +101,7 @@ static __always_inline unsigned int lt_context(int count)
 static __always_inline bool lt_call_is_ours(const struct lt_call *call)
 {
 	return call->owner == current &&
-	       lt_context(call->preempt_count) == lt_context(preempt_count());
+	       lt_context(call->irq_count) == lt_context(irq_count());
 }
 
 static __always_inline struct lt_call_rare *lt_call_rare(struct lt_call *call)

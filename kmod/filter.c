@@ -159,7 +159,7 @@ bool lt_filter_passes(const struct lt_filter *filter)
 		return false;
 	if (!filter->by_task)
 		return true;
-	return !lt_context(preempt_count()) && pid_passes(filter) &&
+	return !lt_context(irq_count()) && pid_passes(filter) &&
 	       comm_passes(filter) &&
 	       (!filter->ancestor || descends_from(filter->ancestor)) &&
 	       (!filter->cgroup || is_in(filter->cgroup));
