@@ -143,6 +143,7 @@ void lt_function_collect(struct lt_function *fn, bool reset)
 void lt_function_count_misses(struct lt_function *fn)
 {
 	struct lt_site *site;
+	s64 calls = 0;
 
 	if (fn->user)
 		return;
@@ -157,8 +158,12 @@ void lt_function_count_misses(struct lt_function *fn)
 		site->missed_seen = missed;
 
 		if (site->does & (LT_DOES_ENTRY | LT_DOES_ENTER))
-			fn->total->missed += news;
+			calls += news;
 		else
 			fn->lost_hits += news;
+		/* The entry of its part was missed too, and is no new call. */
+		if (site->does & LT_DOES_HANDOFF)
+			calls -= news;
 	}
+	fn->total->missed += max(calls, 0LL);
 }

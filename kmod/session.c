@@ -10,6 +10,7 @@
 #include "pool.h"
 #include "sched.h"
 #include "session.h"
+#include "visit.h"
 
 #define MAX_MEMORY_BYTES SZ_2G
 #define MIN_STAGES 64
@@ -236,6 +237,7 @@ static int arm(struct lt_session *session, struct lt_control_arm *request)
 	int err;
 
 	lt_clock_choose();
+	lt_visit_init();
 	session->ruler_bare_ticks = lt_ruler_bare_ticks();
 	err = allocate(session, request) ?: lt_sched_init(session->maxactive);
 	if (err)

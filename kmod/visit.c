@@ -4,12 +4,15 @@
  * clock first and last, and take their own time off.
  */
 
+#include <linux/hash.h>
 #include <linux/sched/signal.h>
 #include <linux/uaccess.h>
 
 #include "chain.h"
 #include "log.h"
 #include "visit.h"
+
+#define ORPHAN_BITS 10
 
 struct visit {
 	const struct lt_site *site;
@@ -20,6 +23,17 @@ struct visit {
 	bool logged; /* the site is in the log, which accounts for its cost */
 	bool new_frame;
 };
+
+/*
+ * Tasks that have passed a handoff in a call which has no record. The part that
+ * they enter next is no new call, on whichever CPU that happens.
+ */
+static struct task_struct *orphans[1 << ORPHAN_BITS];
+
+static nokprobe_inline struct task_struct **orphan_slot(void)
+{
+	return &orphans[hash_ptr(current, ORPHAN_BITS)];
+}
 
 static nokprobe_inline void pass(struct visit *v)
 {
@@ -58,7 +72,7 @@ static nokprobe_inline bool enter_part(struct visit *v)
 	struct lt_call *call = lt_chain_newest(v->site->fn);
 
 	if (!call || !call->rare.handoff)
-		return this_cpu_xchg(lt_cpu.orphan, NULL) == current;
+		return cmpxchg(orphan_slot(), current, NULL) == current;
 	call->rare.handoff = false;
 	if (call->frame != v->frame) {
 		if (call->rare.nr_parts == LT_MAX_PARTS)
@@ -160,6 +174,11 @@ static nokprobe_inline bool leave(struct visit *v)
 	return true;
 }
 
+void lt_visit_init(void)
+{
+	memset(orphans, 0, sizeof(orphans));
+}
+
 /* Returns true if a call has started, or has moved into a new frame. */
 bool lt_visit(const struct lt_site *site, struct pt_regs *regs)
 {
@@ -173,7 +192,7 @@ bool lt_visit(const struct lt_site *site, struct pt_regs *regs)
 	arrive(&v);
 	if (!v.call) {
 		if (site->does & LT_DOES_HANDOFF)
-			__this_cpu_write(lt_cpu.orphan, current);
+			WRITE_ONCE(*orphan_slot(), current);
 		lt_call_waste(lt_site_cost(site) + lt_clock() - v.now);
 		return false;
 	}
