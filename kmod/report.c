@@ -50,8 +50,10 @@ static void put_times(struct seq_file *m, const struct lt_row *row, u64 all_ns)
 {
 	u64 total_ns = lt_clock_to_ns(row->total_ticks),
 	    hits = lt_row_hits(row);
-	u64 permille =
-		all_ns ? DIV_ROUND_CLOSEST(1000 * share_ns(row), all_ns) : 0;
+	u64 halves = all_ns ? mul_u64_u64_div_u64(min(share_ns(row), all_ns),
+						  2000, all_ns) :
+			      0;
+	u64 permille = (halves + 1) / 2;
 
 	seq_printf(m, " %10llu", hits);
 	put_us(m, 14, total_ns);

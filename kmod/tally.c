@@ -115,20 +115,21 @@ struct lt_step *lt_tally_step(struct lt_tally *tally, struct lt_step *first,
 }
 NOKPROBE_SYMBOL(lt_tally_step);
 
-/* Keeps the first LT_NR_TARGETS that it sees. */
+/* When the table is full, the rarest target makes way. */
 void lt_tally_add_target(struct lt_tally *tally, const struct lt_site *site,
 			 unsigned long address, u64 count)
 {
-	struct lt_target *t;
+	struct lt_target *t, *rarest = tally->targets;
 
 	for (t = tally->targets; t < tally->targets + LT_NR_TARGETS; t++) {
-		if (!t->site || (t->site == site && t->address == address)) {
-			t->site = site;
-			t->address = address;
+		if (t->site == site && t->address == address) {
 			t->count += count;
 			return;
 		}
+		if (t->count < rarest->count)
+			rarest = t;
 	}
+	*rarest = (struct lt_target){ site, address, count };
 }
 NOKPROBE_SYMBOL(lt_tally_add_target);
 
