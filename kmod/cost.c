@@ -169,9 +169,10 @@ static void copy_nearest(struct lt_session *session, struct lt_site *site)
 
 /*
  * Gives the sites in the kernel, or those in programs, their costs. The rulers
- * have run and their results have been collected.
+ * have run and their results have been collected. With no costs the guard
+ * would be blind, so a failure must end the session.
  */
-void lt_cost_calibrate(struct lt_session *session, bool user)
+int lt_cost_calibrate(struct lt_session *session, bool user)
 {
 	struct lt_function *fn, *outer = NULL, *inner = NULL;
 	struct lt_site *site;
@@ -189,7 +190,7 @@ void lt_cost_calibrate(struct lt_session *session, bool user)
 		}
 	}
 	if (!outer || !readable)
-		return;
+		return -ENODATA;
 
 	if (user) {
 		read_ruler(outer, 0);
@@ -217,4 +218,5 @@ void lt_cost_calibrate(struct lt_session *session, bool user)
 		}
 		fn->noise_ticks = read_noise(outer);
 	}
+	return 0;
 }

@@ -22,7 +22,7 @@ enum lt_kind {
 	LT_KIND_OFF = BIT(11), /* somebody has disabled all kprobes */
 };
 
-void lt_cost_calibrate(struct lt_session *session, bool user);
+int lt_cost_calibrate(struct lt_session *session, bool user);
 void lt_cost_check(struct lt_function *fn);
 const char *lt_cost_kind_name(const struct lt_site *site);
 

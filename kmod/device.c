@@ -49,8 +49,7 @@ static int control(struct file *file, unsigned int command, void __user *arg)
 	case LT_IOC_BEGIN:
 		if (!held || session->state != LT_STATE_ARMING)
 			return -ESRCH;
-		lt_session_begin(session);
-		return 0;
+		return lt_session_begin(session);
 	case LT_IOC_DETACH:
 		if (!held || session->state == LT_STATE_ARMING)
 			return -ESRCH;

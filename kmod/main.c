@@ -73,7 +73,7 @@ static int __init start_func(void)
 	if (err)
 		pr_err("%s\n", request->message);
 	else
-		lt_session_begin(lt_session);
+		lt_session_begin(lt_session); /* fails only for programs */
 	mutex_unlock(&lt_lock);
 out:
 	kfree(request);

@@ -248,7 +248,10 @@ static int arm(struct lt_session *session, struct lt_control_arm *request)
 	set_measuring(session, true, false);
 	lt_ruler_run();
 	collect(session, false);
-	lt_cost_calibrate(session, false);
+	if (lt_cost_calibrate(session, false))
+		return lt_fail(
+			request->message, -ENODATA,
+			"probes do not fire: see that /sys/kernel/debug/kprobes/enabled and /proc/sys/kernel/ftrace_enabled are 1");
 	lt_guard_start(&session->guard);
 	return 0;
 }
@@ -294,7 +297,8 @@ out:
 	return err;
 }
 
-void lt_session_begin(struct lt_session *session)
+/* Fails, and stops the session, if a program's ruler has not run. */
+int lt_session_begin(struct lt_session *session)
 {
 	struct lt_function *fn;
 	bool user = false;
@@ -303,7 +307,10 @@ void lt_session_begin(struct lt_session *session)
 	lt_for_each_function(fn, session) user |= fn->user;
 	if (user) {
 		collect(session, false);
-		lt_cost_calibrate(session, true);
+		if (lt_cost_calibrate(session, true)) {
+			lt_session_stop(session, LT_STATE_STOPPED);
+			return -ENODATA;
+		}
 	}
 	lt_pool_pop(); /* the record that the ruler borrowed */
 	lt_for_each_function(fn, session)
@@ -315,6 +322,7 @@ void lt_session_begin(struct lt_session *session)
 	restart_clock(session);
 	set_state(session, LT_STATE_RUNNING);
 	set_measuring(session, false, true);
+	return 0;
 }
 
 /* Measuring ends first, so that no call is seen with half its probes. */

@@ -63,7 +63,7 @@ static inline bool lt_session_is_armed(const struct lt_session *session)
 /* All of these need lt_lock. */
 int lt_session_arm(struct lt_control_arm *request, char *text,
 		   struct file *holder);
-void lt_session_begin(struct lt_session *session);
+int lt_session_begin(struct lt_session *session);
 void lt_session_collect(struct lt_session *session);
 int lt_session_reset(struct lt_session *session);
 void lt_session_stop(struct lt_session *session, enum lt_state state);
