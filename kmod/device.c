@@ -9,25 +9,42 @@
 #include "message.h"
 #include "session.h"
 
+static int arm_text(struct file *file, struct lt_control_arm *request)
+{
+	char *text;
+	int err;
+
+	if (request->plan_bytes > LT_MAX_PLAN_BYTES)
+		return lt_fail(request->message, -E2BIG,
+			       "plan: larger than the limit of %d MiB",
+			       LT_MAX_PLAN_BYTES >> 20);
+	text = vmemdup_user(u64_to_user_ptr(request->plan),
+			    request->plan_bytes);
+	if (IS_ERR(text))
+		return PTR_ERR(text);
+	if (mutex_lock_killable(&lt_lock)) {
+		kvfree(text);
+		return -EINTR;
+	}
+	/* The holder may go on to a new session when it has stopped. */
+	if (lt_session && lt_session->holder == file &&
+	    !lt_session_is_armed(lt_session))
+		lt_session->holder = NULL;
+	err = lt_session_arm(request, text, file);
+	mutex_unlock(&lt_lock);
+	return err;
+}
+
+/* A page fault can take for ever, so user memory is touched without the lock. */
 static int arm(struct file *file, struct lt_control_arm __user *user)
 {
 	struct lt_control_arm *request = memdup_user(user, sizeof(*request));
-	char *text;
 	int err;
 
 	if (IS_ERR(request))
 		return PTR_ERR(request);
 	request->message[0] = '\0';
-	if (request->plan_bytes > LT_MAX_PLAN_BYTES) {
-		err = lt_fail(request->message, -E2BIG,
-			      "plan: larger than the limit of %d MiB",
-			      LT_MAX_PLAN_BYTES >> 20);
-		goto out;
-	}
-	text = vmemdup_user(u64_to_user_ptr(request->plan),
-			    request->plan_bytes);
-	err = PTR_ERR_OR_ZERO(text) ?: lt_session_arm(request, text, file);
-out:
+	err = arm_text(file, request);
 	if (err && copy_to_user(user->message, request->message,
 				strlen(request->message) + 1))
 		err = -EFAULT;
@@ -35,17 +52,12 @@ out:
 	return err;
 }
 
-static int control(struct file *file, unsigned int command, void __user *arg)
+static int control(struct file *file, unsigned int command)
 {
 	struct lt_session *session = lt_session;
 	bool held = session && session->holder == file;
 
 	switch (command) {
-	case LT_IOC_ARM:
-		/* The holder may go on to a new session when it has stopped. */
-		if (held && !lt_session_is_armed(session))
-			session->holder = NULL;
-		return arm(file, arg);
 	case LT_IOC_BEGIN:
 		if (!held || session->state != LT_STATE_ARMING)
 			return -ESRCH;
@@ -77,12 +89,14 @@ static long device_ioctl(struct file *file, unsigned int command,
 
 	if (command == LT_IOC_VERSION)
 		return LT_CONTROL_VERSION;
+	if (command == LT_IOC_ARM)
+		return arm(file, user);
 	if (command == LT_IOC_STATUS)
 		return copy_to_user(user, &status, sizeof(status)) ? -EFAULT :
 								     0;
 	if (mutex_lock_killable(&lt_lock))
 		return -EINTR;
-	err = control(file, command, user);
+	err = control(file, command);
 	mutex_unlock(&lt_lock);
 	return err;
 }
