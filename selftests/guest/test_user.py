@@ -297,6 +297,25 @@ def test_container_with_a_namesake_on_the_host_and_then_deleted():
             decode.check_hits(decode_odd=1)
 
 
+def test_program_is_copied_up_during_the_session():
+    work = ktap.scratch()
+    shutil.copytree(MAIN, work / "lower")
+    for name in "upper", "work", "merged":
+        (work / name).mkdir()
+    ktap.run("mount", "-t", "overlay", "overlay", work / "merged", "-o",
+             f"lowerdir={work}/lower,upperdir={work}/upper,workdir={work}/work")
+    try:
+        with guest.session(f"{work}/merged/server:branches"):
+            ktap.run(work / "merged/server", "branches", 4)
+            os.chmod(work / "merged/server", 0o700)
+    finally:
+        ktap.run("umount", work / "merged")
+    check_branches(guest.report().functions[0], 4, 1)
+    # A probe that was left on the lower file would now call freed memory.
+    guest.unload("linetimes")
+    ktap.run(work / "lower/server", "branches", 4)
+
+
 def test_refusals():
     guest.refused("record", f"{SERVER}:branchez", "-d", 1, words=["branchez"])
     guest.refused("record", f"{MAIN}/shapes:shapes::Box::grow", "-d", 1,
