@@ -139,6 +139,7 @@ def test_folded():
         ktap.eq(re.findall(r" \d+ \d+\n", report(profile, "--format=folded")),
                 [], "second counts")
     ktap.contains(flames(profiles.with_lines()), ("serve.c:14 commit", 90 * MS))
+    ktap.contains(flames(profiles.with_lines()), ("serve.c:13 lookup, ...", 10 * MS))
     ktap.eq(sorted(flames(profiles.with_tree(), "--depth=2")),
             [("all", MS), ("emit", 200 * US), ("main", MS),
              ("parse", 700 * US)])

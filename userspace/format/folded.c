@@ -12,7 +12,8 @@ static char *folded_label(const struct frame *frame)
 	for (char *p = label; (p = strchr(p, ';'));)
 		*p = ',';
 	/* A number at the end would be read as a second count. */
-	if (space && !space[1 + strspn(space + 1, "0123456789.")])
+	if (space && space[1] != '.' &&
+	    !space[1 + strspn(space + 1, "0123456789.")])
 		*space = '_';
 	return label;
 }
