@@ -222,6 +222,11 @@ def test_output_is_not_taken_for_the_report():
     ktap.tool("report", "--format=html", "-o", page.with_suffix(".json"), path)
 
 
+def test_output_that_is_standard_output():
+    path = saved_profile()
+    eq(ktap.tool("report", "-o", "/dev/stdout", path).stdout, path.read_text())
+
+
 def test_report_of_a_saved_profile():
     path, copy = saved_profile(), ktap.scratch() / "copy.json"
     text = ktap.tool("report", "-o", copy, path).stdout

@@ -88,6 +88,10 @@ static bool output_is_mistaken(const char *path, const struct format *format)
 
 int reporting_check(void)
 {
+	/* Both in one file would spoil it; both in /dev/null do no harm. */
+	if (reporting.path && same_inode(reporting.path, "/dev/stdout") &&
+	    !same_inode(reporting.path, "/dev/null"))
+		reporting.path = "-";
 	if (reporting.path &&
 	    output_is_mistaken(reporting.path, reporting.format))
 		return misuse(

@@ -195,14 +195,6 @@ static int is_profile(const struct dirent *entry)
 	return !fnmatch("*.json", entry->d_name, FNM_PERIOD | FNM_CASEFOLD);
 }
 
-static bool same_file(const char *a, const char *b)
-{
-	struct stat x, y;
-
-	return !stat(a, &x) && !stat(b, &y) && x.st_dev == y.st_dev &&
-	       x.st_ino == y.st_ino;
-}
-
 int merge_add(struct merge *merge, const char *path, const char *skip)
 {
 	struct dirent **entries;
@@ -220,7 +212,7 @@ int merge_add(struct merge *merge, const char *path, const char *skip)
 				  strchr(path, '\0')[-1] == '/' ? "" : "/",
 				  entries[i]->d_name);
 
-		if (!err && !(skip && same_file(file, skip))) {
+		if (!err && !(skip && same_inode(file, skip))) {
 			err = add_file(merge, file);
 			added++;
 		}

@@ -2,6 +2,7 @@
 
 #include <err.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "util/util.h"
@@ -146,4 +147,12 @@ char *input_read(const char *path, size_t max_bytes, size_t *len)
 	if (strcmp(path, "-"))
 		return file_read(path, max_bytes, len);
 	return read_all(STDIN_FILENO, input_name(path), max_bytes, len);
+}
+
+bool same_inode(const char *a, const char *b)
+{
+	struct stat x, y;
+
+	return !stat(a, &x) && !stat(b, &y) && x.st_dev == y.st_dev &&
+	       x.st_ino == y.st_ino;
 }

@@ -67,4 +67,7 @@ char *file_read(const char *path, size_t max_bytes, size_t *len);
 char *input_read(const char *path, size_t max_bytes, size_t *len);
 const char *input_name(const char *path);
 
+/* Whether both paths lead to one file. */
+bool same_inode(const char *a, const char *b);
+
 #endif
