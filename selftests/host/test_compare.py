@@ -198,6 +198,8 @@ def test_merge_leaves_its_own_output_out():
     for _ in range(2):
         ktap.tool("merge", "-o", folder / "all.json", folder)
     ktap.eq(merge(folder / "all.json")["functions"][0]["calls"], 100)
+    done = ktap.tool("merge", "-o", folder / "all.json", *folder.iterdir())
+    ktap.contains(done.stderr, "counts twice")
 
 
 def test_merging_1000_takes_the_memory_of_a_few():

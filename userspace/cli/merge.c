@@ -4,6 +4,7 @@
 #include "cli/values.h"
 #include "format/format.h"
 #include "profile/merge.h"
+#include "session/progress.h"
 
 static const char *output;
 
@@ -23,8 +24,13 @@ static int run(struct cli_args *args)
 	if (!args->nr_operands)
 		return misuse("merge needs profiles, or folders of them");
 	ret = output_check(output);
-	for (size_t i = 0; !ret && i < args->nr_operands; i++)
+	for (size_t i = 0; !ret && i < args->nr_operands; i++) {
+		if (same_inode(args->operands[i], output))
+			progress_say(
+				"adding to the earlier %s; a run that it holds already counts twice",
+				output);
 		ret = merge_add(&merge, args->operands[i], output);
+	}
 	if (!ret)
 		ret = output_save(output, format_find("json"),
 				  merge_finish(&merge), NULL);
