@@ -125,6 +125,15 @@ static void read_call(const struct lt_function *outer,
 					  inner->total->whole.min_ticks;
 }
 
+/* That call sends the outer ruler's last hit, unlike the inner's, the slow way. */
+static s64 read_resume(const struct lt_function *outer,
+		       const struct lt_function *inner)
+{
+	return max(outer->return_site->before_ticks -
+			   inner->return_site->before_ticks,
+		   0);
+}
+
 /* How far the usual hit lies above the least, in the steadier of the rows. */
 static s64 read_noise(const struct lt_function *ruler)
 {
@@ -215,6 +224,7 @@ int lt_cost_calibrate(struct lt_session *session, bool user)
 				inner->return_site->before_ticks;
 			fn->return_site->after_ticks =
 				inner->return_site->after_ticks;
+			fn->resume_ticks = read_resume(outer, inner);
 		}
 		fn->noise_ticks = read_noise(outer);
 	}

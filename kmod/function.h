@@ -70,6 +70,7 @@ struct lt_function {
 	struct lt_site *return_site;
 	const struct lt_filter *filter; /* or NULL */
 	s64 slower_than_ticks;
+	s64 resume_ticks; /* what a slow path costs after its last clock */
 	u32 scope; /* if not 0, one of these functions must be a caller */
 	u32 index;
 	u32 nr_rows;

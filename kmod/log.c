@@ -166,7 +166,7 @@ void lt_log_resume(struct lt_call *call, u64 since)
 
 	if (call->pos >= call->log + LT_LOG_LIMIT)
 		spill(call);
-	ticks = lt_clock() - since;
+	ticks = lt_clock() - since + call->fn->resume_ticks;
 	rare->sum_ticks[LT_SUM_COST] += ticks;
 	rare->logged_ticks[LT_SUM_COST] += ticks;
 	lt_log_push(call, LT_SUM_COST + 1, ticks);
