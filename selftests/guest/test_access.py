@@ -1,0 +1,85 @@
+#!/usr/bin/python3
+# SPDX-License-Identifier: GPL-2.0-only
+"""Who may arm and read, what they get to see, and how much memory it may take."""
+
+import errno
+import os
+import re
+import stat
+import sys
+
+sys.path.insert(0, os.path.join(os.path.dirname(__file__), "../lib"))
+import control
+import guest
+import ktap
+from ktap import check, eq
+
+FILES = {"/dev/linetimes": 0o600, guest.REPORT: 0o400, control.SNAPSHOT: 0o400,
+         guest.RESET: 0o200}
+
+
+def test_only_root_can_open_the_files():
+    guest.load("linetimes")
+    for path, mode in FILES.items():
+        info = os.stat(path)
+        eq((info.st_uid, stat.S_IMODE(info.st_mode)), (0, mode), str(path))
+        done = ktap.run("setpriv", "--bounding-set=-sys_admin", "sh", "-c",
+                        f"true {'<' if mode & 0o400 else '>'}{path}", status=2)
+        ktap.contains(done.stderr, "not permitted", f"opening {path}")
+
+
+def test_no_output_shows_a_kernel_address():
+    target, = guest.fixtures("fix_drill")
+    profile = guest.record(target, *guest.command("fix_drill 3 1"))
+    check(profile.functions[0]["slowest"][0]["stack"], "no stack to look at")
+    outputs = {"plan": ktap.tool("plan", target).stdout,
+               "report": guest.REPORT.read_text(),
+               "snapshot": control.SNAPSHOT.read_text(),
+               "profile": repr(profile), "text": profile.text("--all")}
+    for name, text in outputs.items():
+        eq(re.findall(r"\b(?:0x)?ffff[0-9a-f]{12}\b|\b184467\d{14}\b", text), [],
+           f"addresses in the {name}")
+
+
+def test_too_much_memory_is_refused_before_any_is_taken():
+    guest.refused("start", "--maxactive", "1048576", *guest.fixtures("fix_spin"),
+                  words=["MiB", "maxactive"])
+
+
+def test_a_bad_request_keeps_the_last_results():
+    with guest.session(*guest.fixtures("fix_spin")):
+        guest.drive("fix_spin 7")
+    for request in control.request("linetimes-plan version=1\nfunction"), \
+            control.request("x", maxactive=1 << 30):
+        with control.Device() as device:
+            try:
+                device.ioctl(control.ARM, request)
+            except OSError as error:
+                eq(error.errno, errno.EINVAL, "the error")
+            else:
+                check(False, "it was armed")
+    eq(guest.call_counts(), [7], "calls")
+
+
+def test_a_session_that_cannot_be_calibrated_is_refused():
+    enabled = guest.REPORT.parents[1] / "kprobes/enabled"
+    enabled.write_text("0")
+    try:
+        guest.refused("start", *guest.fixtures("fix_spin"),
+                      words=["kprobes/enabled"])
+    finally:
+        enabled.write_text("1")
+
+
+def test_helper_gets_a_fixed_environment():
+    helper = ktap.scratch() / "helper"
+    helper.write_text("#!/bin/sh\ntr '\\0' ' ' </proc/$$/environ >&2\nexit 1\n")
+    helper.chmod(0o755)
+    guest.unload("linetimes")
+    with guest.kernel_log() as log:
+        ktap.run("modprobe", "linetimes", "func=f", f"helper={helper}", status=1,
+                 env={**os.environ, "SECRET": "1"})
+    eq(re.findall(r"(\w+)=", "".join(log)), ["PATH", "HOME"], "its variables")
+
+
+guest.main()

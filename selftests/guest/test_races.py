@@ -1,0 +1,229 @@
+#!/usr/bin/python3
+# SPDX-License-Identifier: GPL-2.0-only
+"""Everything at once, under load. SOAK=1 makes it long, and SEED picks the order."""
+
+import contextlib
+import errno
+import os
+import pathlib
+import random
+import subprocess
+import sys
+import threading
+import time
+
+sys.path.insert(0, os.path.join(os.path.dirname(__file__), "../lib"))
+import control
+import guest
+import ktap
+from ktap import check, eq
+
+ROUNDS = 6 if os.environ.get("SOAK") else 1
+SEED = int(os.environ.get("SEED", 1))
+TRACING = pathlib.Path("/sys/kernel/debug/tracing")
+
+
+@guest.once
+def plan(*names):
+    return ktap.tool("plan", *guest.fixtures(*names)).stdout
+
+
+@contextlib.contextmanager
+def measuring(*names):
+    guest.load("linetimes")
+    with control.Device() as device:
+        device.start(plan(*names))
+        yield device
+
+
+def race(*actions, until):
+    """Repeat each action in a thread of its own, until all have worked."""
+    refusals = {errno.EBUSY, errno.ESRCH, errno.ENOENT, errno.ENODEV, errno.EIO,
+                errno.ENXIO, errno.ENOEXEC}
+    worked = {action.__name__: 0 for action in actions}
+    faults, done = [], threading.Event()
+
+    def repeat(action, pauses):
+        while not done.wait(pauses.random() / 5):
+            # Without this, rmmod would never find the module unused.
+            if worked[action.__name__] > min(worked.values()) + 2:
+                continue
+            try:
+                action()
+                worked[action.__name__] += 1
+            except Exception as error:
+                if getattr(error, "errno", None) not in refusals:
+                    faults.append(f"{action.__name__}: {error!r}")
+
+    threads = [threading.Thread(target=repeat,
+                                args=(action, random.Random(SEED + number)))
+               for number, action in enumerate(actions)]
+    for thread in threads:
+        thread.start()
+    try:
+        guest.wait_until(lambda: faults or min(worked.values()) >= until,
+                         f"{until} of each action", seconds=90 * ROUNDS)
+    finally:
+        done.set()
+        for thread in threads:
+            thread.join()
+        ktap.note(worked)
+    eq(faults, [], "unexpected errors")
+
+
+def shell(*argv):
+    if subprocess.run(argv, capture_output=True).returncode:
+        raise OSError(errno.EBUSY, "refused")
+
+
+def test_start_stop_reset_read_and_rmmod_against_each_other():
+    text = plan("fix_branches", "fix_recurse")
+    guest.load("linetimes")
+
+    def start():
+        with control.Device() as device:
+            device.start(text)
+            device.ioctl(control.DETACH)
+        time.sleep(0.5)
+
+    def stop():
+        with control.Device() as device:
+            device.ioctl(control.STOP)
+
+    def reset():
+        guest.RESET.write_text("1")
+        time.sleep(0.2)
+
+    def read():
+        guest.REPORT.read_text()
+        control.SNAPSHOT.read_text()
+        time.sleep(0.2)
+
+    def reload():
+        shell("rmmod", "linetimes")
+        guest.load("linetimes")
+
+    with guest.calling("fix_branches"), guest.calling("fix_recurse", 4):
+        race(start, stop, reset, read, reload, until=2 * ROUNDS)
+    guest.unload("linetimes")
+
+
+def test_target_comes_and_goes_while_sessions_start():
+    text = plan("fix_branches")
+    guest.load("linetimes")
+
+    def measure():
+        with control.Device() as device:
+            device.start(text)
+            time.sleep(0.2)
+            guest.REPORT.read_text()
+
+    def reload():
+        guest.drive("fix_branches 50")
+        shell("rmmod", "lt_fixture")
+        guest.load("lt_fixture")
+        time.sleep(0.3)
+
+    race(measure, reload, until=2 * ROUNDS)
+
+
+def test_cpu_hotplug():
+    online = pathlib.Path("/sys/devices/system/cpu/cpu1/online")
+    with measuring("fix_sleep", "fix_parked"):
+        guest.drive("fix_park 20")
+        with guest.calling("fix_sleep", 100):
+            for _ in range(2 * ROUNDS):
+                online.write_text("0")
+                guest.REPORT.read_text()
+                online.write_text("1")
+                time.sleep(0.1)
+        guest.drive("fix_release")
+    sleep, parked = guest.report().functions
+    parked.check_calls(20)
+    sleep.check_calls(sleep["calls"])
+    check(sleep["calls"], "no calls while CPUs came and went")
+    for function in sleep, parked:
+        function.check_straight()
+
+
+def test_tasks_are_killed_inside_the_target():
+    tasks = 4 * ROUNDS
+    with guest.session("--comm", "sleep", "kernel:do_nanosleep"):
+        sleepers = [subprocess.Popen(["sleep", "1000"]) for _ in range(tasks)]
+        guest.wait_until(
+            lambda: f"in flight: {tasks}," in guest.REPORT.read_text(),
+            "all asleep")
+        for sleeper in sleepers:
+            sleeper.kill()
+            sleeper.wait()
+    nanosleep, = guest.report().functions
+    nanosleep.check_calls(tasks, filtered=nanosleep["filtered"])
+    nanosleep.check_balance()
+
+
+def test_tool_is_killed_at_each_stage():
+    target, = guest.fixtures("fix_branches")
+    guest.load("linetimes")
+    pauses = random.Random(SEED)
+    stages = {"planning": lambda: True,
+              "arming": guest.probes,
+              "measuring": lambda: "state=running" in control.SNAPSHOT.read_text()}
+    with guest.calling("fix_branches"):
+        for name, reached in [*stages.items()] * ROUNDS:
+            with subprocess.Popen([ktap.TOOL, "record", *guest.NO_GUARD, target],
+                                  stderr=subprocess.DEVNULL) as tool:
+                guest.wait_until(reached, name)
+                time.sleep(pauses.random() / 20)
+                tool.kill()
+            guest.wait_until(lambda: not guest.probes(),
+                             f"no probes after a kill while {name}")
+
+
+@contextlib.contextmanager
+def other_tracers(function):
+    """ftrace, and the kprobe events that perf uses, on our own addresses."""
+    offsets = [line.split("offset=")[1].split()[0] for line in
+               plan(function).splitlines() if line.startswith("at code=0 ")]
+    settings = {"set_ftrace_filter": (function, "\n"),
+                "current_tracer": ("function_graph", "nop"),
+                "kprobe_events": (
+                    f"r:lt/back {function}\n" + "".join(
+                        f"p:lt/at{i} {function}+{int(offset, 0)}\n"
+                        for i, offset in enumerate(offsets[1:6:2])), ""),
+                "events/lt/enable": ("1", "0")}
+    if "function_graph" not in (TRACING / "available_tracers").read_text():
+        settings["current_tracer"] = "function", "nop"
+    with contextlib.ExitStack() as undo:
+        for name, (on, off) in settings.items():
+            (TRACING / name).write_text(on)
+            undo.callback((TRACING / name).write_text, off)
+        time.sleep(0.5)
+        yield
+
+
+def test_other_tracers_on_the_same_function():
+    def run():
+        guest.drive("fix_spin 20")
+        spin, = guest.report().functions
+        spin.check_calls(20)
+        spin.check_straight()
+
+    with other_tracers("fix_spin"), measuring("fix_spin"):
+        run()
+    with measuring("fix_spin"), other_tracers("fix_spin"):
+        run()
+    guest.wait_until(lambda: not guest.probes(), "the others' probes gone")
+
+
+def test_optimisation_is_switched_under_load():
+    with measuring("fix_dense"), guest.calling("fix_dense"):
+        for _ in range(2 * ROUNDS):
+            with guest.optimisation(False):
+                time.sleep(0.1)
+            time.sleep(0.2)
+    dense, = guest.report().functions
+    check(dense["calls"], "no calls")
+    dense.check_straight()
+
+
+guest.main()

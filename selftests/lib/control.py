@@ -1,0 +1,51 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""The module's ioctls (kmod/control.h), for tests that cannot wait for the tool."""
+
+import ctypes
+import fcntl
+import os
+
+import guest
+
+
+class Filter(ctypes.Structure):
+    _fields_ = [("slower_than_ns", ctypes.c_uint64),
+                ("nr_pids", ctypes.c_uint32), ("nr_comms", ctypes.c_uint32),
+                ("pids", ctypes.c_int32 * 64), ("comms", ctypes.c_char * 256),
+                ("cpus", ctypes.c_char * 256), ("cgroup", ctypes.c_char * 256),
+                ("cgroup_fd", ctypes.c_int32), ("own", ctypes.c_uint32)]
+
+
+class Arm(ctypes.Structure):
+    _fields_ = [("plan", ctypes.c_char_p), ("plan_bytes", ctypes.c_uint32),
+                ("maxactive", ctypes.c_uint32),
+                ("max_overhead", ctypes.c_uint32), ("padding", ctypes.c_uint32),
+                ("fds", ctypes.c_int32 * 18), ("filter", Filter),
+                ("message", ctypes.c_char * 512)]
+
+
+ARM = 3 << 30 | ctypes.sizeof(Arm) << 16 | 0xb7c1
+BEGIN, DETACH, RESET, STOP = range(0xb7c2, 0xb7c6)
+SNAPSHOT = guest.REPORT.with_name("snapshot")
+
+
+def request(plan, maxactive=0, **filters):
+    text = plan.encode()
+    return Arm(plan=text, plan_bytes=len(text), maxactive=maxactive,
+               max_overhead=100, fds=(-1,) * 18, filter=Filter(**filters))
+
+
+class Device:
+    def __enter__(self):
+        self.fd = os.open("/dev/linetimes", os.O_RDWR)
+        return self
+
+    def __exit__(self, *error):
+        os.close(self.fd)
+
+    def ioctl(self, command, argument=0):
+        fcntl.ioctl(self.fd, command, argument)
+
+    def start(self, plan, **options):
+        self.ioctl(ARM, request(plan, **options))
+        self.ioctl(BEGIN)
