@@ -1,0 +1,92 @@
+#!/usr/bin/python3
+# SPDX-License-Identifier: GPL-2.0-only
+"""The guest's half of arm_hundreds.py, with which it shares /out."""
+
+import os
+import pathlib
+import re
+import shutil
+import struct
+import sys
+
+sys.path.insert(0, os.path.join(os.path.dirname(__file__), "../lib"))
+import control
+import guest
+import ktap
+import load
+from ktap import check, eq
+
+OUT = pathlib.Path("/out")
+TRACING = pathlib.Path("/sys/kernel/debug/tracing")
+
+
+def test_trace():
+    """Let ftrace see which functions the load runs."""
+    ktap.run("nfs-start")
+    check(load.run(), "the load fails by itself")
+    (TRACING / "buffer_size_kb").write_text("16000")
+    (TRACING / "tracing_on").write_text("0")
+    (TRACING / "current_tracer").write_text("function")
+    (TRACING / "tracing_on").write_text("1")
+    load.run()
+    (TRACING / "tracing_on").write_text("0")
+    with open(OUT / "trace", "wb") as out:
+        for raw in TRACING.glob("per_cpu/cpu*/trace_pipe_raw"):
+            fd = os.open(raw, os.O_RDONLY | os.O_NONBLOCK)
+            try:
+                while page := os.read(fd, 4096):
+                    out.write(page)
+            except BlockingIOError:
+                pass
+    shutil.copy("/proc/kallsyms", OUT / "kallsyms")
+
+
+class Text:
+    """The running code of symbols."""
+
+    def __init__(self):
+        self.symbols = pathlib.Path("/proc/kallsyms").read_text()
+        self.core = os.open("/proc/kcore", os.O_RDONLY)
+        start, count = struct.unpack("32xQ16xH", os.pread(self.core, 58, 0))
+        self.segments = [*struct.iter_unpack(
+            "8xQQ8xQ16x", os.pread(self.core, 56 * count, start))]
+
+    def read(self, symbol, size):
+        at = self.symbols.find(f" {symbol}\n")
+        at = at if at >= 0 else self.symbols.index(f" {symbol}\t")
+        address = int(self.symbols[at - 18:at - 2], 16)
+        return next(os.pread(self.core, size, offset + address - start)
+                    for offset, start, length in self.segments
+                    if start <= address < start + length)
+
+    def of(self, plan):
+        return {symbol: self.read(symbol, int(size, 0)) for symbol, size in
+                re.findall(r"^code .*symbol=(\S+) size=(\S+)", plan, re.M)}
+
+
+def test_arm():
+    """The host checks the profiles."""
+    ktap.run("nfs-start")
+    guest.load("linetimes")
+    load.run()
+    text = Text()
+    for path in sorted(OUT.glob("*.plan")):
+        plan = path.read_text()
+        before = text.of(plan)
+        request = control.request(plan)
+        with control.Device() as device:
+            try:
+                device.ioctl(control.ARM, request)
+            except OSError as error:
+                check(False, f"{path.name}: {error}: {request.message}")
+            device.ioctl(control.BEGIN)
+            check(load.run(), f"{path.name} changed the load's results")
+        path.with_suffix(".json").write_text(
+            ktap.tool("report", "--format=json").stdout)
+        # Jumps are taken out by the optimiser, a little later.
+        guest.wait_until(lambda: text.of(plan) == before,
+                         f"the text of {path.name} as it was", seconds=20)
+        eq(guest.probes(), "", "probes left")
+
+
+guest.main()
