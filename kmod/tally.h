@@ -110,8 +110,14 @@ static __always_inline s64 lt_row_widen(struct lt_row *row, s64 ticks)
 static __always_inline void lt_row_add(struct lt_row *row, s64 ticks)
 {
 	row->total_ticks += ticks;
-	if (unlikely(ticks < row->min_ticks || ticks > row->max_ticks))
+	if (unlikely(ticks < row->min_ticks || ticks > row->max_ticks)) {
+		/* The shortest lines come out below zero half of the time. */
+		if (likely(ticks < 0 && !row->min_ticks)) {
+			row->buckets[0]++;
+			return;
+		}
 		ticks = lt_row_widen(row, ticks);
+	}
 	row->buckets[lt_bucket_of(lt_clock_short_to_ns(ticks))]++;
 }
 
