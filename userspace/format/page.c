@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-#include <err.h>
 #include <math.h>
 
 #include "format/page.h"
@@ -14,10 +13,8 @@ static __printf(3, 0) void add(struct page *page, const char *separator,
 			       const char *fmt, va_list args)
 {
 	__autofree char *before = page->words;
-	__autofree char *more = NULL;
+	__autofree char *more = xvasprintf(fmt, args);
 
-	if (vasprintf(&more, fmt, args) < 0)
-		errx(EXIT_FAILURE, "out of memory");
 	page->words = xasprintf("%s%s%s", before ?: "", before ? separator : "",
 				more);
 }
