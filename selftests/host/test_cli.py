@@ -150,6 +150,10 @@ def test_optional_value_without_its_equals_sign():
     check(ktap.tool("report", "--trace", path).stdout != log, "it is a log")
 
 
+def test_trace_of_a_profile_that_has_none():
+    contains(ktap.tool("report", "--trace", saved_profile()).stderr, "no trace")
+
+
 def test_targets():
     eq(targets("a", " m:b@x.c ", "a"), ["a", "m:b@x.c"])
     eq(targets("a, b,"), ["a", "b"])

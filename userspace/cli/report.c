@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "cli/reporting.h"
+#include "session/progress.h"
 #include "session/session.h"
 
 static int read_live(struct snapshot *snapshot)
@@ -37,6 +38,9 @@ static int run(struct cli_args *args)
 		snapshot.profile = profile_read(args->operands[0]);
 	else if (read_live(&snapshot))
 		return -1;
+	if (snapshot.profile && reporting.trace && !snapshot.profile->nr_trace)
+		progress_say(
+			"--trace: this profile has no trace; 'linetimes calls --trace' records one");
 	ret = snapshot.profile ? reporting_deliver(snapshot.profile) : -1;
 	snapshot_release(&snapshot);
 	return ret;
