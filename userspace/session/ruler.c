@@ -7,15 +7,8 @@
 #include <link.h>
 
 #include "session/ruler.h"
-#include "util/util.h"
 
 #define RUNS 128
-
-struct ruler_site {
-	u8 offset;
-	u8 len;
-	u8 frame_offset;
-};
 
 #define SITE(code, frame_offset)                              \
 	"1: " code "\n2: .pushsection .rodata.ruler, \"a\"\n" \
@@ -44,11 +37,6 @@ __asm__(".pushsection .rodata.ruler, \"a\"\nruler_sites: .popsection\n"
 	".popsection\n"
 	".pushsection .rodata.ruler, \"a\"\n.byte 0, 0, 0\n.popsection\n");
 /* clang-format on */
-
-/* The list ends with a length of 0. */
-extern const struct ruler_site ruler_sites[]
-	__attribute__((visibility("hidden")));
-void ruler_code(void) __attribute__((visibility("hidden")));
 
 /* The first object is the program itself. */
 static int find_file_offset(struct dl_phdr_info *info, size_t size,

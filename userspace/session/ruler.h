@@ -3,7 +3,19 @@
 #ifndef LT_RULER_H
 #define LT_RULER_H
 
-#include <stdio.h>
+#include "util/util.h"
+
+struct ruler_site {
+	u8 offset;
+	u8 len;
+	u8 frame_offset;
+};
+
+/* ruler.c has these in assembly. The list ends with a length of 0. */
+#pragma GCC visibility push(hidden)
+extern const struct ruler_site ruler_sites[];
+void ruler_code(void);
+#pragma GCC visibility pop
 
 /*
  * Writes the ruler's functions, which go last in a plan that has a function in
