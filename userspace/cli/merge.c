@@ -27,7 +27,7 @@ static int run(struct cli_args *args)
 	for (size_t i = 0; !ret && i < args->nr_operands; i++) {
 		if (same_inode(args->operands[i], output))
 			progress_say(
-				"adding to the earlier %s; a run that it holds already counts twice",
+				"adding to the earlier %s; a profile that it holds already counts twice",
 				output);
 		ret = merge_add(&merge, args->operands[i], output);
 	}
