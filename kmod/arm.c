@@ -37,9 +37,9 @@ static bool is_taken(const struct lt_site *site, unsigned long address)
 {
 	const struct lt_site *other;
 
-	lt_for_each_site(other,
-			 site->fn) if (other != site &&
-				       other->address == address) return true;
+	lt_for_each_site(other, site->fn)
+		if (other != site && other->address == address)
+			return true;
 	return false;
 }
 
@@ -96,9 +96,10 @@ static void drop_copy(struct lt_function *fn, unsigned int copy)
 {
 	struct lt_site *site;
 
-	lt_for_each_site(site, fn) if (plan_of(site)->copy == copy &&
-				       site->state == LT_SITE_PLACED)
-		site->state = LT_SITE_DROPPED;
+	lt_for_each_site(site, fn)
+		if (plan_of(site)->copy == copy &&
+		    site->state == LT_SITE_PLACED)
+			site->state = LT_SITE_DROPPED;
 }
 
 static int check_refusals(struct lt_function *fn, char *message)
@@ -106,8 +107,7 @@ static int check_refusals(struct lt_function *fn, char *message)
 	const struct lt_site *site, *refused = NULL;
 	bool starts = false;
 
-	lt_for_each_site(site, fn)
-	{
+	lt_for_each_site(site, fn) {
 		if (site->state != LT_SITE_REFUSED ||
 		    !(site->does & ESSENTIAL) || site->does & LT_DOES_BACK)
 			continue;
@@ -116,8 +116,9 @@ static int check_refusals(struct lt_function *fn, char *message)
 			goto fail;
 		drop_copy(fn, plan_of(site)->copy);
 	}
-	lt_for_each_site(site, fn) starts |= site->state == LT_SITE_PLACED &&
-					     site->does & LT_DOES_START;
+	lt_for_each_site(site, fn)
+		starts |= site->state == LT_SITE_PLACED &&
+			  site->does & LT_DOES_START;
 	if (starts || !refused)
 		return 0;
 fail:
@@ -137,9 +138,9 @@ static int register_function(struct lt_session *session, struct lt_function *fn,
 	struct lt_site *site;
 	int err;
 
-	lt_for_each_site(site, fn) move_to(site, plan_of(site)->places);
 	lt_for_each_site(site, fn)
-	{
+		move_to(site, plan_of(site)->places);
+	lt_for_each_site(site, fn) {
 		err = fatal_signal_pending(current) ?
 			      -EINTR :
 			      register_site(session, site);
@@ -159,12 +160,11 @@ static unsigned int list_probes(struct lt_session *session, bool kretprobes)
 	struct lt_site *site;
 	unsigned int nr = 0;
 
-	lt_for_each_function(fn, session)
-	{
-		lt_for_each_site(site, fn) if (site->registered && !fn->user &&
-					       lt_site_is_kretprobe(site) ==
-						       kretprobes)
-			session->batch[nr++] = &site->kp;
+	lt_for_each_function(fn, session) {
+		lt_for_each_site(site, fn)
+			if (site->registered && !fn->user &&
+			    lt_site_is_kretprobe(site) == kretprobes)
+				session->batch[nr++] = &site->kp;
 	}
 	return nr;
 }
@@ -211,10 +211,8 @@ static int settle(struct lt_session *session)
 	struct lt_function *fn;
 	struct lt_site *site;
 
-	lt_for_each_function(fn, session)
-	{
-		lt_for_each_site(site, fn)
-		{
+	lt_for_each_function(fn, session) {
+		lt_for_each_site(site, fn) {
 			while (!fn->user && site->registered &&
 			       lt_kprobe_is_waiting(site) &&
 			       time_before(jiffies, limit)) {
@@ -233,14 +231,12 @@ int lt_arm(struct lt_session *session, char *message)
 	struct lt_function *fn;
 	int err;
 
-	lt_for_each_function(fn, session)
-	{
+	lt_for_each_function(fn, session) {
 		err = locate(fn, message);
 		if (err)
 			return err;
 	}
-	lt_for_each_function(fn, session)
-	{
+	lt_for_each_function(fn, session) {
 		err = register_function(session, fn, message);
 		if (err)
 			return err;
@@ -261,10 +257,10 @@ void lt_disarm(struct lt_session *session)
 	unregister_kretprobes((struct kretprobe **)session->batch,
 			      list_probes(session, true));
 	unregister_kprobes(session->batch, list_probes(session, false));
-	lt_for_each_function(fn, session)
-	{
+	lt_for_each_function(fn, session) {
 		if (fn->user)
 			lt_uprobe_unregister(fn);
-		lt_for_each_site(site, fn) site->registered = false;
+		lt_for_each_site(site, fn)
+			site->registered = false;
 	}
 }

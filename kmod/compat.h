@@ -25,15 +25,15 @@
 #include "kernel-features.h"
 
 #ifdef HAVE_SWITCH_PREV_STATE
-#define LT_COMPAT_SWITCH_ARGS , unsigned int prev_state
+#define LT_COMPAT_SWITCH_ARGS(...) __VA_ARGS__, unsigned int prev_state
 #else
-#define LT_COMPAT_SWITCH_ARGS
+#define LT_COMPAT_SWITCH_ARGS(...) __VA_ARGS__
 #endif
 
 #ifdef HAVE_EXIT_GROUP_DEAD
-#define LT_COMPAT_EXIT_ARGS , bool group_dead
+#define LT_COMPAT_EXIT_ARGS(...) __VA_ARGS__, bool group_dead
 #else
-#define LT_COMPAT_EXIT_ARGS
+#define LT_COMPAT_EXIT_ARGS(...) __VA_ARGS__
 #endif
 
 #ifdef HAVE_TASK_STATE
@@ -63,9 +63,9 @@ lt_compat_set_return_address(struct kretprobe_instance *ri,
 #endif
 
 #ifdef HAVE_UPROBE_HANDLER_DATA
-#define LT_COMPAT_UPROBE_HANDLER_ARGS , __u64 *data
+#define LT_COMPAT_UPROBE_HANDLER_ARGS(...) __VA_ARGS__, __u64 *data
 #else
-#define LT_COMPAT_UPROBE_HANDLER_ARGS
+#define LT_COMPAT_UPROBE_HANDLER_ARGS(...) __VA_ARGS__
 #endif
 
 #ifdef HAVE_UPROBE_FILTER_CTX

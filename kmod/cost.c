@@ -62,10 +62,10 @@ void lt_cost_check(struct lt_function *fn)
 {
 	struct lt_site *site;
 
-	lt_for_each_site(site, fn) if (site->registered &&
-				       site->state == LT_SITE_PLACED &&
-				       !fn->gone && kind_of(site) != site->kind)
-		site->changed = true;
+	lt_for_each_site(site, fn)
+		if (site->registered && site->state == LT_SITE_PLACED &&
+		    !fn->gone && kind_of(site) != site->kind)
+			site->changed = true;
 }
 
 static bool is_ruler(const struct lt_function *fn, bool user)
@@ -96,8 +96,7 @@ static void read_ruler(struct lt_function *ruler, s64 bare_ticks)
 	s64 reference = least(ruler, REFERENCE);
 	struct lt_site *site;
 
-	lt_for_each_site(site, ruler)
-	{
+	lt_for_each_site(site, ruler) {
 		unsigned int id = lt_site_id(site);
 
 		site->after_ticks = least(ruler, id) - bare_ticks;
@@ -156,12 +155,10 @@ static void copy_nearest(struct lt_session *session, struct lt_site *site)
 	const struct lt_site *sample, *best = NULL;
 	struct lt_function *ruler;
 
-	lt_for_each_function(ruler, session)
-	{
+	lt_for_each_function(ruler, session) {
 		if (!is_ruler(ruler, site->fn->user))
 			continue;
-		lt_for_each_site(sample, ruler)
-		{
+		lt_for_each_site(sample, ruler) {
 			/* A program's ruler starts and ends on slow paths. */
 			if (ruler->user && sample->does)
 				continue;
@@ -187,11 +184,10 @@ int lt_cost_calibrate(struct lt_session *session, bool user)
 	struct lt_site *site;
 	bool readable = true;
 
-	lt_for_each_function(fn, session)
-	{
-		lt_for_each_site(site, fn) if (fn->user == user &&
-					       site->state == LT_SITE_PLACED)
-			site->kind = kind_of(site);
+	lt_for_each_function(fn, session) {
+		lt_for_each_site(site, fn)
+			if (fn->user == user && site->state == LT_SITE_PLACED)
+				site->kind = kind_of(site);
 		if (is_ruler(fn, user)) {
 			readable &= is_readable(fn);
 			outer = outer ?: fn;
@@ -214,11 +210,11 @@ int lt_cost_calibrate(struct lt_session *session, bool user)
 		read_ruler(inner, bare_ticks);
 		read_call(outer, inner);
 	}
-	lt_for_each_function(fn, session)
-	{
+	lt_for_each_function(fn, session) {
 		if (fn->user != user || fn->plan->ruler)
 			continue;
-		lt_for_each_site(site, fn) copy_nearest(session, site);
+		lt_for_each_site(site, fn)
+			copy_nearest(session, site);
 		if (!user) {
 			fn->return_site->before_ticks =
 				inner->return_site->before_ticks;

@@ -147,8 +147,7 @@ void lt_function_count_misses(struct lt_function *fn)
 
 	if (fn->user)
 		return;
-	lt_for_each_site(site, fn)
-	{
+	lt_for_each_site(site, fn) {
 		unsigned long missed = READ_ONCE(site->kp.nmissed);
 		u32 news;
 

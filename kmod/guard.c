@@ -57,8 +57,9 @@ static void look(struct work_struct *work)
 			session->guard.percent, session->guard.cpu);
 		goto unlock;
 	}
-	lt_for_each_function(fn, session) if (fn->measuring && !fn->plan->ruler)
-		lt_cost_check(fn);
+	lt_for_each_function(fn, session)
+		if (fn->measuring && !fn->plan->ruler)
+			lt_cost_check(fn);
 	queue_delayed_work(queue, &look_work, PERIOD);
 unlock:
 	mutex_unlock(&lt_lock);

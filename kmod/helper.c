@@ -54,13 +54,15 @@ static int set_up(struct subprocess_info *info, struct cred *cred)
 
 static void execute(struct work_struct *work)
 {
-	static char *envp[] = { "PATH=/usr/sbin:/usr/bin:/sbin:/bin", "HOME=/",
-				NULL };
+	static const char *const envp[] = {
+		"PATH=/usr/sbin:/usr/bin:/sbin:/bin", "HOME=/", NULL
+	};
 	struct helper *helper = container_of(work, struct helper, work);
 	struct subprocess_info *info;
 
-	info = call_usermodehelper_setup(helper->argv[0], helper->argv, envp,
-					 GFP_KERNEL, set_up, NULL, helper);
+	info = call_usermodehelper_setup(helper->argv[0], helper->argv,
+					 (char **)envp, GFP_KERNEL, set_up,
+					 NULL, helper);
 	helper->status = info ? call_usermodehelper_exec(info, UMH_WAIT_PROC) :
 				-ENOMEM;
 	complete(&helper->done);

@@ -195,6 +195,7 @@ unsigned int lt_log_peek(const struct lt_call *call,
 	unsigned int row = READ_ONCE(call->row);
 	const struct lt_site *from = NULL;
 
+	/* A torn value only misstates one age. */
 	*since = data_race(call->log[0].ticks - call->rare.hit_raw_ticks);
 	for (entry = call->log; entry < end; entry++) {
 		u32 step = READ_ONCE(entry->step);

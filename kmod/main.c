@@ -41,10 +41,9 @@ static int module_event(struct notifier_block *block, unsigned long event,
 		return NOTIFY_DONE;
 	mutex_lock(&lt_lock);
 	if (lt_session_is_armed(lt_session)) {
-		lt_for_each_function(fn,
-				     lt_session) if (!strcmp(fn->plan->object,
-							     module->name))
-			fn->gone = true;
+		lt_for_each_function(fn, lt_session)
+			if (!strcmp(fn->plan->object, module->name))
+				fn->gone = true;
 	}
 	mutex_unlock(&lt_lock);
 	return NOTIFY_OK;

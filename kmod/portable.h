@@ -39,7 +39,7 @@ typedef __s64 s64;
 
 #define ARRAY_SIZE(a) (sizeof(a) / sizeof((a)[0]))
 #define BIT(n) (1UL << (n))
-#define __printf(a, b) __attribute__((__format__(printf, a, b)))
+#define __printf(a, b) __attribute((__format__(printf, a, b)))
 
 #define lt_calloc(n, size) calloc(n, size)
 #define lt_free(p) free(p)

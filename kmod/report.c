@@ -66,9 +66,9 @@ static bool is_refused(const struct lt_function *fn, unsigned int row)
 {
 	const struct lt_site *site;
 
-	lt_for_each_site(site,
-			 fn) if (site->row == row &&
-				 site->state != LT_SITE_PLACED) return true;
+	lt_for_each_site(site, fn)
+		if (site->row == row && site->state != LT_SITE_PLACED)
+			return true;
 	return false;
 }
 
@@ -133,8 +133,7 @@ static unsigned int list_edges(const struct lt_function *fn, struct edge *edges)
 
 		if (from->row != LT_NONE)
 			edges[i].to = from->row + 1;
-		lt_for_each_step(step, fn->total, i)
-		{
+		lt_for_each_step(step, fn->total, i) {
 			const struct lt_site *to = lt_step_site(fn, step->to);
 
 			edges[i].count += step->count;
@@ -192,8 +191,7 @@ static void put_probes(struct seq_file *m, const struct lt_function *fn)
 	const struct lt_site *site;
 	bool changed = false;
 
-	lt_for_each_site(site, fn)
-	{
+	lt_for_each_site(site, fn) {
 		if (site->state != LT_SITE_PLACED)
 			refused++;
 		else if (site->kind & LT_KIND_JUMP)
@@ -285,8 +283,7 @@ int lt_report_show(struct seq_file *m, const struct lt_session *session)
 			"warning: stopped by the overload guard: probes took %u%% of CPU %u for five seconds (limit %u%%); try --sparse or --lines\n\n",
 			session->guard.percent, session->guard.cpu,
 			session->guard.limit);
-	lt_for_each_function(fn, session)
-	{
+	lt_for_each_function(fn, session) {
 		if (fn->plan->ruler || err)
 			continue;
 		if (fn->index)

@@ -28,8 +28,9 @@ static __always_inline struct lt_call *find(struct hlist_bl_head *head,
 	struct hlist_bl_node *node;
 	struct lt_call *call;
 
-	hlist_bl_for_each_entry(call, node, head,
-				parked) if (call->owner == task) return call;
+	hlist_bl_for_each_entry(call, node, head, parked)
+		if (call->owner == task)
+			return call;
 	return NULL;
 }
 
@@ -66,7 +67,7 @@ static nokprobe_inline void unpark(struct hlist_bl_head *head,
 }
 
 static void on_switch(void *data, bool preempt, struct task_struct *prev,
-		      struct task_struct *next LT_COMPAT_SWITCH_ARGS)
+		      LT_COMPAT_SWITCH_ARGS(struct task_struct *next))
 {
 	struct hlist_bl_head *head = bucket(next);
 
@@ -120,7 +121,7 @@ static void end_program(bool stack_is_valid)
 }
 NOKPROBE_SYMBOL(end_program);
 
-static void on_exit(void *data, struct task_struct *task LT_COMPAT_EXIT_ARGS)
+static void on_exit(void *data, LT_COMPAT_EXIT_ARGS(struct task_struct *task))
 {
 	end_program(true);
 }

@@ -31,8 +31,7 @@ static void set_measuring(struct lt_session *session, bool rulers, bool others)
 {
 	struct lt_function *fn;
 
-	lt_for_each_function(fn, session)
-	{
+	lt_for_each_function(fn, session) {
 		/* A handler that sees this also sees the sites' costs. */
 		smp_store_release(&fn->measuring,
 				  fn->plan->ruler ? rulers : others);
@@ -45,15 +44,15 @@ static void collect(struct lt_session *session, bool reset)
 	struct lt_function *fn;
 
 	lockdep_assert_held(&lt_lock);
-	lt_for_each_function(fn, session)
-	{
+	lt_for_each_function(fn, session) {
 		if (lt_session_is_armed(session))
 			lt_function_count_misses(fn);
 		lt_function_swap(fn, reset);
 	}
 	/* Handlers run with preemption off. */
 	synchronize_rcu();
-	lt_for_each_function(fn, session) lt_function_collect(fn, reset);
+	lt_for_each_function(fn, session)
+		lt_function_collect(fn, reset);
 }
 
 void lt_session_collect(struct lt_session *session)
@@ -63,7 +62,8 @@ void lt_session_collect(struct lt_session *session)
 	if (session->state != LT_STATE_RUNNING)
 		return;
 	collect(session, false);
-	lt_for_each_function(fn, session) lt_cost_check(fn);
+	lt_for_each_function(fn, session)
+		lt_cost_check(fn);
 }
 
 static void restart_clock(struct lt_session *session)
@@ -304,7 +304,8 @@ int lt_session_begin(struct lt_session *session)
 	bool user = false;
 
 	set_measuring(session, false, false);
-	lt_for_each_function(fn, session) user |= fn->user;
+	lt_for_each_function(fn, session)
+		user |= fn->user;
 	if (user) {
 		collect(session, false);
 		if (lt_cost_calibrate(session, true)) {
@@ -313,8 +314,7 @@ int lt_session_begin(struct lt_session *session)
 		}
 	}
 	lt_pool_pop(); /* the record that the ruler borrowed */
-	lt_for_each_function(fn, session)
-	{
+	lt_for_each_function(fn, session) {
 		lt_function_count_misses(fn);
 		fn->total->missed = 0;
 		fn->lost_hits = 0;

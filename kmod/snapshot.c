@@ -79,10 +79,8 @@ static void put_steps(struct seq_file *m, const struct lt_function *fn)
 	const struct lt_step *step;
 	const struct lt_site *from;
 
-	lt_for_each_site(from, fn)
-	{
-		lt_for_each_step(step, fn->total, lt_site_id(from))
-		{
+	lt_for_each_site(from, fn) {
+		lt_for_each_step(step, fn->total, lt_site_id(from)) {
 			const struct lt_site *to = lt_step_site(fn, step->to);
 
 			seq_printf(m, "step from=%u", lt_site_id(from));
@@ -209,6 +207,7 @@ static void put_slowest(struct seq_file *m, const struct lt_function *fn)
 static void put_flight(struct seq_file *m, const struct lt_function *fn,
 		       const struct lt_call *call, u64 now)
 {
+	/* If the call ends meanwhile, this may name the next one's task. */
 	struct lt_task task = data_race(call->task);
 	unsigned int row;
 	u64 since;
@@ -272,7 +271,8 @@ static void put_function(struct seq_file *m, const struct lt_function *fn,
 	unsigned int i;
 
 	put_totals(m, fn);
-	lt_for_each_site(site, fn) put_site(m, site);
+	lt_for_each_site(site, fn)
+		put_site(m, site);
 	for (i = 0; i < fn->nr_rows; i++) {
 		if (!lt_row_hits(&total->rows[i]))
 			continue;
@@ -349,8 +349,9 @@ int lt_snapshot_show(struct seq_file *m, const struct lt_session *session)
 		return 0;
 	now = lt_session_now(session);
 	put_session(m, session, now);
-	lt_for_each_function(fn, session) if (!fn->plan->ruler)
-		put_function(m, fn, now);
+	lt_for_each_function(fn, session)
+		if (!fn->plan->ruler)
+			put_function(m, fn, now);
 	seq_puts(m, "plan\n");
 	seq_write(m, session->text, session->text_bytes);
 	return 0;

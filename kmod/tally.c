@@ -42,7 +42,8 @@ u64 lt_row_hits(const struct lt_row *row)
 	unsigned int i;
 	u64 hits = 0;
 
-	for_each_used_bucket(i, row) hits += row->buckets[i];
+	for_each_used_bucket(i, row)
+		hits += row->buckets[i];
 	return hits;
 }
 
@@ -50,7 +51,8 @@ static nokprobe_inline void row_clear(struct lt_row *row)
 {
 	unsigned int i;
 
-	for_each_used_bucket(i, row) row->buckets[i] = 0;
+	for_each_used_bucket(i, row)
+		row->buckets[i] = 0;
 	memset(row, 0, offsetof(struct lt_row, buckets));
 	row->min_ticks = lt_clock_ceiling;
 	row->max_ticks = -1;
@@ -67,7 +69,8 @@ static nokprobe_inline void row_merge(struct lt_row *to,
 	to->longest_ticks = max(to->longest_ticks, from->longest_ticks);
 	for (i = 0; i < LT_NR_SUMS; i++)
 		to->sum_ticks[i] += from->sum_ticks[i];
-	for_each_used_bucket(i, from) to->buckets[i] += from->buckets[i];
+	for_each_used_bucket(i, from)
+		to->buckets[i] += from->buckets[i];
 }
 
 void lt_tally_clear(struct lt_tally *tally)
@@ -150,8 +153,8 @@ void lt_tally_merge(struct lt_tally *to, struct lt_tally *from)
 		row_merge(&to->rows[i], &from->rows[i]);
 	for (i = 0; i < lt_site_id(fn->return_site); i++)
 		lt_for_each_step(step, from, i)
-			lt_tally_step(to, &to->steps[i], step->to)
-				->count += step->count;
+			lt_tally_step(to, &to->steps[i], step->to)->count +=
+				step->count;
 	for (i = 0; i < LT_NR_NODES; i++) {
 		to->nodes[i].calls += from->nodes[i].calls;
 		to->nodes[i].total_ticks += from->nodes[i].total_ticks;

@@ -11,7 +11,7 @@
 #include "x86.h"
 
 static int handler(struct uprobe_consumer *consumer,
-		   struct pt_regs *regs LT_COMPAT_UPROBE_HANDLER_ARGS)
+		   LT_COMPAT_UPROBE_HANDLER_ARGS(struct pt_regs *regs))
 {
 	lt_probe_user(container_of(consumer, struct lt_site, consumer), regs);
 	return 0;
@@ -106,8 +106,7 @@ void lt_uprobe_unregister(struct lt_function *fn)
 	struct lt_site *site;
 	bool any = false;
 
-	lt_for_each_site(site, fn)
-	{
+	lt_for_each_site(site, fn) {
 		if (!site->registered)
 			continue;
 		lt_compat_uprobe_unregister(site->uprobe, fn->inode,

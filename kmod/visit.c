@@ -149,10 +149,9 @@ static nokprobe_inline bool comes_back(struct visit *v)
 
 	if (!lt_call_user_return(v->call, v->site, v->regs, &offset))
 		return false;
-	lt_for_each_site(site,
-			 v->site->fn) if (site->address == offset &&
-					  site->does & LT_DOES_BACK) return site
-			->state == LT_SITE_PLACED;
+	lt_for_each_site(site, v->site->fn)
+		if (site->address == offset && site->does & LT_DOES_BACK)
+			return site->state == LT_SITE_PLACED;
 	return false;
 }
 

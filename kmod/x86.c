@@ -145,7 +145,7 @@ NOKPROBE_SYMBOL(lt_arch_stack);
 #define TWO_BYTES "movl %%eax, %%eax"
 #define REFERENCE(fn) SITE(fn, 0, FIVE_BYTES)
 #define SAMPLE(nojump, code) \
-	SITE(lt_ruler_outer, nojump, code) REFERENCE(lt_ruler_outer)
+	SITE(lt_ruler_outer, nojump, code) "" REFERENCE(lt_ruler_outer)
 #define FRAME "b"(__builtin_frame_address(0) + 2 * sizeof(long))
 #define CALL_CLOBBERS \
 	"ax", "cx", "dx", "si", "di", "r8", "r9", "r10", "r11", "cc", "memory"
