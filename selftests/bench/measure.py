@@ -109,7 +109,7 @@ def probes_hit(function, probes):
         call_ns(function, shape=(calls, 1))
         after = peers.floor_hits()
     hits = [round((b - a) / calls) for a, b in zip(before, after)]
-    return [(probe, n) for probe, n in zip(peers.line_probes(probes), hits) if n]
+    return [pair for pair in zip(peers.line_probes(probes), hits) if pair[1]]
 
 
 def part_floor():
@@ -224,7 +224,7 @@ def part_uprobes():
     run = Comparison("user_lines")
     run.measure_linetimes("linetimes", run.function)
     plan = (work / f"{run.function}.plan").read_text()
-    hits = {"linetimes": len(re.findall(r"^site (?!.*does=\S*back)", plan, re.M))}
+    hits = {"linetimes": len(re.findall(r"^site ", plan, re.M))}
     if has_stap(run.function):
         output = peers.stap_on_program(
             work, run.function, [program, run.function, 20, 100, 1])
@@ -340,7 +340,7 @@ def part_layout():
           *sorted(their_regions - common))
     show.check("the return is spelled alike",
                any(region.endswith(".return") for region in common))
-    # The script lists inlined headers' lines, and misses copies of lines.
+    # Of lines that share an address, it names the first and we the last.
     show.check("most of our regions are the script's too",
                len(common) > len(our_regions) / 2)
 
