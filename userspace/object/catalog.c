@@ -180,7 +180,7 @@ static int fail_not_loaded(const char *name)
 	bool built_in;
 	__autofree char *path = installed_module(name, &built_in);
 
-	if (built_in)
+	if (built_in || live_module_is_built_in(name))
 		return fail(
 			"%s is built into this kernel: write kernel:FUNCTION",
 			name);

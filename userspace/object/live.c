@@ -43,6 +43,13 @@ bool live_module_is_loaded(const char *name)
 	return !access(path, F_OK);
 }
 
+bool live_module_is_built_in(const char *name)
+{
+	__autofree char *path = xasprintf("/sys/module/%s", name);
+
+	return !access(path, F_OK) && !live_module_is_loaded(name);
+}
+
 /* ADDRESS TYPE NAME, and then a tab and [MODULE] if it is in one. */
 static void parse_kallsym(struct kallsyms *kallsyms, char *line)
 {

@@ -25,6 +25,8 @@ const char *live_release(void);
 /* The loaded modules. The caller frees the names and the array. */
 char **live_modules(size_t *nr);
 bool live_module_is_loaded(const char *name);
+/* Knows only of built-in code that has parameters or a version. */
+bool live_module_is_built_in(const char *name);
 
 /* Empty if the file cannot be read. */
 struct kallsyms *kallsyms_read(void);
