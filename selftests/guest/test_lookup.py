@@ -1,0 +1,45 @@
+#!/usr/bin/python3
+# SPDX-License-Identifier: GPL-2.0-only
+"""Finding functions in the running kernel; host/test_lookup.py has the rest."""
+
+import os
+import re
+import sys
+
+sys.path.insert(0, os.path.join(os.path.dirname(__file__), "../lib"))
+import guest
+import ktap
+from ktap import contains, eq
+
+
+def plan(*args, **options):
+    return ktap.tool("plan", *args, **options).stdout
+
+
+def test_bare_names_are_found_in_a_module():
+    guest.unload("lt_clang")
+    for name in "fix_spin", "fix_inlined":
+        eq(plan(name), plan(*guest.fixtures(name)), name)
+
+
+def test_built_in_module():
+    guest.refused("plan", "printk:vprintk", words=["kernel:FUNCTION"])
+
+
+def test_debug_file_that_is_named_by_its_build_id():
+    target, = guest.fixtures("fix_spin")
+    module, work = guest.MODULES / "lt_fixture.ko", ktap.scratch()
+    want = plan(target)
+    debug = work / (re.search(r"build_id=..(\w+)", want)[1] + ".debug")
+    ktap.run("objcopy", "--only-keep-debug", module, debug)
+    ktap.run("objcopy", "--strip-debug", module, work / "stripped")
+    ktap.run("mount", "--bind", work / "stripped", module)
+    try:
+        contains(plan(target), "nodebug=1")
+        eq(plan("-k", debug, target), want, "the plan")
+    finally:
+        ktap.run("umount", module)
+
+
+guest.load("lt_fixture")
+guest.main()
