@@ -66,7 +66,6 @@ static noinline __used void subject(void)
 	({                                                                 \
 		s64 least = S64_MAX, start;                                \
 		int round, i;                                              \
-                                                                           \
 		for (round = 0; round < ROUNDS; round++) {                 \
 			start = ktime_get_ns();                            \
 			for (i = REPEATS; i; i--) {                        \

@@ -16,7 +16,7 @@ static const struct {
 } units[] = {
 	{ 1, { "ns", "nsec", "nsecs", "nanosecond", "nanoseconds" } },
 	{ 1e3, { "us", "usec", "usecs", "microsecond", "microseconds" } },
-	{ 1e3, { "\u00b5s", "\u03bcs" } },
+	{ 1e3, { "\xc2\xb5s", "\xce\xbcs" } }, /* micro sign and mu, in UTF-8 */
 	{ 1e6, { "ms", "msec", "msecs", "millisecond", "milliseconds" } },
 	{ 1e9, { "s", "sec", "secs", "second", "seconds" } },
 	{ 60e9, { "m", "min", "mins", "minute", "minutes" } },

@@ -74,7 +74,7 @@ static void write_code(struct html *page, const struct profile_line *line)
 			 inlines && calls ? ", " : "", calls ?: "");
 	}
 	for (u32 i = 0; i < line->nr_targets; i++)
-		html_tag(page, "span class=note", "\u2192 %s",
+		html_tag(page, "span class=note", "→ %s",
 			 line->targets[i].name ?: "?");
 	if (line->indirect && !line->nr_targets && !line->source)
 		html_tag(page, "span class=note", "a call through a pointer");
