@@ -34,8 +34,10 @@ def test_process():
 
 
 def test_task_name():
-    with spin_session("--comm", "picked"):
-        in_child("fix_spin 3", "printf picked >/proc/self/comm")
+    long_name = "longer-than-the-kernel-keeps"
+    with spin_session("--comm", f"picked,{long_name}"):
+        in_child("fix_spin 1", "printf picked >/proc/self/comm")
+        in_child("fix_spin 2", f"printf {long_name} >/proc/self/comm")
         in_child("fix_spin 5", "printf picked-not >/proc/self/comm")
     check_spin(guest.report(), 3, 5)
 
@@ -83,9 +85,9 @@ def test_bad_values_are_refused_before_arming():
     target, = guest.fixtures("fix_spin")
     for option, value in (("-p", "4000000"), ("-C", "63"), ("-G", "/no/such"),
                           ("--slower-than", "soon"),
-                          ("--comm", "longer-than-any-task-name")):
-        guest.refused("start", option, value, target, words=[value],
-                      status=None)
+                          ("--comm", ",".join("abcdefghijklmnopq"))):
+        guest.refused("start", option, value, target, status=None,
+                      words=["limit" if option == "--comm" else value])
 
 
 guest.main()

@@ -87,9 +87,11 @@ def test_live_patched_function():
 
 def test_debug_file_of_another_build():
     target, = guest.fixtures("fix_spin")
-    files = guest.MODULES / "lt_fixture.ko", guest.MODULES / "linetimes.ko"
-    ids = re.findall(r"Build ID: (\w+)", ktap.run("readelf", "-n", *files).stdout)
-    refused("start", "-k", files[1], target, words=ids)
+    right = re.search(r"build_id=(\w+)", good_plan())[1]
+    other = ktap.scratch() / "lt_fixture.ko"
+    other.write_bytes((guest.MODULES / other.name).read_bytes().replace(
+        bytes.fromhex(right), bytes.fromhex("12" * 20)))
+    refused("start", "-k", other, target, words=[right, "12" * 20])
 
 
 def test_plan_of_another_build():

@@ -88,7 +88,8 @@ def test_namesakes():
 def test_jumps_and_traps_are_counted_and_a_change_is_reported():
     with guest.session(*guest.fixtures("fix_counted")):
         guest.drive("fix_counted 10")
-        jumps = guest.probes().count("[OPTIMIZED]")
+        jumps = sum("fix_counted" in probe and "[OPTIMIZED]" in probe
+                    for probe in guest.probes().splitlines())
         settled = guest.report()
         with guest.optimisation(False):
             guest.drive("fix_counted 10")
