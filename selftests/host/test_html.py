@@ -242,6 +242,14 @@ def test_recursion_is_not_counted_twice():
             ["2.00 ms", "2.00 ms", "9", "1.00 ms"], "self, total, calls, mean")
 
 
+def test_the_table_tells_of_calls_that_did_not_return():
+    work = {"name": "work", "file": "a.c", "calls": 9, "total_ns": MS,
+            "self_ns": MS, "unwound": 2, "in_flight": 1, "missed": 0,
+            "filtered": 0}
+    page = show(work, keys={"collector": "hooks"})
+    ktap.eq(page.each("#functions .note"), ["a.c", "2 unwound", "1 in flight"])
+
+
 def test_a_huge_tree_says_what_it_left_out():
     leaves = [node(f"f{n}", n) for n in range(1, 6000)]
     profile = {"version": 1, "functions": [],

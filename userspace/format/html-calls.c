@@ -116,6 +116,20 @@ static int by_self_time(const void *a, const void *b)
 	return compare((*y)->self_ns, (*x)->self_ns) ?: compare(*x, *y);
 }
 
+static void write_origin(struct html *page, const char *file,
+			 const char *object)
+{
+	if (file || object)
+		html_tag(page, "span class=note", "%s", file ?: object);
+}
+
+static void write_count(struct html *page, u64 count, const char *what)
+{
+	if (count)
+		html_tag(page, "span class=note", "%s %s",
+			 show_count(count).text, what);
+}
+
 static void write_function(struct html *page,
 			   const struct profile_function *function, u64 top_ns,
 			   u64 all_ns, bool linked)
@@ -133,10 +147,9 @@ static void write_function(struct html *page,
 	fputs("<td class=text><code>", page->out);
 	html_tag(page, linked ? link : "span", "%s", function->name);
 	fputs("</code>", page->out);
-	html_tag(page, "span class=note", "%s",
-		 function->file		  ?:
-			 function->object ?:
-					    "");
+	write_origin(page, function->file, function->object);
+	write_count(page, function->unwound, "unwound");
+	write_count(page, function->in_flight, "in flight");
 	fputs("</tr>\n", page->out);
 }
 
@@ -224,10 +237,7 @@ static void write_node(struct html *page, const struct profile_node *node,
 		 "%s", node->name);
 	if (node->depth > MAX_INDENT)
 		html_tag(page, "span class=note", "depth %u", node->depth);
-	html_tag(page, "span class=note", "%s",
-		 node->file	      ?:
-			 node->object ?:
-					"");
+	write_origin(page, node->file, node->object);
 	if (node->depth == 1 && node->pid)
 		html_tag(page, "span class=note", "pid %u", node->pid);
 	fputs("</tr>\n", page->out);
