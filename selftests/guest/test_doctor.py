@@ -71,6 +71,18 @@ def test_a_missing_or_older_module():
         ktap.contains(finding(doctor(1), "FAIL", "module")[1], "make install")
 
 
+def test_the_helper_option_is_followed():
+    config = pathlib.Path("/run/modprobe.d/linetimes.conf")
+    config.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        config.write_text("options linetimes helper=/gone maxactive=9\n")
+        ktap.contains(finding(doctor(), "warn", "helper")[0], "/gone:")
+        config.write_text("options linetimes helper=/bin/sh\n")
+        ktap.contains(finding(doctor(), "ok", "helper")[0], "/bin/sh")
+    finally:
+        config.unlink()
+
+
 def test_a_missing_kernel_option():
     config = pathlib.Path("/proc/config.gz")
     if not config.exists():

@@ -14,6 +14,7 @@
 
 #define MAX_FILE_BYTES (4 << 20)
 #define DEBUGFS "/sys/kernel/debug"
+#define HELPER "helper="
 #define INSTALL "make deps && make && sudo make install"
 #define RELOAD "sudo rmmod linetimes && sudo modprobe linetimes"
 
@@ -31,6 +32,7 @@ struct doctor {
 	bool loaded;
 	/* Of the module that modprobe would load; NULL if unknown. */
 	char *path, *version, *vermagic, *signer;
+	char *helper; /* as set in modprobe.d, or NULL */
 };
 
 static const struct kernel_option {
@@ -149,6 +151,21 @@ static void read_module_info(struct doctor *doctor, struct kmod_module *module)
 	kmod_module_info_free_list(list);
 }
 
+/* The kernel takes the last value of a parameter. */
+static void read_module_options(struct doctor *doctor,
+				struct kmod_module *module)
+{
+	__autofree char *all = xstrdup(kmod_module_get_options(module) ?: "");
+	char *rest = all, *option;
+
+	while ((option = strsep(&rest, " \t"))) {
+		if (strncmp(option, HELPER, strlen(HELPER)))
+			continue;
+		free(doctor->helper);
+		doctor->helper = xstrdup(option + strlen(HELPER));
+	}
+}
+
 static void find_module(struct doctor *doctor)
 {
 	struct kmod_ctx *kmod = kmod_new(NULL, NULL);
@@ -156,6 +173,7 @@ static void find_module(struct doctor *doctor)
 
 	if (kmod && !kmod_module_new_from_name(kmod, "linetimes", &module)) {
 		read_module_info(doctor, module);
+		read_module_options(doctor, module);
 		kmod_module_unref(module);
 	}
 	kmod_unref(kmod);
@@ -227,21 +245,26 @@ static void check_module(struct doctor *doctor)
 	check_loaded(doctor);
 }
 
+static const char *default_helper(void)
+{
+	static const char local[] = "/usr/local/bin/linetimes";
+
+	return access(local, X_OK) ? "/usr/bin/linetimes" : local;
+}
+
 static void check_helper(struct doctor *doctor)
 {
-	static const char *const paths[] = { "/usr/local/bin/linetimes",
-					     "/usr/bin/linetimes" };
+	const char *path = doctor->helper ?: default_helper();
 	__autofree char *self = realpath("/proc/self/exe", NULL);
 
-	for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
-		if (!access(paths[i], X_OK)) {
-			say(doctor, GOOD, "func= will run %s", paths[i]);
-			return;
-		}
+	if (!access(path, X_OK)) {
+		say(doctor, GOOD, "func= will run %s", path);
+		return;
 	}
-	say(doctor, LIMITED,
-	    "func= finds the tool in neither /usr/local/bin nor /usr/bin");
-	mend("sudo make install, or give the module helper=%s", self ?: "PATH");
+	say(doctor, LIMITED, "func= needs the tool at %s: %m", path);
+	mend("echo options linetimes " HELPER
+	     "%s | sudo tee /etc/modprobe.d/linetimes.conf",
+	     self ?: "PATH");
 }
 
 static void check_debugfs(struct doctor *doctor)
@@ -371,6 +394,7 @@ static int run(struct cli_args *args)
 	free(doctor.version);
 	free(doctor.vermagic);
 	free(doctor.signer);
+	free(doctor.helper);
 	return doctor.broken ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
