@@ -202,7 +202,7 @@ static void check_installed(struct doctor *doctor)
 	if (!access("/var/lib/dkms/linetimes/" LT_VERSION, F_OK))
 		mend("sudo dkms install --force linetimes/" LT_VERSION);
 	else
-		mend(INSTALL "  (in linetimes' source)");
+		mend(INSTALL "  # in the source tree");
 }
 
 static void check_loaded(struct doctor *doctor)
@@ -213,7 +213,7 @@ static void check_loaded(struct doctor *doctor)
 		if (file_has("/proc/sys/kernel/modules_disabled", "1")) {
 			say(doctor, BROKEN,
 			    "kernel.modules_disabled forbids loading");
-			mend("echo linetimes | sudo tee /etc/modules-load.d/linetimes.conf, and reboot");
+			mend("echo linetimes | sudo tee /etc/modules-load.d/linetimes.conf  # then reboot");
 		}
 		return;
 	}
@@ -323,7 +323,7 @@ static void check_signature(struct doctor *doctor)
 	} else if (!file_has("/proc/keys", doctor->signer)) {
 		say(doctor, doctor->loaded ? LIMITED : BROKEN,
 		    "by \"%s\", whose key the kernel lacks", doctor->signer);
-		mend("sudo mokutil --import %s, and reboot",
+		mend("sudo mokutil --import %s  # then reboot",
 		     access("/var/lib/dkms/mok.pub", F_OK) ?
 			     "MOK.der" :
 			     "/var/lib/dkms/mok.pub");
