@@ -60,8 +60,11 @@ static void parse_kallsym(struct kallsyms *kallsyms, char *line)
 		return;
 	module = line + 3;
 	name = strsep(&module, "\t");
-	if (symbol_name_is_padding(name))
+	if (symbol_name_is_padding(name)) {
+		if (kallsyms->nr && !kallsyms->items[kallsyms->nr - 1].padding)
+			kallsyms->items[kallsyms->nr - 1].padding = address;
 		return;
+	}
 	if (module && *module)
 		*strchrnul(++module, ']') = '\0';
 	*array_add(kallsyms->items, kallsyms->nr) = (struct kallsym){
@@ -111,12 +114,13 @@ static struct symbols *kernel_symbols(const struct kallsyms *kallsyms)
 	for (size_t i = 0; i < kallsyms->nr && !kallsyms->items[i].module;
 	     i++) {
 		const struct kallsym *sym = &kallsyms->items[i];
+		u64 end = i && sym[-1].padding ? sym[-1].padding : sym->address;
 
 		for (; unsized < symbols->nr &&
 		       symbols->items[unsized].address < sym->address;
 		     unsized++)
 			symbols->items[unsized].size =
-				sym->address - symbols->items[unsized].address;
+				end - symbols->items[unsized].address;
 		*array_add(symbols->items, symbols->nr) = (struct symbol){
 			.name = sym->name,
 			.address = sym->address,

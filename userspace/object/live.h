@@ -10,6 +10,7 @@ struct kallsym {
 	const char *name;
 	const char *module; /* NULL in the kernel itself */
 	u64 address;
+	u64 padding; /* where the next function's padding starts, or 0 */
 	bool text;
 	bool global;
 };
