@@ -88,7 +88,7 @@ def arm_hundreds(kernel):
     out = ktap.scratch()
     in_guest(kernel, out, "trace")
     # A few of the traced functions do not run every time.
-    plans = plan_by_area(kernel, traced_functions(out))[:FUNCTIONS * 6 // 5 + 4]
+    plans = plan_by_area(kernel, traced_functions(out))[:FUNCTIONS * 11 // 10 + 6]
     for first in range(0, len(plans), BATCH):
         (out / f"{first:04}.plan").write_text("\n".join(
             ["linetimes-plan version=1",
