@@ -253,6 +253,17 @@ def test_unknown_instructions():
     ktap.eq(kernel_row(function, "novel_unknown")["reason"], "unprobeable")
 
 
+def probed_bytes(name):
+    return {place["bytes"] for options in ([], ["--no-slide"], ["--sparse"])
+            for site in kernel_plan(name, *options).sites
+            for place in site.places}
+
+
+def test_wrongly_emulated_instructions_are_never_probed():
+    ktap.eq({code for code in probed_bytes("misread")
+             if code.startswith(("c4", "c5", "62", "e2"))}, {"c5e5efdb"})
+
+
 def test_last_function_of_a_section():
     function = kernel_plan("last")
     ktap.eq(function.rows[-1], kernel_row(function, "last_call"))

@@ -229,9 +229,29 @@ static bool is_unsteppable(const struct decoded *d, const struct insn *insn)
 	}
 }
 
+/*
+ * prepare_emulation() goes by the opcode byte alone, so it takes a vector
+ * instruction for the branch, call or CLI that has the same: VMOVDQA's store
+ * is skipped as a JG. It also gives LOOP one turn too many.
+ */
+static bool kprobe_emulates_wrongly(const struct decoded *d)
+{
+	u8 op = d->i.opcode;
+
+	if (d->i.encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY)
+		return d->i.opcode_map == ZYDIS_OPCODE_MAP_DEFAULT &&
+		       in_range(op, 0xe0, 0xe2);
+	return in_range(op, 0x70, 0x7f) || in_range(op, 0x9a, 0x9d) ||
+	       in_range(op, 0xc2, 0xc3) || in_range(op, 0xca, 0xcf) ||
+	       in_range(op, 0xe0, 0xe3) || in_range(op, 0xe8, 0xeb) ||
+	       in_range(op, 0xfa, 0xfb) || op == 0xff;
+}
+
 static enum stepping kprobe_stepping(const struct decoded *d,
 				     const struct insn *insn)
 {
+	if (kprobe_emulates_wrongly(d))
+		return STEP_REFUSED;
 	if (insn->flow == FLOW_NEXT)
 		return STEP_TRAPPED;
 	/* The kernel emulates a call as five bytes long, prefix or not. */

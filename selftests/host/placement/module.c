@@ -119,6 +119,19 @@ noinline int novel(int i)
 	return step(1) + 1;
 }
 
+/* kprobes takes the first five for JG, JA, JMP, CLI and RET. */
+noinline int misread(int i)
+{
+	ASM("vmovdqa %ymm0, (%rbx)");
+	ASM("vzeroupper");
+	ASM("vpor %ymm0, %ymm1, %ymm2");
+	ASM("vpsubd %zmm0, %zmm1, %zmm2");
+	ASM("vcmpps $0, %ymm0, %ymm1, %ymm2");
+	ASM("1: loop 1b");
+	ASM("vpxor %ymm3, %ymm3, %ymm3");
+	return step(1) + 1;
+}
+
 noinline int last(int i)
 {
 	step(i);
