@@ -264,6 +264,12 @@ def test_wrongly_emulated_instructions_are_never_probed():
              if code.startswith(("c4", "c5", "62", "e2"))}, {"c5e5efdb"})
 
 
+def test_instruction_that_may_fault_is_never_probed():
+    ktap.lacks(probed_bytes("faulting"), "0f32")
+    row = kernel_row(kernel_plan("faulting"), "faulting_read")
+    ktap.eq(row["reason"], "unprobeable")
+
+
 def test_last_function_of_a_section():
     function = kernel_plan("last")
     ktap.eq(function.rows[-1], kernel_row(function, "last_call"))

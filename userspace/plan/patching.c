@@ -84,7 +84,11 @@ static void apply(struct graph *graph, struct node *node,
 		break;
 	case PATCH_EXCEPTION:
 		graph->codes[node->code].traps_only = true;
-		node->risky = true;
+		/*
+		 * kprobes steps a copy, which has no fix-up: a protection fault
+		 * there is an oops, and a page fault hits the probe again.
+		 */
+		refuse(node);
 		if (!link_hidden(graph, node, patch->target))
 			link_through(graph, node, patch->target,
 				     MAX_STUB_BYTES);

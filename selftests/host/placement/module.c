@@ -132,6 +132,17 @@ noinline int misread(int i)
 	return step(1) + 1;
 }
 
+/* As rdmsr_safe(), straight after a call. */
+noinline int faulting(int i)
+{
+	step(i);
+	ASM("1: rdmsr; 2:\n" /* @faulting_read */
+	    ".pushsection __ex_table, \"a\"\n"
+	    ".long 1b - ., 2b - ., 0\n"
+	    ".popsection");
+	return step(1) + 1;
+}
+
 noinline int last(int i)
 {
 	step(i);
