@@ -122,6 +122,13 @@ def test_uprobes_avoid_lock_prefixes():
         check_hits(built, "locked", 1, after=1)
 
 
+def test_uprobes_avoid_what_they_take_for_a_nop():
+    for built in builds():
+        for options in [], ["--no-slide"]:
+            ktap.lacks([site.places[0]["bytes"] for site in
+                        built.plan("swapped", *options).sites], "4990")
+
+
 def test_longjmp_resumes_the_call():
     for built in builds():
         check_hits(built, "jumper", 2, again=1)

@@ -110,6 +110,14 @@ noinline void locked(int *counter)
 	sink = WORK(8); /* @locked_after */
 }
 
+/* gcc swaps registers so at -Os. The opcode is that of NOP. */
+noinline void swapped(void)
+{
+	WORK(12);
+	asm volatile("xchg %%rax, %%r8" : : : "rax", "r8");
+	sink = WORK(12);
+}
+
 struct operations {
 	long flags;
 	void (*run)(void);
