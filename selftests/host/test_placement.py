@@ -277,6 +277,11 @@ def test_instruction_that_may_fault_is_never_probed():
     ktap.eq(row["reason"], "unprobeable")
 
 
+def test_entry_on_a_prefixed_call_is_refused():
+    done = ktap.tool("plan", "-k", module(), "shapes:abrupt", status=1)
+    ktap.contains(done.stderr, "abrupt starts with an instruction that")
+
+
 def test_last_function_of_a_section():
     function = kernel_plan("last")
     ktap.eq(function.rows[-1], kernel_row(function, "last_call"))

@@ -63,6 +63,18 @@ static void mark_lines(struct placement *p, const struct unit *unit)
 	source_free(&source);
 }
 
+static bool can_be_entered(const struct placement *p, const struct unit *unit)
+{
+	const struct node *node = &p->graph.nodes[unit->first];
+
+	if (graph_is_user(&p->graph))
+		return node->insn.stepping != STEP_REFUSED || node->insn.tracer;
+	/* The kernel moves a probe from a landing mark to what follows it. */
+	if (node->insn.landing && unit->first + 1 < unit->end)
+		node++;
+	return !node->insn.harmful;
+}
+
 static int mark_entry(struct placement *p, const struct unit *unit)
 {
 	const struct node *node = &p->graph.nodes[unit->first];
@@ -70,12 +82,12 @@ static int mark_entry(struct placement *p, const struct unit *unit)
 	bool loops = false;
 
 	role->does |= LT_DOES_ENTRY | (unit->body->part ? LT_DOES_PART : 0);
+	if (!can_be_entered(p, unit))
+		return fail(
+			"%s starts with an instruction that cannot take a probe: measure its caller",
+			p->function->name);
 	if (!graph_is_user(&p->graph))
 		return 0;
-	if (node->insn.stepping == STEP_REFUSED && !node->insn.tracer)
-		return fail(
-			"%s starts with an instruction that uprobes refuses: measure its caller",
-			p->function->name);
 	/* With no prologue, the first instruction can be the top of a loop. */
 	for_each_in(edge, node)
 		loops |= edge->kind == EDGE_BACK;

@@ -88,6 +88,7 @@ static void apply(struct graph *graph, struct node *node,
 		 * kprobes steps a copy, which has no fix-up: a protection fault
 		 * there is an oops, and a page fault hits the probe again.
 		 */
+		node->insn.harmful = true;
 		refuse(node);
 		if (!link_hidden(graph, node, patch->target))
 			link_through(graph, node, patch->target,

@@ -232,7 +232,8 @@ static bool is_unsteppable(const struct decoded *d, const struct insn *insn)
 /*
  * prepare_emulation() goes by the opcode byte alone, so it takes a vector
  * instruction for the branch, call or CLI that has the same: VMOVDQA's store
- * is skipped as a JG. It also gives LOOP one turn too many.
+ * is skipped as a JG. It also gives LOOP one turn too many, and takes a call
+ * to be five bytes long, prefix or not.
  */
 static bool kprobe_emulates_wrongly(const struct decoded *d)
 {
@@ -240,7 +241,8 @@ static bool kprobe_emulates_wrongly(const struct decoded *d)
 
 	if (d->i.encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY)
 		return d->i.opcode_map == ZYDIS_OPCODE_MAP_DEFAULT &&
-		       in_range(op, 0xe0, 0xe2);
+		       (in_range(op, 0xe0, 0xe2) ||
+			(op == 0xe8 && d->i.length != 5));
 	return in_range(op, 0x70, 0x7f) || in_range(op, 0x9a, 0x9d) ||
 	       in_range(op, 0xc2, 0xc3) || in_range(op, 0xca, 0xcf) ||
 	       in_range(op, 0xe0, 0xe3) || in_range(op, 0xe8, 0xeb) ||
@@ -250,13 +252,10 @@ static bool kprobe_emulates_wrongly(const struct decoded *d)
 static enum stepping kprobe_stepping(const struct decoded *d,
 				     const struct insn *insn)
 {
-	if (kprobe_emulates_wrongly(d))
+	if (insn->harmful)
 		return STEP_REFUSED;
 	if (insn->flow == FLOW_NEXT)
 		return STEP_TRAPPED;
-	/* The kernel emulates a call as five bytes long, prefix or not. */
-	if (insn->flow == FLOW_CALL && !insn->indirect && insn->len != 5)
-		return STEP_REFUSED;
 	if (insn->indirect && d->operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY)
 		return STEP_REFUSED;
 	return STEP_EMULATED;
@@ -438,6 +437,7 @@ void insn_decode(struct object *object, u64 address, size_t size,
 	}
 	d.address = address;
 	describe(&d, insn);
+	insn->harmful = kprobe_emulates_wrongly(&d);
 	if (is_unsteppable(&d, insn))
 		insn->stepping = STEP_REFUSED;
 	else if (object->kind == OBJECT_PROGRAM)

@@ -63,6 +63,7 @@ struct insn {
 	bool conditional;
 	bool indirect;
 	bool barrier; /* may take long, so no probe slides past it */
+	bool harmful; /* kprobes would accept a probe, and then go wrong */
 	bool repeats;
 	bool padding;
 	bool unknown; /* so the next few may be misread */

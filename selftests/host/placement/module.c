@@ -143,6 +143,12 @@ noinline int faulting(int i)
 	return step(1) + 1;
 }
 
+/* Without ftrace, a call can be a function's first instruction. */
+noinline __attribute__((no_instrument_function, nocf_check)) void abrupt(void)
+{
+	ASM(CS THUNK);
+}
+
 noinline int last(int i)
 {
 	step(i);
