@@ -10,19 +10,29 @@ import guest
 import ktap
 import programs
 
-CALLS = 200
+LENGTHS = 1000, 3000, 10000
+CALLS = 50
+ROUNDS = 4
+
+
+def measure(server):
+    ktap.tool("reset")
+    server.ask(f"counted {CALLS}")
+    counted, = guest.report().functions
+    counted.check_calls(CALLS)
+    rows = [counted.row(f"user_{length}") for length in LENGTHS]
+    ktap.note(", ".join(f"{row['total_ns'] / CALLS:.0f} ({row['min_ns']} to "
+                        f"{row['max_ns']})" for row in rows))
+    return [row["total_ns"] / CALLS for row in rows]
 
 
 def test_calibration():
-    server = programs.MAIN / "server"
-    counted, = programs.record(f"{server}:counted",
-                               command=[server, "counted", CALLS]).functions
-    counted.check_calls(CALLS)
-    rows = {length: counted.row(f"user_{length}") for length in (1000, 3000, 10000)}
-    ktap.note(", ".join(f"{row['total_ns'] / CALLS:.0f} for {length} (raw "
-                        f"{row['raw_ns'] / CALLS:.0f})" for length, row in rows.items()))
-    for length, row in rows.items():
-        ktap.near(row["total_ns"] / CALLS, length, percent=3, slack=20,
+    """A program cannot shut out page faults and ticks: take the best round."""
+    program = programs.MAIN / "server"
+    with programs.Server(program) as server, guest.session(f"{program}:counted"):
+        rounds = [measure(server) for _ in range(ROUNDS)]
+    for length, averages in zip(LENGTHS, zip(*rounds)):
+        ktap.near(min(averages), length, percent=3, slack=20,
                   what=f"instructions in @user_{length}")
 
 
