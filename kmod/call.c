@@ -49,9 +49,14 @@ static __always_inline struct lt_call *begin(const struct lt_site *site,
 	struct lt_function *fn = site->fn;
 	struct lt_tally *tally = this_cpu_read(fn->banks->live);
 	u32 callers = 0;
+	u64 since = 0;
 
-	if (unlikely(parent) && lt_call_is_ours(parent))
-		callers = parent->callers | BIT(parent->fn->index);
+	if (unlikely(parent)) {
+		/* What follows varies, and falls in the parent's time. */
+		since = lt_clock();
+		if (lt_call_is_ours(parent))
+			callers = parent->callers | BIT(parent->fn->index);
+	}
 	if (unlikely((fn->scope && !(fn->scope & callers)) ||
 		     (fn->filter && !lt_filter_passes(fn->filter)))) {
 		tally->filtered++;
@@ -69,9 +74,9 @@ static __always_inline struct lt_call *begin(const struct lt_site *site,
 	call->callers = callers;
 	call->node = LT_ROOT_NODE;
 	if (unlikely(parent)) {
-		call->dirty = true;
 		if (callers)
 			call->node = find_node(fn, parent);
+		lt_call_rare(call)->entry_cost_ticks = lt_clock() - since;
 	}
 	call->irq_count = irq_count();
 	call->owner = current;

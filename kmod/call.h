@@ -24,7 +24,7 @@ struct lt_call_rare {
 	s64 handed_ticks[LT_NR_SUMS]; /* and how much the parent has */
 	s64 nested_cost_ticks; /* the part of LT_SUM_COST that callees caused */
 	s64 children_ticks;
-	s64 entry_cost_ticks; /* a kretprobe's is counted with its return */
+	s64 entry_cost_ticks; /* the part that calibration does not cover */
 
 	/* Of the pieces of the log that have been folded. */
 	s64 folded_ticks; /* the hits that ended in them */

@@ -90,7 +90,10 @@ static s64 least(const struct lt_function *ruler, unsigned int site)
 	return ruler->total->rows[site].min_ticks;
 }
 
-/* Gives each of the ruler's sites its costs. Those of kind R are all alike. */
+/*
+ * Gives each of the ruler's sites its costs. Those of kind R are all alike. One
+ * of the ruler's own instructions takes @bare_ticks, which is no cost.
+ */
 static void read_ruler(struct lt_function *ruler, s64 bare_ticks)
 {
 	s64 reference = least(ruler, REFERENCE);
@@ -107,8 +110,10 @@ static void read_ruler(struct lt_function *ruler, s64 bare_ticks)
 			site->after_ticks = reference - bare_ticks;
 		}
 	}
+	ruler->sites[0].after_ticks -= LT_RULER_FRAME_INSNS * bare_ticks;
 	ruler->return_site->before_ticks = least(ruler, ruler->nr_rows - 1) -
-					   reference;
+					   reference -
+					   LT_RULER_FRAME_INSNS * bare_ticks;
 }
 
 /*

@@ -26,6 +26,9 @@ enum lt_insn {
 #define LT_STACK_REGISTER 7
 #define LT_RULER_FRAME_REGISTER 3
 
+/* The instructions that set up a ruler's frame, or take it down. */
+#define LT_RULER_FRAME_INSNS 3
+
 /* The sites of the ruler's two functions, in the order in which they run. */
 struct lt_ruler_site {
 	u16 offset;
