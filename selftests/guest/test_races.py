@@ -7,6 +7,7 @@ import errno
 import os
 import pathlib
 import random
+import re
 import subprocess
 import sys
 import threading
@@ -182,8 +183,8 @@ def test_tool_is_killed_at_each_stage():
 @contextlib.contextmanager
 def other_tracers(function):
     """ftrace, and the kprobe events that perf uses, on our own addresses."""
-    offsets = [line.split("offset=")[1].split()[0] for line in
-               plan(function).splitlines() if line.startswith("at code=0 ")]
+    code, = re.findall(rf"code id=(\d+) symbol={function} ", plan(function))
+    offsets = re.findall(rf"at code={code} offset=(\w+)", plan(function))
     settings = {"set_ftrace_filter": (function, "\n"),
                 "current_tracer": ("function_graph", "nop"),
                 "kprobe_events": (
@@ -195,8 +196,8 @@ def other_tracers(function):
         settings["current_tracer"] = "function", "nop"
     with contextlib.ExitStack() as undo:
         for name, (on, off) in settings.items():
-            (TRACING / name).write_text(on)
             undo.callback((TRACING / name).write_text, off)
+            (TRACING / name).write_text(on)
         time.sleep(0.5)
         yield
 
