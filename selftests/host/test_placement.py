@@ -215,6 +215,12 @@ def test_hidden_target_forbids_a_jump():
     ktap.eq(places(function, "labelled_target")[0].get("nojump"), None)
 
 
+def test_unknown_cold_part_forbids_jumps():
+    function = kernel_plan("aliased", "--no-slide")
+    ktap.eq(places(function, "aliased_before")[0].get("nojump"), "1")
+    ktap.eq(function.sites[0].places[0].get("nojump"), None, "the entry")
+
+
 def test_relocated_bytes_are_wild():
     function = kernel_plan("relocated", "--no-slide")
     ktap.contains([place["bytes"] for site in function.sites

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include "object/symbols.h"
 #include "plan/graph.h"
 
 void walk_init(struct walk *walk, const struct graph *graph)
@@ -146,6 +147,21 @@ static bool never_returns(const char *name)
 	return !strncmp(name, "_ZSt", 4) && strstr(name, "__throw_");
 }
 
+/*
+ * Without debug information a cold part is found by its name, which may be that
+ * of an alias. One that was not found can come back to any instruction.
+ */
+void graph_jumps_out(struct graph *graph, const struct unit *unit, u64 address)
+{
+	const struct symbol *symbol = object_symbol_at(graph->object, address);
+	u32 entry = unit->first + graph->nodes[unit->first].insn.landing;
+
+	if (!symbol || !symbol_is_cold(symbol))
+		return;
+	for (u32 i = entry + 1; i < unit->end; i++)
+		graph->nodes[i].hidden_target = true;
+}
+
 static void link_jump(struct graph *graph, const struct unit *unit,
 		      struct node *node)
 {
@@ -156,6 +172,7 @@ static void link_jump(struct graph *graph, const struct unit *unit,
 		to = NULL;
 	if (!to) {
 		node->calls = node->exits = !node->alternative;
+		graph_jumps_out(graph, unit, node->insn.target);
 		return;
 	}
 	graph_link(graph, node, to, EDGE_FORWARD);

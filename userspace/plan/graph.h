@@ -105,6 +105,8 @@ struct node *graph_node_at(const struct graph *graph, const struct unit *unit,
 			   u64 address);
 void graph_link(struct graph *graph, struct node *from, struct node *to,
 		enum edge_kind kind);
+/* For each jump to an @address that @unit does not hold. */
+void graph_jumps_out(struct graph *graph, const struct unit *unit, u64 address);
 
 /* The part that @node calls, or NULL. Parts do not hand calls to themselves. */
 const struct unit *graph_part_called(const struct graph *graph,

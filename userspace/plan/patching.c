@@ -14,12 +14,14 @@ static void refuse(struct node *node)
 
 static bool link_hidden(struct graph *graph, struct node *from, u64 address)
 {
-	struct node *to =
-		graph_node_at(graph, graph_unit_of(graph, from), address);
+	const struct unit *unit = graph_unit_of(graph, from);
+	struct node *to = graph_node_at(graph, unit, address);
 
 	if (to) {
 		to->hidden_target = true;
 		graph_link(graph, from, to, EDGE_FORWARD);
+	} else {
+		graph_jumps_out(graph, unit, address);
 	}
 	return to;
 }

@@ -149,6 +149,20 @@ noinline __attribute__((no_instrument_function, nocf_check)) void abrupt(void)
 	ASM(CS THUNK);
 }
 
+/* A cold part has the name of only one of its function's aliases. */
+noinline int aliased(int i)
+{
+	step(i);
+	ASM("jc alias.cold\n"
+	    ".pushsection .text.unlikely, \"ax\"\n"
+	    ".type alias.cold, @function\n"
+	    "alias.cold: jmp 1f\n"
+	    ".size alias.cold, . - alias.cold\n"
+	    ".popsection");
+	ASM("clc; 1: " ADD); /* @aliased_before */
+	return step(1) + 1;
+}
+
 noinline int last(int i)
 {
 	step(i);
