@@ -32,7 +32,8 @@ def test_calibration():
     with programs.Server(program) as server, guest.session(f"{program}:counted"):
         rounds = [measure(server) for _ in range(ROUNDS)]
     for length, averages in zip(LENGTHS, zip(*rounds)):
-        ktap.near(min(averages), length, percent=3, slack=20,
+        # A uprobe's depth in the kernel's tree differs from boot to boot.
+        ktap.near(min(averages), length, percent=3, slack=60,
                   what=f"instructions in @user_{length}")
 
 
