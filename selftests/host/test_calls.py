@@ -192,6 +192,10 @@ def test_throw_in_a_plugin_of_a_c_program():
            THROWS)
 
 
+def test_a_catch_keeps_dlerror():
+    contains(calls(build("throws.cc"), "load_fails").output, "/no/such.so: ")
+
+
 def test_cxx_names():
     check_scene("throws.cc", "names",
                 {"shapes::Box::grow(int)": 2, "shapes::Box::grow(double)": 1,

@@ -20,9 +20,15 @@ static struct {
 	void (*exit)(int status);
 } next;
 
-/* At the start, because dlsym() is not for signal handlers. */
+/*
+ * At the start, because dlsym() is not for signal handlers, and clears the
+ * message that the program may be about to fetch with dlerror().
+ */
 void interpose_init(void)
 {
+	/* A look-up that fails calls malloc(). */
+	if (__cxa_end_catch)
+		next.begin_catch = dlsym(RTLD_NEXT, "__cxa_begin_catch");
 	/* In glibc, longjmp() and _longjmp() are other names for this. */
 	next.jump = dlsym(RTLD_NEXT, "siglongjmp");
 	next.checked_jump = dlsym(RTLD_NEXT, "__longjmp_chk");

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Exceptions, and C++ names. */
+#include <dlfcn.h>
+
 #include "common.h"
 
 namespace shapes
@@ -102,6 +104,16 @@ static NOINLINE void inlined_throws()
 	after();
 }
 
+static void load_fails()
+{
+	try {
+		if (!dlopen("/no/such.so", RTLD_NOW))
+			throw 9;
+	} catch (int) {
+		puts(dlerror());
+	}
+}
+
 /* As a plugin of a C program. */
 extern "C" void run()
 {
@@ -113,5 +125,6 @@ int main(int argc, char **argv)
 	SCENE(names);
 	SCENE(throws);
 	SCENE(inlined_throws);
+	SCENE(load_fails);
 	return 0;
 }
