@@ -297,6 +297,18 @@ def test_dlclose_and_another_library_at_its_address():
     eq(profile.counts("main/plugins/"), {"run": 41, "run/one": 21, "run/two": 20})
 
 
+def test_a_relative_library_after_chdir():
+    plugin = build("plugin.c", "gcc -shared -fPIC -DNAME=one")
+    profile = calls("env", "-C", WORK, build(), "moves", f"./{plugin.name}")
+    eq(profile.counts("main/moves/"), {"run": 1, "run/one": 1})
+
+
+def test_a_program_started_through_the_loader():
+    profile = calls("/lib64/ld-linux-x86-64.so.2", build(), "plain")
+    eq(profile.notes, "", "warnings")
+    eq(profile.column("calls", "fib"), [177])
+
+
 def test_a_program_with_its_own_libc_functions():
     counts = calls(build("allocator.c", "gcc -fno-builtin")).counts()
     eq(counts, {"main": 1, "main/malloc": 1})

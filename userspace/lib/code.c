@@ -3,7 +3,9 @@
 #include <elf.h>
 #include <limits.h>
 #include <link.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 #include "library.h"
@@ -83,23 +85,28 @@ static int find_mapping(struct dl_phdr_info *info, size_t size, void *data)
 	return 1;
 }
 
-/* The loader's name is empty for the program, and may be relative. */
-static const char *path_of(const char *name)
+/*
+ * The loader's name is empty for the program, and may be relative to a directory
+ * that the process has left. The kernel knows better, but takes the loader for
+ * the program if it was run as a command, which leaves AT_BASE at 0.
+ */
+static const char *path_of(const struct mapping *mapping)
 {
 	static char path[PATH_MAX];
+	char link[64] = "/proc/self/exe";
+	const char *name = mapping->name;
 	ssize_t len;
 
-	if (!name)
-		return "";
-	if (!*name) {
-		len = readlink("/proc/self/exe", path, sizeof(path) - 1);
-		path[len < 0 ? 0 : len] = '\0';
-		return path;
-	}
-	if (*name == '/' || !getcwd(path, sizeof(path)) ||
-	    strlen(path) + 1 + strlen(name) >= sizeof(path))
+	if (!name || *name == '/')
+		return name ?: "";
+	if (*name || !getauxval(AT_BASE))
+		snprintf(link, sizeof(link), "/proc/self/map_files/%lx-%lx",
+			 mapping->start & -PAGE_BYTES,
+			 (mapping->end + PAGE_BYTES - 1) & -PAGE_BYTES);
+	len = readlink(link, path, sizeof(path) - 1);
+	if (len < 0)
 		return name;
-	strcpy(stpcpy(path + strlen(path), "/"), name);
+	path[len] = '\0';
 	return path;
 }
 
@@ -119,7 +126,7 @@ static bool is_same(const struct known_object *known,
 
 static uint32_t remember(const struct mapping *mapping)
 {
-	const char *path = path_of(mapping->name);
+	const char *path = path_of(mapping);
 	struct area_object *object;
 
 	for (size_t i = 0; i < nr_objects; i++) {

@@ -243,6 +243,14 @@ static void plugins(void)
 	}
 }
 
+static void moves(void)
+{
+	void (*run)(void) = dlsym(dlopen(args[2], RTLD_NOW), "run");
+
+	if (!chdir("/"))
+		run();
+}
+
 static NOINLINE void descend(int depth)
 {
 	if (depth)
@@ -362,6 +370,7 @@ int main(int argc, char **argv)
 	SCENE(signal_stack);
 	SCENE(dies);
 	SCENE(plugins);
+	SCENE(moves);
 	SCENE(deep);
 	SCENE(abandons);
 	SCENE(coroutines);
