@@ -277,6 +277,15 @@ def test_any_death():
         eq(len(profile["trace"]), 8, "calls in the trace")
 
 
+def test_a_fatal_signal_is_named():
+    def said(how):
+        return ktap.tool("calls", build(), "dies", how, status=None,
+                         cwd=WORK).stderr
+
+    contains(said(int(signal.SIGSEGV)), "Segmentation fault")
+    eq(said("exit"), "")
+
+
 def test_a_process_that_outlives_the_command():
     reading, writing = os.pipe()
     try:

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
+#include <signal.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -54,6 +55,13 @@ static int report(struct preload *preload, char *const argv[], pid_t pid)
 	return ret;
 }
 
+/* As the shell would have, were the command its own child. */
+static void name_signal(const char *command, int signal)
+{
+	if (signal && signal != SIGINT && signal != SIGPIPE)
+		progress_say("%s: %s", command, strsignal(signal));
+}
+
 static int run(struct cli_args *args)
 {
 	struct preload preload = {};
@@ -71,6 +79,7 @@ static int run(struct cli_args *args)
 	if (!ret) {
 		child_wait(&child);
 		ret = report(&preload, args->command, child.pid);
+		name_signal(args->command[0], child.signal);
 	}
 	preload_end(&preload);
 	if (!ret || !child.status)

@@ -86,8 +86,9 @@ static void reap(struct child *child)
 		if (pid != child->pid || !child->running)
 			continue;
 		child->running = false;
-		child->status = WIFEXITED(status) ? WEXITSTATUS(status) :
-						    128 + WTERMSIG(status);
+		child->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+		child->status = child->signal ? 128 + child->signal :
+						WEXITSTATUS(status);
 	}
 }
 

@@ -12,6 +12,7 @@ struct child {
 	pid_t pid;
 	bool running;
 	int status; /* as a shell gives it: 128 + N after signal N */
+	int signal; /* that killed it, or 0 */
 };
 
 /*
