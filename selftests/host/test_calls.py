@@ -224,6 +224,10 @@ def test_fork():
         eq(profile.column("calls", "f", "main"), [5, 1])
 
 
+def test_fork_while_the_loader_is_busy():
+    eq(calls(build(), "forks_in_loader").column("calls", "f"), [1])
+
+
 def test_exec():
     profile = calls("sh", "-c", f"{build()} execs {build()} plain")
     eq(profile.column("calls", "main", "execs", "f"), [2, 1, 6])

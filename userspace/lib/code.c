@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Noting what the tool needs to name functions after the process has gone. */
+#include <dlfcn.h>
 #include <elf.h>
 #include <limits.h>
 #include <link.h>
@@ -85,6 +86,40 @@ static int find_mapping(struct dl_phdr_info *info, size_t size, void *data)
 	return 1;
 }
 
+#ifdef DLFO_EH_SEGMENT_TYPE
+/*
+ * Unlike dl_iterate_phdr() this takes no lock, which matters after a fork: the
+ * child would wait for ever for a thread that it does not have.
+ */
+static void locate(struct mapping *mapping)
+{
+	struct dl_phdr_info info = {};
+	struct dl_find_object found;
+	const Elf64_Ehdr *header;
+
+	if (_dl_find_object((void *)mapping->start, &found))
+		return;
+	info.dlpi_addr = found.dlfo_link_map->l_addr;
+	info.dlpi_name = found.dlfo_link_map->l_name;
+	header = found.dlfo_map_start;
+	/* The program's segments, unlike a library's, may be listed apart. */
+	if (!*info.dlpi_name) {
+		info.dlpi_phdr = (const void *)getauxval(AT_PHDR);
+		info.dlpi_phnum = getauxval(AT_PHNUM);
+	} else if (!memcmp(header->e_ident, ELFMAG, SELFMAG)) {
+		info.dlpi_phdr = found.dlfo_map_start + header->e_phoff;
+		info.dlpi_phnum = header->e_phnum;
+	}
+	find_mapping(&info, sizeof(info), mapping);
+}
+#else
+/* glibc before 2.35 has nothing better. */
+static void locate(struct mapping *mapping)
+{
+	dl_iterate_phdr(find_mapping, mapping);
+}
+#endif
+
 /*
  * The loader's name is empty for the program, and may be relative to a directory
  * that the process has left. The kernel knows better, but takes the loader for
@@ -169,7 +204,7 @@ uint32_t code_object(uintptr_t address)
 
 	quiet_begin(&quiet);
 	/* Not under our lock: a thread that holds the loader's may want it. */
-	dl_iterate_phdr(find_mapping, &mapping);
+	locate(&mapping);
 	pthread_mutex_lock(&process.lock);
 	record = remember(&mapping);
 	pthread_mutex_unlock(&process.lock);

@@ -3,9 +3,11 @@
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
+#include <link.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
@@ -243,6 +245,23 @@ static void plugins(void)
 	}
 }
 
+static UNHOOKED int fork_here(struct dl_phdr_info *info, size_t size, void *arg)
+{
+	if (fork())
+		return 1;
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	f();
+	_exit(0);
+}
+
+/* The child gets the loader's lock held, as if another thread had it. */
+static void forks_in_loader(void)
+{
+	dl_iterate_phdr(fork_here, NULL);
+	alarm(10);
+	wait(NULL);
+}
+
 static void moves(void)
 {
 	void (*run)(void) = dlsym(dlopen(args[2], RTLD_NOW), "run");
@@ -362,6 +381,7 @@ int main(int argc, char **argv)
 	SCENE(naps);
 	SCENE(jumps);
 	SCENE(forks);
+	SCENE(forks_in_loader);
 	SCENE(execs);
 	SCENE(spawns);
 	SCENE(threads);
