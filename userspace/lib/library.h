@@ -179,7 +179,7 @@ void interpose_init(void);
 __export void __longjmp_chk(struct __jmp_buf_tag *env, int value);
 __export void *__cxa_begin_catch(void *exception);
 /* Not ours: its address is NULL unless the program started with C++. */
-__export void __cxa_end_catch(void) __attribute__((__weak__));
+__attribute__((__weak__)) __export void __cxa_end_catch(void);
 
 /* The compilers' hooks, in hooks.c. */
 __export void __cyg_profile_func_enter(void *function, void *site);
