@@ -264,8 +264,9 @@ static void forks_in_loader(void)
 
 static void moves(void)
 {
-	void (*run)(void) = dlsym(dlopen(args[2], RTLD_NOW), "run");
+	void (*run)(void);
 
+	run = dlsym(dlopen(args[2], RTLD_NOW), "run");
 	if (!chdir("/"))
 		run();
 }
