@@ -135,6 +135,15 @@ def test_plan_with_an_address_that_would_crash():
     check(prefixed["probes"]["refused"] >= 1, "the address was not refused")
 
 
+def test_plan_with_an_entry_that_would_crash():
+    whole = ktap.tool("plan", "--lines", "none",
+                      *guest.fixtures("fix_empty")).stdout
+    plan = re.sub(r"symbol=.*", "symbol=fix_prefixed_entry size=6 "
+                  "anchor=fix_prefixed_entry delta=0", whole)
+    refused("start", "--plan", saved(re.sub(r"bytes=\S+", "bytes=??", plan)),
+            words=["refuses a probe at fix_prefixed_entry"])
+
+
 def test_profile_that_cannot_be_saved():
     witness = ktap.scratch() / "ran"
     refused("record", "-o", "/no/such/profile.json",

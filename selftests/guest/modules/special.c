@@ -55,6 +55,13 @@ noinline int fix_prefixed(int i, int arg)
 	return i;
 }
 
+/* The same, where a return probe would go. */
+noinline notrace int fix_prefixed_entry(int i, int arg)
+{
+	asm volatile(".byte 0x2e; call fix_rare" ::: "memory");
+	return 0;
+}
+
 #define INSTRUCTIONS(n) \
 	asm volatile(".rept " #n "; addl $1000, %%eax; .endr" ::: "eax")
 
