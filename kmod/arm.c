@@ -241,9 +241,8 @@ int lt_arm(struct lt_session *session, char *message)
 		if (err)
 			return err;
 	}
-	return enable(session, false, message)	      ?:
-		       enable(session, true, message) ?:
-							settle(session);
+	err = enable(session, false, message) ?: enable(session, true, message);
+	return err ?: settle(session);
 }
 
 /* When this returns, no handler runs any more. */

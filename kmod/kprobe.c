@@ -131,6 +131,14 @@ static int register_entry(struct lt_site *site, unsigned int maxactive)
 	return register_kretprobe(&site->rp);
 }
 
+static int register_line(struct lt_site *site)
+{
+	site->kp.pre_handler = lt_probe_handler(site);
+	if (site->place->nojump)
+		site->kp.post_handler = lt_probe_stay_trap;
+	return register_kprobe(&site->kp);
+}
+
 /* Registers @site at its place and address, disabled. */
 int lt_kprobe_register(struct lt_site *site, unsigned int maxactive)
 {
@@ -141,13 +149,8 @@ int lt_kprobe_register(struct lt_site *site, unsigned int maxactive)
 	memset(&site->rp, 0, sizeof(site->rp));
 	kp->addr = (kprobe_opcode_t *)site->address;
 	kp->flags = KPROBE_FLAG_DISABLED;
-	if (lt_site_is_kretprobe(site))
-		return register_entry(site, maxactive);
-
-	kp->pre_handler = lt_probe_handler(site);
-	if (site->place->nojump)
-		kp->post_handler = lt_probe_stay_trap;
-	err = register_kprobe(kp);
+	err = lt_site_is_kretprobe(site) ? register_entry(site, maxactive) :
+					   register_line(site);
 	if (err)
 		return err;
 
@@ -157,7 +160,10 @@ int lt_kprobe_register(struct lt_site *site, unsigned int maxactive)
 	/* A post-handler on an ftrace site would keep live patches off it. */
 	if (kprobe_ftrace(kp) ? !!kp->post_handler :
 				lt_arch_insn_crashes(kp->opcode, second)) {
-		unregister_kprobe(kp);
+		if (lt_site_is_kretprobe(site))
+			unregister_kretprobe(&site->rp);
+		else
+			unregister_kprobe(kp);
 		return -EOPNOTSUPP;
 	}
 	return 0;

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * The handlers of lines. Like those of calls, in call.c, they take no lock and allocate nothing. kprobes never nests
- * them, and a uprobe's runs with interrupts off.
+ * The handlers of lines. Like those of calls, in call.c, they take no lock and
+ * allocate nothing. kprobes never nests them, and a uprobe's runs with
+ * interrupts off.
  */
 
 #include "log.h"
