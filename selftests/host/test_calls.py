@@ -322,6 +322,15 @@ def test_a_program_started_through_the_loader():
     eq(profile.column("calls", "fib"), [177])
 
 
+def test_hooks_that_the_loader_calls():
+    eq(calls(build("ifunc.c")).counts("main/"), {"run": 1, "run/chosen": 1})
+    library = build("ifunc.c", "gcc -shared -fPIC")
+    program = build("scenes.c", f"gcc -Wl,--no-as-needed {library}")
+    eq(calls(program, "plain").column("calls", "fib"), [177])
+    eq(calls(build(), "plugins", library).counts("main/plugins/"),
+       {"choose": 1, "run": 1, "run/chosen": 1})
+
+
 def test_a_program_with_its_own_libc_functions():
     counts = calls(build("allocator.c", "gcc -fno-builtin")).counts()
     eq(counts, {"main": 1, "main/malloc": 1})

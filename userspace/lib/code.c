@@ -91,14 +91,14 @@ static int find_mapping(struct dl_phdr_info *info, size_t size, void *data)
  * Unlike dl_iterate_phdr() this takes no lock, which matters after a fork: the
  * child would wait for ever for a thread that it does not have.
  */
-static void locate(struct mapping *mapping)
+static bool locate_without_lock(struct mapping *mapping)
 {
 	struct dl_phdr_info info = {};
 	struct dl_find_object found;
 	const Elf64_Ehdr *header;
 
 	if (_dl_find_object((void *)mapping->start, &found))
-		return;
+		return false;
 	info.dlpi_addr = found.dlfo_link_map->l_addr;
 	info.dlpi_name = found.dlfo_link_map->l_name;
 	header = found.dlfo_map_start;
@@ -110,15 +110,18 @@ static void locate(struct mapping *mapping)
 		info.dlpi_phdr = found.dlfo_map_start + header->e_phoff;
 		info.dlpi_phnum = header->e_phnum;
 	}
-	find_mapping(&info, sizeof(info), mapping);
+	return find_mapping(&info, sizeof(info), mapping);
 }
 #else
-/* glibc before 2.35 has nothing better. */
+#define locate_without_lock(mapping) false
+#endif
+
+/* The first way needs glibc 2.35, and a library that dlopen() has relocated. */
 static void locate(struct mapping *mapping)
 {
-	dl_iterate_phdr(find_mapping, mapping);
+	if (!locate_without_lock(mapping))
+		dl_iterate_phdr(find_mapping, mapping);
 }
-#endif
 
 /*
  * The loader's name is empty for the program, and may be relative to a directory

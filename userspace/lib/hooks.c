@@ -165,7 +165,7 @@ static __attribute__((__noinline__)) void enter_slowly(uintptr_t key,
  */
 static __always_inline void enter(const struct entry *entry, bool named)
 {
-	if (likely(self.epoch == process.epoch)) {
+	if (likely(thread_is_current())) {
 		struct area_node *top = self.top;
 		struct shortcut *shortcut =
 			shortcut_for(top, entry->key, entry->sp);
@@ -197,7 +197,7 @@ static __always_inline void leave(uintptr_t key)
 {
 	struct area_node *top = self.top;
 
-	if (likely(self.epoch == process.epoch && top->key == key))
+	if (likely(thread_is_current() && top->key == key))
 		end_top(top, now_ticks(), false);
 	else
 		leave_slowly(key);

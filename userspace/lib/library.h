@@ -129,6 +129,7 @@ struct quiet {
  */
 void quiet_begin(struct quiet *quiet);
 void quiet_end(const struct quiet *quiet);
+bool process_is_loaded(void);
 /* Quiet, with the lock. Returns whether the process has a record. */
 bool process_attach(void);
 void process_new_epoch(void);
@@ -144,9 +145,15 @@ void storage_close(void);
 void threads_init(void);
 bool thread_prepare(void);
 
+/* Both are 0 until the loader has filled in thread-local storage. */
+static __always_inline bool thread_is_current(void)
+{
+	return self.epoch == process.epoch && self.epoch;
+}
+
 static inline bool thread_ready(void)
 {
-	return likely(self.epoch == process.epoch) || thread_prepare();
+	return likely(thread_is_current()) || thread_prepare();
 }
 
 /* calibrate.c */

@@ -92,6 +92,17 @@ static void in_child(void)
 		thread_prepare();
 }
 
+/*
+ * The loader calls ifunc resolvers, and so their hooks, before libc has started,
+ * and even before it has filled in this library's pointers.
+ */
+bool process_is_loaded(void)
+{
+	static char ***volatile libc_environ = &environ;
+
+	return settings.area || (libc_environ && *libc_environ);
+}
+
 /* The first hook may come before the constructor, from another library's. */
 bool process_attach(void)
 {

@@ -105,7 +105,8 @@ bool thread_prepare(void)
 	struct quiet quiet;
 	bool ready;
 
-	if (self.quiet || __atomic_load_n(&hopeless, __ATOMIC_RELAXED))
+	if (!process_is_loaded() || self.quiet ||
+	    __atomic_load_n(&hopeless, __ATOMIC_RELAXED))
 		return false;
 	quiet_begin(&quiet);
 	pthread_mutex_lock(&process.lock);
