@@ -156,6 +156,20 @@ def test_chrome_implies_a_trace():
        ["main", "naps", "nap", "nap"])
 
 
+def test_traced_calls_nest():
+    """Perfetto drops or moves a call that starts in another and outlasts it."""
+    for program, scene in ((build("throws.cc", "clang -O2"), "inlined_throws"),
+                           (build("scenes.c", BUILDS[1]), "storm_of_jumps")):
+        above = []
+        for call in calls(program, scene, options=[
+                "--trace", "--max-trace", 50000])["trace"]:
+            while above and above[-1]["depth"] >= call["depth"]:
+                earlier = above.pop()
+                check(earlier["end_ns"] <= call["start_ns"], f"{earlier} {call}")
+            check(not above or call["end_ns"] <= above[-1]["end_ns"], call)
+            above.append(call)
+
+
 def test_longjmp():
     check_scene("scenes.c", "jumps",
                 {"inlined_dive": 3, "inlined_dive/dive": 3,

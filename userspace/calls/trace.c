@@ -5,6 +5,7 @@
 struct traced {
 	u32 path;
 	u64 children_ns;
+	struct traced *caller; /* or NULL */
 	struct profile_call call; /* without its strings */
 };
 
@@ -77,32 +78,43 @@ static int by_thread(const void *left, const void *right)
 						 by_entry(l, r);
 }
 
-/* A call's caller is the latest call of the parent path, in the same thread. */
-static struct traced **find_callers(const struct reader *reader)
+/* Whether @later, of the same thread, shows that @earlier has ended. */
+static bool is_over(const struct reader *reader, const struct traced *earlier,
+		    const struct traced *later)
 {
-	__autofree struct traced **latest =
-		xcalloc(reader->nr_paths, sizeof(*latest));
-	struct traced **callers = xcalloc(reader->nr_traced, sizeof(*callers));
+	if (earlier->call.depth + 1 == later->call.depth)
+		return earlier->path != reader->paths[later->path].parent;
+	return earlier->call.depth >= later->call.depth;
+}
+
+/*
+ * A call that was unwound may be dated when the library found out, or not at
+ * all. It ended no later than the next call outside it began.
+ */
+static void nest_calls(struct reader *reader)
+{
+	struct traced *top = NULL;
 
 	for (size_t i = 0; i < reader->nr_traced; i++) {
 		struct traced *traced = &reader->traced[i];
-		u32 parent = reader->paths[traced->path].parent;
+		const struct profile_call *call = &traced->call;
 
-		if (parent != PROFILE_NONE && latest[parent] &&
-		    latest[parent]->call.tid == traced->call.tid)
-			callers[i] = latest[parent];
-		latest[traced->path] = traced;
+		if (top &&
+		    (top->call.pid != call->pid || top->call.tid != call->tid))
+			top = NULL;
+		for (; top && is_over(reader, top, traced); top = top->caller)
+			top->call.end_ns =
+				min(top->call.end_ns, call->start_ns);
+		traced->caller = top;
+		top = traced;
 	}
-	return callers;
 }
 
 static void find_self_times(struct reader *reader)
 {
-	__autofree struct traced **callers = find_callers(reader);
-
 	for (size_t i = reader->nr_traced; i--;) {
-		struct traced *traced = &reader->traced[i],
-			      *caller = callers[i];
+		struct traced *traced = &reader->traced[i];
+		struct traced *caller = traced->caller;
 		struct profile_call *call = &traced->call;
 
 		/* Not 0, which a profile takes for "not corrected". */
@@ -126,6 +138,7 @@ void trace_finish(struct reader *reader)
 		return;
 	qsort(reader->traced, reader->nr_traced, sizeof(struct traced),
 	      by_thread);
+	nest_calls(reader);
 	find_self_times(reader);
 	for (size_t i = 0; i < reader->nr_traced; i++) {
 		const struct traced *traced = &reader->traced[i];
