@@ -80,8 +80,7 @@ static void add_by_address(struct reader *reader, struct code_file *file,
 
 	if (*file->path)
 		function->object = xstrdup(file->path);
-	if (file->build_id)
-		function->build_id = xstrdup(file->build_id);
+	function->build_id = xstrdup(file->build_id);
 	if (file->namer)
 		reader->signatures[reader->nr_signatures - 1] =
 			namer_describe(file->namer, address, function);

@@ -194,11 +194,6 @@ static void mark_recursion(const struct path *paths, struct sums *sums,
 	}
 }
 
-static char *copy_of(const char *text)
-{
-	return text ? xstrdup(text) : NULL;
-}
-
 static void publish(struct profile *profile, const struct path *path,
 		    const struct sums *sums, u32 parent)
 {
@@ -221,8 +216,8 @@ static void publish(struct profile *profile, const struct path *path,
 
 	*array_add(profile->tree, profile->nr_tree) = (struct profile_node){
 		.name = xstrdup(function->name),
-		.object = copy_of(function->object),
-		.file = copy_of(function->file),
+		.object = xstrdup(function->object),
+		.file = xstrdup(function->file),
 		.pid = path->pid,
 		.parent = parent,
 		.calls = path->calls,
