@@ -6,6 +6,7 @@
 
 override O := $(if $(filter /%,$(O)),$(O),$(abspath ../$(or $(O),build)))
 export O
+MAKEFLAGS += --no-print-directory
 
 test: tool
 	@./run $(ARGS)

@@ -64,7 +64,8 @@ def test_the_version_is_the_files():
 
 
 def test_the_packages_need_what_the_build_needs():
-    needed = ktap.run("make", "-s", "print-packages", cwd=ktap.TOP).stdout
+    needed = ktap.run("make", "--no-print-directory", "print-packages",
+                      cwd=ktap.TOP).stdout
     control = (ktap.TOP / "debian/control").read_text()
     # Debian takes the first three for granted; only installing needs kmod.
     for package in set(needed.split()) - {"gcc", "make", "libc6-dev", "kmod"}:
