@@ -268,6 +268,15 @@ def test_file_offsets():
         eq(values(text, "function", "object"), [str(path)])
 
 
+def test_every_unit_of_a_program():
+    path = ktap.scratch() / "units"
+    for version in 4, 5:
+        run("gcc", "-O2", f"-gdwarf-{version}", "-DSALT=1", "-shared", "-fPIC",
+            "-o", path, "module.c", "twin.c", cwd=SOURCES)
+        has_line(plan(f"{path}:twin@module.c"), "first_twin")
+        has_line(plan(f"{path}:twin@twin.c"), "second_twin")
+
+
 def test_debug_link():
     for flags in (), ("-Wl,--build-id=none",):
         stripped, debug = split(program("g++", *flags))

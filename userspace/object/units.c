@@ -174,16 +174,19 @@ static bool refers_to_others(Dwarf_Die *unit)
 
 static bool open_alone(struct units *units, struct cu *unit)
 {
-	Elf_Data *info;
+	size_t index = elf_ndxscn(image_find(units->image, ".debug_info"));
+	GElf_Shdr shdr;
+	Elf_Scn *info;
 
 	unit->elf = elf_begin(units->image->fd, ELF_C_READ_MMAP, NULL);
-	info = image_data(
-		elf_getscn(unit->elf, elf_ndxscn(image_find(units->image,
-							    ".debug_info"))));
-	if (!info || unit->offset >= info->d_size)
+	info = elf_getscn(unit->elf, index);
+	if (!gelf_getshdr(info, &shdr) || unit->offset >= shdr.sh_size)
 		return false;
-	info->d_buf = (u8 *)info->d_buf + unit->offset;
-	info->d_size -= unit->offset;
+	/* Only the header moves both elf_getdata() and elf_rawdata(). */
+	shdr.sh_offset += unit->offset;
+	shdr.sh_size -= unit->offset;
+	if (!gelf_update_shdr(info, &shdr))
+		return false;
 	unit->dwarf = dwarf_begin_elf(unit->elf, DWARF_C_READ, NULL);
 	return unit->dwarf &&
 	       !dwarf_get_units(unit->dwarf, NULL, &(Dwarf_CU *){ NULL }, NULL,
