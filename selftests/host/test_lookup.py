@@ -192,6 +192,31 @@ def test_no_debug_information():
     contains(values(text, "note", "text")[0], "package")
 
 
+def test_callees_through_the_got():
+    for cc in "g++", "clang++":
+        text = plan(f"{program(cc, '-fno-plt')}:plain")
+        eq(values(text, "callee", "name"), ["puts"], cc)
+
+
+def test_offset_of_a_member_is_no_address():
+    path = ktap.scratch() / "members"
+
+    def build(offset):
+        run("gcc", "-O2", "-g", "-pie", "-fPIE", "-xc", "-", "-o", path, input=f"""
+            struct ops {{ char before[{offset}]; int (*call)(void); }};
+            int calls(struct ops *ops) {{ return ops->call() + 1; }}
+            int jumps(struct ops *ops) {{ return ops->call(); }}
+            int rand(void);
+            int main(void) {{ return rand(); }}""")
+        return re.search(r"^(\w+) .* rand@", run("readelf", "-rW", path).stdout,
+                         re.M)[1]
+
+    slot = build(4096)
+    eq(build(f"0x{slot}"), slot, "the slot of rand()")
+    for name in "calls", "jumps":
+        eq(values(plan(f"{path}:{name}"), "callee", "name"), ["(indirect)"], name)
+
+
 def test_unknown_names():
     contains(refusal("-k", module(), "frist_host"), "did you mean first_host")
     contains(refusal("-k", module(), "step"), "only calls it")

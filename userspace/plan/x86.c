@@ -76,6 +76,9 @@ static void read_memory_operand(const struct decoded *d,
 				const ZydisDecodedOperand *op,
 				struct insn *insn)
 {
+	/* Zydis also lists the stack slot of a call, a push or a pop. */
+	if (op->visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN)
+		return;
 	if (op->mem.base == ZYDIS_REGISTER_RIP)
 		insn->reference = d->address + insn->len + op->mem.disp.value;
 	else if (d->i.raw.disp.size >= 32)
@@ -362,7 +365,8 @@ static void resolve_target(struct object *object, struct insn *insn)
 	u64 address = insn->indirect ? insn->reference : insn->target;
 	const struct symbol *symbol;
 
-	if (!address || insn->indexed)
+	/* An offset from a register is no address, whatever lies there. */
+	if (!address || insn->indexed || insn->source.reg != LT_NONE)
 		return;
 	symbol = object_symbol_at(object, address);
 	if (!symbol || (insn->indirect && !symbol->imported))
