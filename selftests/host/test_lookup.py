@@ -223,6 +223,7 @@ def test_unknown_names():
     contains(refusal("-k", module(), "blacklist"), "is data")
     contains(refusal(f"{program()}:totl"), "did you mean shop::Cart::total")
     contains(refusal("no-such-module:f"), "no_such_module is not loaded")
+    contains(refusal("m" * 5000 + ":f"), "is not loaded")
 
 
 def test_bad_targets():

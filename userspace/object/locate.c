@@ -190,7 +190,9 @@ char *installed_module(const char *name, bool *built_in)
 	char *path = NULL;
 
 	*built_in = false;
-	if (context && !kmod_module_new_from_name(context, name, &module)) {
+	/* libkmod 30 overruns its stack if a name does not fit into a path. */
+	if (context && strlen(name) <= NAME_MAX &&
+	    !kmod_module_new_from_name(context, name, &module)) {
 		if (kmod_module_get_path(module))
 			path = xstrdup(kmod_module_get_path(module));
 		else
