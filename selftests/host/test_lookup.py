@@ -148,8 +148,16 @@ def test_every_packing_and_spelling_gives_the_same_plan():
     (work / "a.ko.gz").write_bytes(gzip.compress(data))
     (work / "a.ko.xz").write_bytes(lzma.compress(data))
     run("zstd", "-q", module(), "-o", work / "a.ko.zst")
-    for path in work.iterdir():
+    (work / "frames.ko.zst").write_bytes(b"".join(
+        run("zstd", input=part, text=False).stdout
+        for part in (data[:1000], data[1000:])))
+    for form in "zlib", "zlib-gnu":
+        run("objcopy", f"--compress-debug-sections={form}", module(),
+            work / f"{form}.ko")
+    inlined = plan("-k", module(), "my_mod:only_inlined")
+    for path in sorted(work.iterdir()):
         eq(plan("-k", path, "my-mod:first_host"), want, path.name)
+        eq(plan("-k", path, "my-mod:only_inlined"), inlined, path.name)
     for target in ("first_host", " my-mod : first_host\r", "first_host()",
                    "my-mod.ko:first_host", "first_host@module.c"):
         eq(plan("-k", module(), target), want, repr(target))
@@ -244,10 +252,13 @@ def test_bad_files():
     (work / "text").write_text("This is no ELF file. " * 10)
     (work / "short").write_bytes(data[:len(data) // 2])
     (work / "short.gz").write_bytes(gzip.compress(data)[:500])
+    (work / "short.zst").write_bytes(
+        run("zstd", input=data, text=False).stdout[:500])
     (work / "arm").write_bytes(data[:18] + b"\xb7" + data[19:])
     os.mkfifo(work / "fifo")
     for name, cause in (("missing", "No such file"), ("text", "not an ELF"),
                         ("short", "truncated"), ("short.gz", "short.gz"),
+                        ("short.zst", "short.zst"),
                         ("arm", "not for x86-64"), ("fifo", "regular file")):
         contains(refusal("-k", work / name, "first_host"), cause)
     contains(refusal(f"{module()}:first_host"), "name it with -k")

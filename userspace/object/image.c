@@ -8,6 +8,7 @@
 
 #include "object/build-id.h"
 #include "object/image.h"
+#include "object/text.h"
 #include "object/x86.h"
 
 #define MAX_UNPACKED_BYTES (2UL << 30)
@@ -23,10 +24,14 @@ static Elf *begin_zstd(struct image *image)
 
 	packed = file_read(image->path, MAX_UNPACKED_BYTES, &in.size);
 	in.src = packed;
-	while (packed && context && left && !ZSTD_isError(left) &&
-	       out.pos == out.size && out.size < MAX_UNPACKED_BYTES) {
-		out.size = 2 * out.size + 4 * in.size;
-		out.dst = xreallocarray(out.dst, out.size, 1);
+	/* A call stops at the end of each frame, and when @out is full. */
+	while (packed && context && !ZSTD_isError(left) &&
+	       out.pos < MAX_UNPACKED_BYTES &&
+	       (in.pos < in.size || (left && out.pos == out.size))) {
+		if (out.pos == out.size) {
+			out.size = 2 * out.size + 4 * in.size;
+			out.dst = xreallocarray(out.dst, out.size, 1);
+		}
 		left = ZSTD_decompressStream(context, &out, &in);
 	}
 	ZSTD_freeDCtx(context);
@@ -70,8 +75,12 @@ static void read_sections(struct image *image)
 	GElf_Shdr shdr;
 
 	while ((scn = elf_nextscn(image->elf, scn))) {
-		if (!gelf_getshdr(scn, &shdr) || !(shdr.sh_flags & SHF_ALLOC) ||
-		    (shdr.sh_flags & SHF_TLS))
+		if (!gelf_getshdr(scn, &shdr))
+			continue;
+		/* Only the name tells of this older form of compression. */
+		if (starts_with(section_name(image, &shdr), ".zdebug_"))
+			elf_compress_gnu(scn, 0, 0);
+		if (!(shdr.sh_flags & SHF_ALLOC) || (shdr.sh_flags & SHF_TLS))
 			continue;
 		section = array_add(image->sections, image->nr_sections);
 		section->name = section_name(image, &shdr);
@@ -108,8 +117,7 @@ static int read_header(struct image *image)
 	else
 		image->kind = OBJECT_PROGRAM;
 	image->build_id = build_id_of_elf(image->elf);
-	image->has_dwarf = image_find(image, ".debug_info") ||
-			   image_find(image, ".zdebug_info");
+	image->has_dwarf = image_find(image, ".debug_info");
 	if (image->kind == OBJECT_MODULE)
 		module_lay_out(image);
 	return 0;
@@ -193,6 +201,13 @@ const u8 *image_bytes(struct image *image, u64 address, size_t size)
 	return (u8 *)data->d_buf + offset;
 }
 
+static bool is_named(const char *section, const char *name)
+{
+	if (starts_with(section, ".zdebug_"))
+		return !strcmp(section + strlen(".z"), name + strlen("."));
+	return !strcmp(section, name);
+}
+
 Elf_Scn *image_find(struct image *image, const char *name)
 {
 	Elf_Scn *scn = NULL;
@@ -201,7 +216,7 @@ Elf_Scn *image_find(struct image *image, const char *name)
 	while ((scn = elf_nextscn(image->elf, scn)))
 		if (gelf_getshdr(scn, &shdr) && shdr.sh_size &&
 		    shdr.sh_type != SHT_NOBITS &&
-		    !strcmp(section_name(image, &shdr), name))
+		    is_named(section_name(image, &shdr), name))
 			break;
 	return scn;
 }
