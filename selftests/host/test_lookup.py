@@ -190,6 +190,19 @@ def test_debug_file_of_another_build():
     contains(message, build_id(program(salt=2)))
 
 
+def test_unknown_compression():
+    path = ktap.scratch() / "my-mod.ko"
+    run("objcopy", "--compress-debug-sections", module(), path)
+    data = bytearray(path.read_bytes())
+    for offset in re.findall(r" \.debug_(?:info|str) +PROGBITS +\w+ (\w+) .*C",
+                             run("readelf", "-SW", path).stdout):
+        data[int(offset, 16)] = 99  # ch_type
+    path.write_bytes(data)
+    contains(values(plan("-k", path, "first_host"), "note", "text")[0],
+             "unknown compression")
+    contains(refusal("-k", path, "only_inlined"), "unknown compression")
+
+
 def test_no_debug_information():
     text = plan("-k", split(module())[0], "first_in_text")
     eq(values(text, "function", "nodebug"), ["1"])

@@ -84,21 +84,35 @@ struct image *object_debug_image(struct object *object)
 	return image->has_dwarf ? image : NULL;
 }
 
+void object_lacks_lines(struct object *object, const char *fmt, ...)
+{
+	va_list args;
+
+	free(object->no_lines);
+	va_start(args, fmt);
+	object->no_lines = xvasprintf(fmt, args);
+	va_end(args);
+}
+
 void object_load_dwarf(struct object *object)
 {
 	struct image *image = object_debug_image(object);
+	Elf_Data *info;
 
 	if (object->dwarf || !image)
 		return;
 	if (object->kind == OBJECT_MODULE)
 		module_relocate_dwarf(image);
-	object->dwarf = dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
+	/* libdw passes over a section that libelf cannot unpack. */
+	info = image_data(image_find(image, ".debug_info"));
+	if (info)
+		object->dwarf = dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
 	if (!object->dwarf) {
 		image->has_dwarf = false;
-		free(object->no_lines);
-		object->no_lines = xasprintf(
+		object_lacks_lines(
+			object,
 			"the debug information in %s cannot be read (%s)",
-			image->path, dwarf_errmsg(-1));
+			image->path, info ? dwarf_errmsg(-1) : elf_errmsg(-1));
 	} else if (object->shared) {
 		object->shared_dwarf = dwarf_begin_elf(object->shared->elf,
 						       DWARF_C_READ, NULL);

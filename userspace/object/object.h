@@ -32,7 +32,7 @@ struct object {
 	bool live_text;
 
 	/* Private to this directory. */
-	char *no_lines; /* why there is no debug information, and the remedy */
+	char *no_lines; /* why debug information is missing, and the remedy */
 	struct image *image; /* has the code */
 	struct image *debug; /* a separate debug file, or NULL */
 	struct image *shared; /* the file that dwz made, or NULL */

@@ -44,6 +44,10 @@ struct object *object_create(const char *name, struct image *code,
 			     struct image *debug, struct symbols *symbols);
 void object_destroy(struct object *object);
 
+/* Sets object->no_lines. */
+__printf(2, 3) void object_lacks_lines(struct object *object, const char *fmt,
+				       ...);
+
 /* The image that holds the debug information, or NULL. */
 struct image *object_debug_image(struct object *object);
 

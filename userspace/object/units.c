@@ -308,11 +308,12 @@ const struct cu *units_at(struct object *object, u64 address)
 	return NULL;
 }
 
-static bool image_has_string(struct image *image, const char *name, size_t len)
+static bool may_have_string(struct image *image, const char *name, size_t len)
 {
 	Elf_Data *strings = image_data(image_find(image, ".debug_str"));
 
-	return strings && memmem(strings->d_buf, strings->d_size, name, len);
+	/* If they cannot be read, loading the rest finds out why. */
+	return !strings || memmem(strings->d_buf, strings->d_size, name, len);
 }
 
 bool units_may_name(struct object *object, const char *name)
@@ -323,7 +324,7 @@ bool units_may_name(struct object *object, const char *name)
 		return false;
 	/* A program's names may be anywhere, and may go on with <arguments>. */
 	return object->kind == OBJECT_PROGRAM || strlen(name) < OFFSET_BYTES ||
-	       image_has_string(image, name, strlen(name) + 1);
+	       may_have_string(image, name, strlen(name) + 1);
 }
 
 /* Offsets that a unit would hold if it referred to what is sought. */
