@@ -4,6 +4,7 @@
 
 import functools
 import gzip
+import itertools
 import lzma
 import os
 import re
@@ -339,13 +340,18 @@ def test_debug_link():
 
 
 def test_split_dwarf():
-    for cc in "g++", "clang++":
+    for cc, version in itertools.product(("g++", "clang++"), (4, 5)):
         work = ktap.scratch()
-        run(cc, "-O2", "-g", "-gsplit-dwarf", "-DSALT=1", "-c",
+        run(cc, "-O2", f"-gdwarf-{version}", "-gsplit-dwarf", "-DSALT=1", "-c",
             SOURCES / "program.cc", cwd=work)
         run(cc, "-o", "shop", "program.o", cwd=work)
-        has_line(plan(f"{work}/shop:add(int)"), "add_int")
+        text = plan(f"{work}/shop:add(int)")
+        has_line(text, "add_int")
+        eq(values(text, "function", "dir"), [str(work)], f"{cc} {version}")
         has_line(plan(f"{work}/shop:Cart::show"), "method_inlined")
+        (work / "program.dwo").unlink()
+        contains(values(plan(f"{work}/shop:plain"), "note", "text")[0], ".dwo")
+        contains(refusal(f"{work}/shop:Cart::show"), ".dwo")
 
 
 def test_versioned_symbol_means_the_current_version():

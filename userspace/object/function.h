@@ -61,6 +61,8 @@ char *function_name_of_die(Dwarf_Die *die);
 
 /* The file in which @die, or its origin, is declared, or NULL. */
 const char *function_file_of_die(Dwarf_Die *die);
+/* The directory in which the unit of @die was compiled, or NULL. */
+const char *function_dir_of_die(Dwarf_Die *die);
 
 /* @file without the directory @dir of the compilation, for the plan. */
 const char *function_short_file(const char *file, const char *dir);

@@ -1,19 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-#include <dwarf.h>
-
 #include "object/matches.h"
 #include "object/names.h"
 #include "object/private.h"
 #include "object/symbols.h"
 #include "object/text.h"
-
-static const char *unit_dir(Dwarf_Die *unit)
-{
-	Dwarf_Attribute attr;
-
-	return dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attr));
-}
 
 static bool is_wanted(const struct target *target, const struct match *match,
 		      const struct cu *unit)
@@ -101,7 +92,7 @@ static struct match *add_scope(struct matches *matches, struct match *new,
 	dwarf_decl_line(&origin, &line);
 	new->line = line;
 	new->file = function_file_of_die(&origin);
-	new->dir = unit_dir(&die);
+	new->dir = function_dir_of_die(&die);
 	if (new->file)
 		new->path = path_simplified(
 			function_short_file(new->file, new->dir));

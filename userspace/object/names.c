@@ -138,6 +138,17 @@ const char *function_file_of_die(Dwarf_Die *die)
 	return dwarf_filesrc(files, index, NULL, NULL);
 }
 
+/* A split unit leaves that to its skeleton. */
+const char *function_dir_of_die(Dwarf_Die *die)
+{
+	Dwarf_Attribute attr;
+	Dwarf_Die unit;
+
+	return dwarf_formstring(
+		dwarf_attr_integrate(dwarf_diecu(die, &unit, NULL, NULL),
+				     DW_AT_comp_dir, &attr));
+}
+
 const char *function_short_file(const char *file, const char *dir)
 {
 	if (!file)

@@ -92,14 +92,6 @@ static void read_scopes(struct cu *unit, Dwarf_Die *parent, u32 around,
 
 void unit_read_scopes(struct cu *unit)
 {
-	Dwarf_Die split;
-	u8 type;
-
-	/* After -gsplit-dwarf the unit only says where its .dwo file is. */
-	if (!dwarf_cu_info(unit->die.cu, NULL, &type, NULL, &split, NULL, NULL,
-			   NULL) &&
-	    type == DW_UT_skeleton && split.addr)
-		unit->die = split;
 	read_scopes(unit, &unit->die, NO_SCOPE, 0, false);
 }
 

@@ -130,10 +130,30 @@ static const struct cu *find_read(const struct units *units, Dwarf_Off offset)
 	return NULL;
 }
 
-static const struct cu *add_read(struct units *units, struct cu *unit)
+/* After -gsplit-dwarf the unit only says where its .dwo file is. */
+static void follow_split(struct object *object, struct cu *unit)
 {
+	Dwarf_Die split;
+	u8 type;
+
+	if (dwarf_cu_info(unit->die.cu, NULL, &type, NULL, &split, NULL, NULL,
+			  NULL) ||
+	    type != DW_UT_skeleton)
+		return;
+	if (split.addr)
+		unit->die = split;
+	else
+		object_lacks_lines(
+			object,
+			"%s was built with -gsplit-dwarf, and a .dwo file of it is missing or of another build",
+			object->name);
+}
+
+static const struct cu *add_read(struct object *object, struct cu *unit)
+{
+	follow_split(object, unit);
 	unit_read_scopes(unit);
-	*array_add(units->read, units->nr_read) = unit;
+	*array_add(object->units->read, object->units->nr_read) = unit;
 	return unit;
 }
 
@@ -148,7 +168,7 @@ static const struct cu *read_unit(struct object *object, size_t i)
 	unit = xcalloc(1, sizeof(*unit));
 	unit->offset = extent->start;
 	dwarf_offdie(object->dwarf, extent->die, &unit->die);
-	return add_read(object->units, unit);
+	return add_read(object, unit);
 }
 
 static bool refers_to_others(Dwarf_Die *unit)
@@ -210,7 +230,7 @@ static const struct cu *read_alone(struct object *object, Dwarf_Off offset)
 	unit = xcalloc(1, sizeof(*unit));
 	unit->offset = offset;
 	if (open_alone(units, unit))
-		return add_read(units, unit);
+		return add_read(object, unit);
 	unit_free(unit);
 	return NULL;
 }
