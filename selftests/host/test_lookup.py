@@ -367,25 +367,53 @@ def test_versioned_symbol_means_the_current_version():
         eq(values(plan(f"{work}/{name}:f"), "callee", "name"), ["rand"], name)
 
 
-def test_dwz():
+def dwz(*programs):
+    """Return a directory with the programs 0 and 1, and what they share."""
     work = ktap.scratch()
-    shutil.copy(program(), work / "one")
-    shutil.copy(program(salt=2), work / "two")
-    run("dwz", "-m", "shared", "-r", "one", "two", cwd=work)
-    has_line(plan(f"{work}/one:Cart::show"), "method_inlined")
-    has_line(plan(f"{work}/two:add(int)"), "add_int")
+    for number, path in enumerate(programs):
+        shutil.copy(path, work / str(number))
+    run("dwz", "-m", "shared", "-r", "0", "1", cwd=work)
+    return work
+
+
+def test_dwz():
+    work = dwz(program(), program(salt=2))
+    has_line(plan(f"{work}/0:Cart::show"), "method_inlined")
+    has_line(plan(f"{work}/1:add(int)"), "add_int")
+
+
+def test_dwz_file_of_another_build():
+    work = dwz(program(), program(salt=2))
+    shared = work / "shared"
+    shared.write_bytes(shared.read_bytes().replace(
+        bytes.fromhex(build_id(shared)), bytes(20)))
+    contains(values(plan(f"{work}/0:add(int)"), "note", "text"),
+             f"lines are missing because {work}/0 needs the file shared, "
+             "which is missing or of another build")
+    shared.unlink()
+    contains(refusal(f"{work}/0:Cart::show"), "needs the file shared")
+
+
+def test_dwz_file_with_strings_alone():
+    path = ktap.scratch() / "small"
+    run("gcc", "-g", "-xc", "-", "-o", path, input="int main() { return 0; }")
+    work = dwz(path, path)
+    lacks(run("readelf", "-S", work / "shared").stdout, ".debug_info")
+    eq(values(plan(f"{work}/0:main"), "row", "line"), ["1"])
 
 
 def test_debuginfod():
     if "libdebuginfod.so.1" not in run("/sbin/ldconfig", "-p").stdout:
         ktap.skip("libdebuginfod is not installed")
-    stripped, debug = split(program())
-    server = ktap.scratch()
-    (server / "buildid" / build_id(stripped)).mkdir(parents=True)
-    shutil.move(debug, server / "buildid" / build_id(stripped) / "debuginfo")
-    has_line(plan(f"{stripped}:plain", env={
+    work, server = dwz(program(), program(salt=2)), ktap.scratch()
+    stripped, debug = split(work / "0")
+    for path in debug, work / "shared":
+        folder = server / "buildid" / build_id(path)
+        folder.mkdir(parents=True)
+        shutil.move(path, folder / "debuginfo")
+    has_line(plan(f"{stripped}:Cart::show", env={
         "DEBUGINFOD_URLS": f"file://{server}",
-        "DEBUGINFOD_CACHE_PATH": str(ktap.scratch())}), "plain")
+        "DEBUGINFOD_CACHE_PATH": str(ktap.scratch())}), "method_inlined")
 
 
 def test_go_is_refused():

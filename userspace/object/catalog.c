@@ -153,8 +153,11 @@ static struct object *take_object(struct search *search, const char *name)
 		object_create(name, search->code, search->debug, NULL);
 	struct image *debug = object_debug_image(object);
 
-	if (debug)
-		object->shared = search_shared(debug, search->pid);
+	/* Left to itself, libdw would take any file of that name, or none. */
+	if (debug && search_shared(debug, search->pid, &object->shared)) {
+		debug->has_dwarf = false;
+		object_lacks_lines(object, "%s", error_message());
+	}
 	search->code = NULL;
 	search->debug = NULL;
 	return object;
@@ -164,15 +167,15 @@ static void explain_no_lines(struct object *object)
 {
 	__autofree char *remedy = NULL;
 
-	if (object_debug_image(object))
+	if (object_debug_image(object) || object->no_lines)
 		return;
 	if (object->kind == OBJECT_MODULE &&
 	    !module_info(object->image, "intree"))
 		remedy = xstrdup("name its unstripped file with -k");
 	else
 		remedy = debug_remedy(object->kind, object->release);
-	object->no_lines = xasprintf("%s has no debug information: %s",
-				     object->name, remedy);
+	object_lacks_lines(object, "%s has no debug information: %s",
+			   object->name, remedy);
 }
 
 static int fail_not_loaded(const char *name)

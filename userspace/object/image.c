@@ -117,7 +117,9 @@ static int read_header(struct image *image)
 	else
 		image->kind = OBJECT_PROGRAM;
 	image->build_id = build_id_of_elf(image->elf);
-	image->has_dwarf = image_find(image, ".debug_info");
+	/* What dwz shares may be strings alone. */
+	image->has_dwarf = image_find(image, ".debug_info") ||
+			   image_find(image, ".debug_str");
 	if (image->kind == OBJECT_MODULE)
 		module_lay_out(image);
 	return 0;

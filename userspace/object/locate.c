@@ -282,18 +282,17 @@ static char *download(const char *function, const char *build_id)
 
 static void try_download(struct search *search, const char *function)
 {
-	__autofree char *path = download(function, search->build_id);
+	const char *servers = getenv("DEBUGINFOD_URLS");
+	__autofree char *path = NULL;
 
+	if (servers && *servers && search->build_id)
+		path = download(function, search->build_id);
 	if (path)
 		try_as(search, 0, path);
 }
 
 void search_debuginfod(struct search *search)
 {
-	const char *servers = getenv("DEBUGINFOD_URLS");
-
-	if (!servers || !*servers || !search->build_id)
-		return;
 	if (!search_has_dwarf(search))
 		try_download(search, "debuginfod_find_debuginfo");
 	if (!search->code)
@@ -301,18 +300,18 @@ void search_debuginfod(struct search *search)
 }
 
 /* The section holds a path, and then a build ID. */
-struct image *search_shared(struct image *debug, pid_t pid)
+int search_shared(struct image *debug, pid_t pid, struct image **shared)
 {
 	Elf_Data *data = image_data(image_find(debug, ".gnu_debugaltlink"));
-	struct search search = { .kind = OBJECT_PROGRAM, .pid = pid };
+	/* dwz writes a relocatable file, as a module is. */
+	struct search search = { .kind = OBJECT_MODULE, .pid = pid };
 	__autofree char *real = NULL;
 	const u8 *end;
-	struct image *shared;
 	const char *path;
 
 	end = data ? memchr(data->d_buf, 0, data->d_size - 1) : NULL;
 	if (!end)
-		return NULL;
+		return 0;
 	path = data->d_buf;
 	search.build_id =
 		build_id_format(end + 1, data->d_size - strlen(path) - 1);
@@ -327,11 +326,14 @@ struct image *search_shared(struct image *debug, pid_t pid)
 	}
 	try_build_id(&search);
 	if (!search.debug)
-		search_debuginfod(&search);
-	shared = search.debug;
+		try_download(&search, "debuginfod_find_debuginfo");
+	*shared = search.debug;
 	search.debug = NULL;
 	search_release(&search);
-	return shared;
+	if (*shared)
+		return 0;
+	return fail("%s needs the file %s, which is missing or of another build",
+		    debug->path, path);
 }
 
 char *debug_remedy(enum object_kind kind, const char *release)

@@ -35,8 +35,8 @@ void search_module(struct search *search, const char *name);
 void search_program(struct search *search, const char *path);
 void search_debuginfod(struct search *search);
 
-/* The file in which dwz has put what @debug shares with others, or NULL. */
-struct image *search_shared(struct image *debug, pid_t pid);
+/* Sets @shared if dwz has moved some of @debug into a file of its own. */
+int search_shared(struct image *debug, pid_t pid, struct image **shared);
 
 /* Where depmod has seen the module, to be freed; or NULL. */
 char *installed_module(const char *name, bool *built_in);
