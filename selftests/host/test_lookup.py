@@ -328,6 +328,23 @@ def test_every_unit_of_a_program():
         has_line(plan(f"{path}:twin@twin.c"), "second_twin")
 
 
+def test_code_that_the_linker_has_dropped():
+    path = ktap.scratch() / "collected"
+    kept = "int main(void) { return rand() + 1; }\n"
+
+    def build(calls, first):
+        dropped = "void dropped(void) {" + " rand();" * calls + " }\n"
+        run("gcc", "-g", "-pie", "-fPIE", "-ffunction-sections", "-include",
+            "stdlib.h", "-Wl,--gc-sections", "-xc", "-", "-o", path,
+            input=dropped + kept if first else kept + dropped)
+
+    for first in True, False:
+        build(10, first)
+        eq(values(plan(f"{path}:main"), "row", "line"), [str(1 + first)])
+        build(2000, first)  # from address 0 to beyond main()
+        contains(refusal(f"{path}:main"), "link without --gc-sections")
+
+
 def test_debug_link():
     for flags in (), ("-Wl,--build-id=none",):
         stripped, debug = split(program("g++", *flags))

@@ -73,11 +73,18 @@ static char *refusal(struct gathering *gathering, const struct symbol *symbol)
 	return patch_refusal(gathering->catalog, object, symbol);
 }
 
-static bool is_allowed(struct gathering *gathering, const struct body *body,
-		       char **first_refusal)
+/* @unit is NULL without debug information. */
+static bool is_allowed(struct gathering *gathering, const struct cu *unit,
+		       const struct body *body, char **first_refusal)
 {
-	char *why = refusal(gathering, body->pieces[0].symbol);
+	const struct symbol *symbol = body->pieces[0].symbol;
+	char *why = refusal(gathering, symbol);
 
+	/* libdw sorts the rows of all sequences into one list. */
+	if (!why && unit && symbol->address < unit->dropped_end)
+		why = xasprintf(
+			"the lines of %s are mixed up with those of code that the linker has dropped: link without --gc-sections",
+			symbol->name);
 	if (!why)
 		return true;
 	if (*first_refusal)
@@ -145,13 +152,14 @@ static struct body *find_body(struct body *bodies, size_t nr, u64 address)
 }
 
 /* Takes over the pieces of @body. */
-static void add_body(struct gathering *gathering, struct body *body)
+static void add_body(struct gathering *gathering, const struct cu *unit,
+		     struct body *body)
 {
 	struct function *function = gathering->function;
 
 	if (!find_body(function->bodies, function->nr_bodies,
 		       body->pieces[0].start) &&
-	    is_allowed(gathering, body, &gathering->body_refusal))
+	    is_allowed(gathering, unit, body, &gathering->body_refusal))
 		*array_add(function->bodies, function->nr_bodies) = *body;
 	else
 		free(body->pieces);
@@ -167,7 +175,8 @@ static void add_copy(struct gathering *gathering, const struct match *match,
 		return;
 	host = find_body(function->hosts, function->nr_hosts,
 			 body.pieces[0].start);
-	if (!host && is_allowed(gathering, &body, &gathering->host_refusal)) {
+	if (!host &&
+	    is_allowed(gathering, unit, &body, &gathering->host_refusal)) {
 		host = array_add(function->hosts, function->nr_hosts);
 		*host = body;
 	} else {
@@ -228,7 +237,7 @@ static void gather_sighting(struct gathering *gathering,
 		    is_inside_itself(unit, scope))
 			continue;
 		if (!scope->inlined && read_body(match, scope, &body))
-			add_body(gathering, &body);
+			add_body(gathering, unit, &body);
 		else if (scope->inlined &&
 			 (!gathering->inside ||
 			  is_inside(unit, scope, gathering->inside)))
@@ -256,7 +265,7 @@ static void gather_symbol(struct gathering *gathering,
 	for_each_symbol_of_stem(cold, symbols, symbol->name)
 		if (cold->size && is_cold_part_of(cold, symbol))
 			add_piece(&body, cold, cold->address + cold->size);
-	add_body(gathering, &body);
+	add_body(gathering, NULL, &body);
 }
 
 static void gather_symbols(struct gathering *gathering,

@@ -23,18 +23,24 @@ static Dwarf_Die die_origin(Dwarf_Die *die)
 	return origin;
 }
 
-static bool has_code(Dwarf_Die *die)
+/* A linker that drops a function keeps its description, at address 0. */
+static bool has_code(struct cu *unit, Dwarf_Die *die)
 {
 	Dwarf_Addr base, start, end;
+	bool found = false;
 	ptrdiff_t at = 0;
 
 	if (!dwarf_hasattr(die, DW_AT_low_pc) &&
 	    !dwarf_hasattr(die, DW_AT_ranges))
 		return false;
-	while ((at = dwarf_ranges(die, at, &base, &start, &end)) > 0)
-		if (start < end)
-			return true;
-	return false;
+	while (!found &&
+	       (at = dwarf_ranges(die, at, &base, &start, &end)) > 0) {
+		if (start)
+			found = start < end;
+		else
+			unit->dropped_end = max(unit->dropped_end, end);
+	}
+	return found;
 }
 
 static u32 add_scope(struct cu *unit, Dwarf_Die *die, u32 parent)
@@ -63,13 +69,13 @@ static void read_scopes(struct cu *unit, Dwarf_Die *parent, u32 around,
 
 		switch (dwarf_tag(&die)) {
 		case DW_TAG_subprogram:
-			scope = has_code(&die) ?
+			scope = has_code(unit, &die) ?
 					add_scope(unit, &die, NO_SCOPE) :
 					NO_SCOPE;
 			read_scopes(unit, &die, scope, depth + 1, true);
 			break;
 		case DW_TAG_inlined_subroutine:
-			if (around != NO_SCOPE && has_code(&die))
+			if (around != NO_SCOPE && has_code(unit, &die))
 				scope = add_scope(unit, &die, around);
 			read_scopes(unit, &die, scope, depth + 1, local);
 			break;

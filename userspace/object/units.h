@@ -19,6 +19,7 @@ struct cu {
 	Dwarf_Die die;
 	struct scope *scopes; /* each after the one around it */
 	size_t nr_scopes;
+	u64 dropped_end; /* below it the line table also has dropped code */
 
 	Dwarf_Off offset; /* in the object's .debug_info */
 	/* If it was opened alone, @die belongs to these. */
