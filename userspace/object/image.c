@@ -158,7 +158,6 @@ void image_close(struct image *image)
 	if (image->fd >= 0)
 		close(image->fd);
 	free(image->unpacked);
-	free(image->relocated);
 	free(image->section_addresses);
 	free(image->sections);
 	free(image->build_id);

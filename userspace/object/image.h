@@ -36,8 +36,7 @@ struct image {
 	u64 *section_addresses; /* by ELF's index */
 	size_t nr_indexes;
 	u64 imports_address; /* the end of its sections */
-	u8 *relocated; /* a bit for each address below that, once relocated */
-	bool dwarf_relocated;
+	bool code_relocated, dwarf_relocated;
 };
 
 struct symbol_table {
@@ -72,7 +71,6 @@ void module_relocate_code(struct image *image);
 void module_relocate_dwarf(struct image *image);
 u64 module_symbol_address(struct image *image, const struct symbol_table *table,
 			  size_t i);
-bool module_is_relocated(struct image *image, u64 address, size_t size);
 const char *module_info(struct image *image, const char *key);
 
 /* kcore.c: @size bytes of the running kernel's memory from @address on. */

@@ -52,12 +52,6 @@ u64 module_symbol_address(struct image *image, const struct symbol_table *table,
 	return image->section_addresses[index] + sym->st_value;
 }
 
-static void mark_relocated(struct image *image, u64 address, size_t size)
-{
-	for (; size-- && address < image->imports_address; address++)
-		image->relocated[address / 8] |= BIT(address % 8);
-}
-
 static void apply(struct image *image, const struct symbol_table *table,
 		  Elf_Data *relocations, Elf_Data *data, u64 base)
 {
@@ -68,7 +62,6 @@ static void apply(struct image *image, const struct symbol_table *table,
 		size_t i = ELF64_R_SYM(rela->r_info), size;
 		bool relative;
 		u64 value;
-		u8 *place;
 
 		size = arch_relocation_size(ELF64_R_TYPE(rela->r_info),
 					    &relative);
@@ -78,13 +71,7 @@ static void apply(struct image *image, const struct symbol_table *table,
 		value = module_symbol_address(image, table, i) + rela->r_addend;
 		if (relative)
 			value -= base + rela->r_offset;
-		place = (u8 *)data->d_buf + rela->r_offset;
-		if (size == sizeof(u32))
-			memcpy(place, &value, sizeof(u32));
-		else
-			memcpy(place, &value, sizeof(u64));
-		if (base)
-			mark_relocated(image, base + rela->r_offset, size);
+		memcpy((u8 *)data->d_buf + rela->r_offset, &value, size);
 	}
 }
 
@@ -114,10 +101,9 @@ static void relocate(struct image *image, bool loaded)
 
 void module_relocate_code(struct image *image)
 {
-	if (image->relocated)
-		return;
-	image->relocated = xcalloc(image->imports_address / 8 + 1, 1);
-	relocate(image, true);
+	if (!image->code_relocated)
+		relocate(image, true);
+	image->code_relocated = true;
 }
 
 void module_relocate_dwarf(struct image *image)
@@ -125,15 +111,6 @@ void module_relocate_dwarf(struct image *image)
 	if (!image->dwarf_relocated)
 		relocate(image, false);
 	image->dwarf_relocated = true;
-}
-
-bool module_is_relocated(struct image *image, u64 address, size_t size)
-{
-	module_relocate_code(image);
-	for (; size-- && address < image->imports_address; address++)
-		if (image->relocated[address / 8] & BIT(address % 8))
-			return true;
-	return false;
 }
 
 const char *module_info(struct image *image, const char *key)

@@ -125,13 +125,6 @@ const u8 *object_bytes(struct object *object, u64 address, size_t size)
 	return image_bytes(object->image, address, size);
 }
 
-bool object_is_relocated(struct object *object, u64 address, size_t size)
-{
-	if (object->kind == OBJECT_MODULE)
-		return module_is_relocated(object->image, address, size);
-	return object->kind == OBJECT_KERNEL && size >= sizeof(u32);
-}
-
 bool object_code_section(struct object *object, size_t index, u64 *start,
 			 u64 *end)
 {
@@ -329,8 +322,6 @@ const struct symbol *object_anchor(struct object *object,
 		image_section_at(object->image, symbol->address);
 	const struct symbol *anchor = NULL;
 
-	if (object->kind == OBJECT_PROGRAM)
-		return symbol;
 	if (section)
 		anchor =
 			first_function(object, section, is_good_anchor) ?:

@@ -68,12 +68,6 @@ struct frame_rule {
 /* The @size bytes of code or data at @address, or NULL if there are none. */
 const u8 *object_bytes(struct object *object, u64 address, size_t size);
 
-/*
- * Whether loading may change a displacement or an immediate of @size bytes at
- * @address. A vmlinux does not say, so there any of four bytes or more may.
- */
-bool object_is_relocated(struct object *object, u64 address, size_t size);
-
 /* The bounds of the @index-th section of code; false after the last. */
 bool object_code_section(struct object *object, size_t index, u64 *start,
 			 u64 *end);
@@ -89,7 +83,7 @@ const struct symbol *object_symbol_at(struct object *object, u64 address);
 const struct symbol *object_symbol_named(struct object *object,
 					 const char *name);
 
-/* What the plan calls the anchor of @symbol; NULL, and fails, if it has none. */
+/* The plan's anchor for a @symbol of the kernel or a module. This can fail. */
 const struct symbol *object_anchor(struct object *object,
 				   const struct symbol *symbol);
 

@@ -160,18 +160,16 @@ static void write_row(const struct writer *w, const struct row *row)
 	}
 }
 
-static bool may_change(struct object *object, u64 address,
-		       const struct insn *insn, unsigned int byte)
+/* Loading the kernel or a module may relocate any field of four bytes or more. */
+static bool may_change(const struct object *object, const struct insn *insn,
+		       unsigned int byte)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(insn->fields); i++) {
 		const struct insn_field *field = &insn->fields[i];
 
-		if (byte < field->offset || byte >= field->offset + field->size)
-			continue;
-		if (object->kind != OBJECT_PROGRAM)
-			return field->size >= 4;
-		return object_is_relocated(object, address + field->offset,
-					   field->size);
+		if (byte >= field->offset && byte < field->offset + field->size)
+			return object->kind != OBJECT_PROGRAM &&
+			       field->size >= 4;
 	}
 	return false;
 }
@@ -183,7 +181,7 @@ static void write_bytes(const struct writer *w, u64 address,
 
 	fputs(" bytes=", w->out);
 	for (unsigned int i = 0; i < insn->len; i++) {
-		if (patched || may_change(w->object, address, insn, i))
+		if (patched || may_change(w->object, insn, i))
 			fputs("??", w->out);
 		else
 			fprintf(w->out, "%02x", bytes[i]);
