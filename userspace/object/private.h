@@ -35,6 +35,9 @@ static inline u64 table_absolute(const struct table *table, size_t at)
  */
 struct table object_table(struct object *object, const char *section,
 			  const char *start, const char *stop);
+/* The same without the bytes. */
+struct table object_range(struct object *object, const char *name,
+			  const char *start, const char *stop);
 
 /*
  * Takes over the images. @debug is NULL if there is no separate debug file. The
