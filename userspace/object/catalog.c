@@ -3,9 +3,9 @@
 #include "object/build-id.h"
 #include "object/catalog.h"
 #include "object/locate.h"
+#include "object/names.h"
 #include "object/private.h"
 #include "object/process.h"
-#include "object/text.h"
 
 static char *loaded_module_with(const char *build_id)
 {

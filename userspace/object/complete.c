@@ -2,9 +2,9 @@
 /* Completes targets for the shell. Only what has a symbol is offered. */
 
 #include "object/lookup.h"
+#include "object/names.h"
 #include "object/symbols.h"
 #include "object/target.h"
-#include "object/text.h"
 
 struct completions {
 	const char *prefix;

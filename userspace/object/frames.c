@@ -4,10 +4,7 @@
 #include <dwarf.h>
 
 #include "object/private.h"
-
-#define DWARF_RBP 6
-#define DWARF_RSP 7
-#define RETURN_ADDRESS_BYTES 8
+#include "object/x86.h"
 
 /* ORC's number for rbp has never changed. That for rsp and the types have. */
 #define ORC_RBP 4
@@ -127,7 +124,8 @@ static bool orc_rule(const struct frames *frames, u64 address,
 	if (entry.type != frames->orc_call ||
 	    (entry.registers != frames->orc_rsp && entry.registers != ORC_RBP))
 		return false;
-	rule->reg = entry.registers == ORC_RBP ? DWARF_RBP : DWARF_RSP;
+	rule->reg = entry.registers == ORC_RBP ? FRAME_REGISTER :
+						 STACK_REGISTER;
 	rule->offset = entry.sp_offset;
 	return true;
 }

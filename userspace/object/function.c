@@ -7,7 +7,6 @@
 #include "object/names.h"
 #include "object/private.h"
 #include "object/symbols.h"
-#include "object/text.h"
 
 struct gathering {
 	struct function *function;
@@ -286,14 +285,19 @@ static void gather_symbols(struct gathering *gathering,
 				 match->name));
 }
 
+bool function_has_whole_body(const struct function *function)
+{
+	for (size_t i = 0; i < function->nr_bodies; i++)
+		if (!function->bodies[i].part)
+			return true;
+	return false;
+}
+
 static int conclude(struct gathering *gathering, const struct match *match)
 {
 	struct function *function = gathering->function;
-	bool has_whole = false;
 
-	for (size_t i = 0; i < function->nr_bodies; i++)
-		has_whole |= !function->bodies[i].part;
-	if (!has_whole && gathering->body_refusal)
+	if (!function_has_whole_body(function) && gathering->body_refusal)
 		return fail("%s", gathering->body_refusal);
 	if (!function->nr_bodies && !function->nr_copies) {
 		if (gathering->host_refusal)

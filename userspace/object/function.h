@@ -52,6 +52,9 @@ struct function {
 
 void function_free(struct function *function);
 
+/* Whether some body is no part. */
+bool function_has_whole_body(const struct function *function);
+
 /*
  * Names for people and for targets: demangled, without parameters, and without
  * the suffix of a clone. The caller frees them.

@@ -8,7 +8,6 @@
 
 #include "object/build-id.h"
 #include "object/image.h"
-#include "object/text.h"
 #include "object/x86.h"
 
 #define MAX_UNPACKED_BYTES (2UL << 30)

@@ -4,7 +4,6 @@
 #include "object/live.h"
 #include "object/private.h"
 #include "object/symbols.h"
-#include "object/text.h"
 #include "object/x86.h"
 
 bool object_is_init(struct object *object, u64 address)

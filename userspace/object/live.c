@@ -8,7 +8,6 @@
 #include "object/live.h"
 #include "object/private.h"
 #include "object/symbols.h"
-#include "object/text.h"
 
 #define MAX_LIST_BYTES (256 << 20)
 #define MAX_KERNEL_BYTES (1UL << 30)

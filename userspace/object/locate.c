@@ -11,7 +11,6 @@
 #include "object/live.h"
 #include "object/locate.h"
 #include "object/process.h"
-#include "object/text.h"
 
 #define DEBUG_ROOT "/usr/lib/debug"
 #define MAX_OS_RELEASE_BYTES (1 << 20)

@@ -11,7 +11,6 @@
 #include "object/private.h"
 #include "object/suggest.h"
 #include "object/symbols.h"
-#include "object/text.h"
 
 #define MAX_LISTED 20
 
@@ -251,10 +250,8 @@ static char *list_matches(const struct matches *matches, enum fit fit)
 {
 	size_t size, listed = 0;
 	char *text;
-	FILE *out = open_memstream(&text, &size);
+	FILE *out = xopen_memstream(&text, &size);
 
-	if (!out)
-		return xstrdup("");
 	for (size_t i = 0; i < matches->nr; i++) {
 		const struct match *match = &matches->items[i];
 

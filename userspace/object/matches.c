@@ -4,7 +4,6 @@
 #include "object/names.h"
 #include "object/private.h"
 #include "object/symbols.h"
-#include "object/text.h"
 
 static bool is_wanted(const struct target *target, const struct match *match,
 		      const struct cu *unit)

@@ -5,7 +5,6 @@
 #undef ARRAY_SIZE /* libiberty has one too */
 
 #include "object/names.h"
-#include "object/text.h"
 
 #define MAX_LINKS 16
 #define MAX_NESTING 64
@@ -195,6 +194,22 @@ char *name_without_templates(const char *name)
 	}
 	*to = '\0';
 	return text;
+}
+
+char *module_name_of(const char *text, size_t len)
+{
+	char *name = xstrndup(text, len);
+
+	for (char *dash = name; (dash = strchr(dash, '-'));)
+		*dash = '_';
+	return name;
+}
+
+bool path_has_tail(const char *path, const char *tail)
+{
+	size_t len = strlen(path), n = strlen(tail);
+
+	return ends_with(path, tail) && (len == n || path[len - n - 1] == '/');
 }
 
 char *path_simplified(const char *path)

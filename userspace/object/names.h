@@ -13,6 +13,12 @@ char *signature_of_die(Dwarf_Die *die);
 bool name_is_operator(const char *name, const char *at);
 char *name_without_templates(const char *name);
 
+/* The kernel spells a module's name with underscores. */
+char *module_name_of(const char *text, size_t len);
+
+/* Whether @tail is @path, or what follows one of its slashes. */
+bool path_has_tail(const char *path, const char *tail);
+
 /* Without "." and "NAME/..", judging by the text alone. */
 char *path_simplified(const char *path);
 

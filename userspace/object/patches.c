@@ -6,7 +6,6 @@
 
 #include "object/patches.h"
 #include "object/private.h"
-#include "object/text.h"
 
 #define WINDOW_BYTES 0x10000
 #define STRIDE_SAMPLES 32
@@ -220,10 +219,8 @@ static int compare_patches(const void *a, const void *b)
 	const struct patch *x = a, *y = b;
 
 	if (x->address != y->address)
-		return x->address < y->address ? -1 : 1;
-	if (x->kind != y->kind)
-		return x->kind < y->kind ? -1 : 1;
-	return (x->target > y->target) - (x->target < y->target);
+		return compare(x->address, y->address);
+	return compare(x->kind, y->kind) ?: compare(x->target, y->target);
 }
 
 static const struct window *window_of(struct patches *patches, u64 start,

@@ -9,7 +9,6 @@
 
 #include "object/names.h"
 #include "object/process.h"
-#include "object/text.h"
 
 #define MAX_MAPS_BYTES (64 << 20)
 #define DELETED " (deleted)"

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
 #include "object/symbols.h"
-#include "object/text.h"
 #include "object/x86.h"
 
 #define VERSION_HIDDEN 0x8000
@@ -112,7 +111,7 @@ static int compare_addresses(const void *a, const void *b)
 {
 	const struct symbol *x = a, *y = b;
 
-	return (x->address > y->address) - (x->address < y->address);
+	return compare(x->address, y->address);
 }
 
 /* The first @nr_slots symbols are the slots, in the order of addresses. */

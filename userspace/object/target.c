@@ -2,7 +2,6 @@
 
 #include "object/names.h"
 #include "object/target.h"
-#include "object/text.h"
 
 #define MAX_TARGET_BYTES 8192
 #define SYNTAX "a target is [WHERE:]FUNCTION[@FILE]"
@@ -86,6 +85,11 @@ static int check(const struct target *target, const char *text)
 	return 0;
 }
 
+static bool target_is_program(const struct target *target)
+{
+	return target->where && strchr(target->where, '/');
+}
+
 static void tidy_where(struct target *target)
 {
 	char *where = target->where;
@@ -140,11 +144,6 @@ void target_release(struct target *target)
 	free(target->file);
 	free(target->word);
 	*target = (struct target){};
-}
-
-bool target_is_program(const struct target *target)
-{
-	return target->where && strchr(target->where, '/');
 }
 
 /* Drops what people leave out or space as they like. */
@@ -219,13 +218,6 @@ char *target_label(const struct target *target, const char *name,
 	return xstrdup(name);
 }
 
-static bool is_tail(const char *path, const char *tail)
-{
-	size_t len = strlen(path), n = strlen(tail);
-
-	return ends_with(path, tail) && (len == n || path[len - n - 1] == '/');
-}
-
 bool target_fits_file(const struct target *target, const char *path)
 {
 	__autofree char *wanted = NULL;
@@ -235,6 +227,6 @@ bool target_fits_file(const struct target *target, const char *path)
 		return false;
 	wanted = path_simplified(target->file);
 	have = path_simplified(path);
-	return is_tail(have, wanted) ||
-	       (wanted[0] == '/' && is_tail(wanted, have));
+	return path_has_tail(have, wanted) ||
+	       (wanted[0] == '/' && path_has_tail(wanted, have));
 }

@@ -27,8 +27,6 @@ void target_release(struct target *target);
 /* The colon that ends the WHERE of @text, or NULL. */
 const char *target_colon(const char *text);
 
-bool target_is_program(const struct target *target);
-
 /* @signature is @name with its parameters, or NULL if they are not known. */
 enum fit target_fits_name(const struct target *target, const char *name,
 			  const char *signature);

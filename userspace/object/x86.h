@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* What this directory needs to know of x86-64's ELF files. */
+/* What is particular to x86-64's ELF files. */
 #ifndef LT_OBJECT_X86_H
 #define LT_OBJECT_X86_H
 
@@ -9,6 +9,13 @@
 
 #define ARCH_MACHINE EM_X86_64
 #define ARCH_NAME "x86-64"
+
+/* By their DWARF numbers. */
+#define FRAME_REGISTER 6
+#define STACK_REGISTER 7
+
+/* From the stack pointer to the frame address, straight after a call. */
+#define RETURN_ADDRESS_BYTES 8
 
 /* How many bytes a relocation writes, and whether it subtracts their address. */
 static inline size_t arch_relocation_size(unsigned int type, bool *relative)

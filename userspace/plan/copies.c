@@ -169,7 +169,6 @@ static bool mark_region(struct region *r, Dwarf_Die *die)
 		if (role->inside && !source_of(r, i)->member)
 			continue;
 		role->inside = found = true;
-
 		role->copy = r->copy;
 	}
 	return found;

@@ -144,7 +144,7 @@ static bool never_returns(const char *name)
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
 		if (!strcmp(name, names[i]))
 			return true;
-	return !strncmp(name, "_ZSt", 4) && strstr(name, "__throw_");
+	return starts_with(name, "_ZSt") && strstr(name, "__throw_");
 }
 
 /*

@@ -8,6 +8,7 @@
  */
 #include <dwarf.h>
 
+#include "object/names.h"
 #include "plan/placement.h"
 
 /* Of lexical blocks and inlined calls. Anything deeper is its parent's. */
@@ -44,29 +45,14 @@ static u32 attribute(Dwarf_Die *die, unsigned int name)
 	return value < ROW_OUTSIDE ? value : 0;
 }
 
-static const char *skip_dots(const char *path)
-{
-	while (!strncmp(path, "./", 2))
-		path += 2;
-	return path;
-}
-
 /* One unit can spell a file both with its directory and without. */
 static bool same_file(const char *a, const char *b)
 {
-	size_t len_a, len_b;
-
 	if (!a || !b || a == b)
 		return a == b;
-	a = skip_dots(a);
-	b = skip_dots(b);
-	len_a = strlen(a);
-	len_b = strlen(b);
-	if (len_a < len_b)
-		return b[len_b - len_a - 1] == '/' &&
-		       !strcmp(a, b + len_b - len_a);
-	return (len_a == len_b || a[len_a - len_b - 1] == '/') &&
-	       !strcmp(a + len_a - len_b, b);
+	a = function_short_file(a, NULL);
+	b = function_short_file(b, NULL);
+	return path_has_tail(a, b) || path_has_tail(b, a);
 }
 
 static const char *call_file(Dwarf_Die *die)
@@ -109,7 +95,7 @@ static bool is_lambda(Dwarf_Die *die)
 {
 	const char *name = dwarf_diename(die);
 
-	return name && !strncmp(name, "operator()", 10);
+	return name && starts_with(name, "operator()");
 }
 
 static u32 add_scope(struct reader *r, Dwarf_Die *die, u32 parent)
@@ -463,11 +449,9 @@ static void add_inlined_callees(struct source *source, struct placement *p)
 		if (!row || scope->parent != NO_INDEX)
 			continue;
 		callee.name = function_name_of_die(&scope->die);
-		if (scope->file)
-			callee.file = function_short_file(scope->file,
-							  p->function->dir);
-		if (callee.name)
-			row_add_callee(row, callee);
+		callee.file =
+			function_short_file(scope->file, p->function->dir);
+		row_add_callee(row, callee);
 	}
 }
 

@@ -165,7 +165,7 @@ static void apply_evident(struct graph *graph, struct node *node)
 	if (insn->target && insn->len >= PROBE_JUMP_BYTES)
 		callee = object_symbol_at(graph->object, insn->target);
 	if (insn->landing || insn->tracer ||
-	    (callee && !strncmp(callee->name, "__SCT__", 7))) {
+	    (callee && starts_with(callee->name, STATIC_CALL_PREFIX))) {
 		node->patched = true;
 		refuse(node);
 	}

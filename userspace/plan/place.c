@@ -4,14 +4,6 @@
 /* Each copy takes a site that starts its calls and one that ends them. */
 #define MAX_COPIES (LT_MAX_ITEMS / 2)
 
-static bool has_whole_body(const struct function *function)
-{
-	for (size_t i = 0; i < function->nr_bodies; i++)
-		if (!function->bodies[i].part)
-			return true;
-	return false;
-}
-
 static int build_graph(struct placement *p)
 {
 	const struct function *function = p->function;
@@ -72,7 +64,8 @@ int place_function(const struct function *function,
 		.options = options,
 		.graph.object = function->object,
 		.graph.nr_own_units = function->nr_bodies,
-		.inlined = function->nr_copies && !has_whole_body(function),
+		.inlined = function->nr_copies &&
+			   !function_has_whole_body(function),
 	};
 	int err = place(&p, out);
 

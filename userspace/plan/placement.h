@@ -108,7 +108,6 @@ static inline struct role *role_of(const struct placement *p,
 struct row *row_find(const struct placement *p, u32 key);
 struct row *row_get(struct placement *p, u32 key);
 void row_add_callee(struct row *row, struct callee callee);
-char *callee_name(const struct placement *p, const struct node *node);
 void rows_add_callees(struct placement *p);
 void rows_narrow(struct placement *p);
 void rows_settle(struct placement *p);

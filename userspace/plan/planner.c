@@ -44,12 +44,9 @@ static int write_whole(const struct function *function,
 {
 	__autofree char *text = NULL;
 	size_t len;
-	FILE *draft = open_memstream(&text, &len);
-	int ret;
+	FILE *draft = xopen_memstream(&text, &len);
+	int ret = place_function(function, options, draft);
 
-	if (!draft)
-		return fail("cannot plan %s: %m", function->name);
-	ret = place_function(function, options, draft);
 	if (fclose(draft) && !ret)
 		return fail("cannot plan %s: %m", function->name);
 	if (!ret)

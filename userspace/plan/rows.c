@@ -2,8 +2,6 @@
 /* The rows of the report: their callees, and who takes the time of which. */
 #include "plan/placement.h"
 
-#define STATIC_CALL_PREFIX "__SCT__"
-
 static u32 row_position(const struct placement *p, u32 key)
 {
 	u32 low = 0, high = p->nr_rows;
@@ -53,9 +51,8 @@ void row_add_callee(struct row *row, struct callee callee)
 	*array_add(row->callees, row->nr_callees) = callee;
 }
 
-char *callee_name(const struct placement *p, const struct node *node)
+static char *callee_name(const struct placement *p, const struct node *node)
 {
-	size_t len = strlen(STATIC_CALL_PREFIX);
 	const struct symbol *symbol;
 
 	if (node->insn.indirect)
@@ -63,8 +60,8 @@ char *callee_name(const struct placement *p, const struct node *node)
 	symbol = object_symbol_at(p->graph.object, node->insn.target);
 	if (!symbol)
 		return xstrdup("(unknown)");
-	if (!strncmp(symbol->name, STATIC_CALL_PREFIX, len))
-		return xstrdup(symbol->name + len);
+	if (starts_with(symbol->name, STATIC_CALL_PREFIX))
+		return xstrdup(symbol->name + strlen(STATIC_CALL_PREFIX));
 	return function_name_of_symbol(symbol->name);
 }
 

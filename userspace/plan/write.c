@@ -59,9 +59,8 @@ static void write_function(const struct writer *w)
 	write_text(out, "open", w->object->open_path);
 	write_text(out, "build_id", w->object->build_id);
 	write_text(out, "release", w->object->release);
-	if (function->file)
-		write_text(out, "file",
-			   function_short_file(function->file, function->dir));
+	write_text(out, "file",
+		   function_short_file(function->file, function->dir));
 	write_text(out, "dir", function->dir);
 	if (function->line)
 		fprintf(out, " line=%u", function->line);

@@ -346,8 +346,8 @@ static void see_through_thunk(const char *name, struct insn *insn)
 		insn->stepping = STEP_REFUSED;
 	} else if (insn->flow == FLOW_JUMP && strstr(name, "_return_thunk")) {
 		insn->flow = FLOW_RETURN;
-	} else if (strstr(name, "__x86_indirect_") == name ||
-		   strstr(name, "__llvm_retpoline_") == name) {
+	} else if (starts_with(name, "__x86_indirect_") ||
+		   starts_with(name, "__llvm_retpoline_")) {
 		/* The array of thunks has the address of its first. */
 		insn->source.reg = register_named(
 			strcmp(suffix, "_array") ? suffix + 1 : "rax");

@@ -5,13 +5,10 @@
 
 #include "kmod/plan.h"
 #include "object/object.h"
+#include "object/x86.h"
 
 /* The jump with which the kernel replaces the breakpoint of a kprobe. */
 #define PROBE_JUMP_BYTES 5
-
-/* The stack pointer, and its distance from the frame address after a call. */
-#define STACK_REGISTER 7
-#define RETURN_ADDRESS_BYTES 8
 
 enum flow {
 	FLOW_NEXT,

@@ -18,13 +18,13 @@ static int by_text(const void *a, const void *b)
 
 u32 intern(struct intern *table, const char *fmt, ...)
 {
-	struct interned *entry = xcalloc(1, sizeof(*entry)), **found = NULL;
+	struct interned *entry = xcalloc(1, sizeof(*entry)), **found;
 	va_list args;
 
 	va_start(args, fmt);
-	if (vasprintf(&entry->text, fmt, args) >= 0)
-		found = tsearch(entry, &table->root, by_text);
+	entry->text = xvasprintf(fmt, args);
 	va_end(args);
+	found = tsearch(entry, &table->root, by_text);
 	if (!found)
 		errx(EXIT_FAILURE, "out of memory");
 	if (*found == entry) {

@@ -31,6 +31,18 @@ static inline bool same_text(const char *a, const char *b)
 	return a && b ? !strcmp(a, b) : a == b;
 }
 
+static inline bool starts_with(const char *text, const char *prefix)
+{
+	return !strncmp(text, prefix, strlen(prefix));
+}
+
+static inline bool ends_with(const char *text, const char *suffix)
+{
+	size_t len = strlen(text), n = strlen(suffix);
+
+	return len >= n && !strcmp(text + len - n, suffix);
+}
+
 /*
  * A function that fails records one message, which names the object, the cause
  * and the remedy, and returns -1 or NULL. The command prints it, once. The
