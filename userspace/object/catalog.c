@@ -392,6 +392,41 @@ struct object *catalog_object_with_dwarf(struct catalog *catalog,
 	return object && object_debug_image(object) ? object : NULL;
 }
 
+void catalog_use(struct catalog *catalog, const struct object *object)
+{
+	for (size_t i = 0; i < catalog->nr_given; i++) {
+		struct given *given = &catalog->given[i];
+
+		if (given->kind != object->kind)
+			continue;
+		if (given->kind == OBJECT_PROGRAM)
+			given->used |=
+				same_text(given->build_id, object->build_id);
+		else
+			given->used |= !strcmp(given->name, object->name);
+	}
+}
+
+int catalog_check_files(const struct catalog *catalog)
+{
+	for (size_t i = 0; i < catalog->nr_given; i++) {
+		const struct given *given = &catalog->given[i];
+
+		if (given->used)
+			continue;
+		if (given->kind == OBJECT_PROGRAM)
+			return fail(
+				"-k %s has build ID %s, which no target's program has: name the right file, or leave it out",
+				given->path, given->build_id ?: "none");
+		return fail(
+			"-k %s is the file of %s%s, in which no target lies: name the right file, or leave it out",
+			given->path,
+			given->kind == OBJECT_KERNEL ? "the " : "module ",
+			given->name);
+	}
+	return 0;
+}
+
 char *catalog_debug_file(struct catalog *catalog, const char *name)
 {
 	struct search search = { .kind = kind_of(name) };

@@ -14,6 +14,7 @@ struct given {
 	char *build_id; /* or NULL */
 	enum object_kind kind;
 	bool has_code;
+	bool used; /* a target lies in its object */
 };
 
 struct catalog {
@@ -44,7 +45,11 @@ struct object *catalog_object_with_dwarf(struct catalog *catalog,
 
 const struct kallsyms *catalog_kallsyms(struct catalog *catalog);
 
-/* As planner_debug_file(). */
+/* Notes that a target lies in @object, for catalog_check_files(). */
+void catalog_use(struct catalog *catalog, const struct object *object);
+
+/* As planner_check_files() and planner_debug_file(). */
+int catalog_check_files(const struct catalog *catalog);
 char *catalog_debug_file(struct catalog *catalog, const char *name);
 
 #endif

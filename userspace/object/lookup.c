@@ -342,6 +342,7 @@ struct function *lookup_function(struct catalog *catalog, const char *text,
 	if (!search(&lookup))
 		match = choose(&lookup);
 	if (match) {
+		catalog_use(catalog, match->object);
 		chosen = match - lookup.matches.items;
 		if (has_only_parts(match) && match_is_incomplete(match)) {
 			free(lookup.target.function);

@@ -70,6 +70,11 @@ int planner_write(struct planner *planner, const char *target,
 	return ret;
 }
 
+int planner_check_files(struct planner *planner)
+{
+	return catalog_of(planner) ? catalog_check_files(planner->catalog) : -1;
+}
+
 int planner_list(struct planner *planner, const char *prefix, FILE *out)
 {
 	if (!catalog_of(planner))

@@ -39,6 +39,9 @@ void planner_destroy(struct planner *planner);
 int planner_write(struct planner *planner, const char *target,
 		  const struct plan_options *options, FILE *out);
 
+/* After the last planner_write(): fails if a file of -k has served no target. */
+int planner_check_files(struct planner *planner);
+
 /* Writes the targets that start with @prefix, one a line, for the shell. */
 int planner_list(struct planner *planner, const char *prefix, FILE *out);
 
