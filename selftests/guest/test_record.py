@@ -83,6 +83,20 @@ def test_record_ends_with_its_process():
         eq(tool.wait(60), 0, "the status")
 
 
+def test_interrupt_while_arming_leaves_nothing():
+    for command in "record", "start":
+        with running(ktap.TOOL, command, "--plan", plan(),
+                     stdout=subprocess.PIPE, stderr=subprocess.PIPE,
+                     preexec_fn=lambda: signal.signal(signal.SIGINT,
+                                                      signal.SIG_DFL)) as tool:
+            contains(tool.stderr.readline(), "arming")
+            tool.send_signal(signal.SIGINT)
+            eq(tool.wait(60), -signal.SIGINT, "the status")
+            contains(tool.stderr.read(), "nothing was measured")
+            eq(tool.stdout.read(), "", "standard output")
+        eq(guest.probes(), "", "the probes")
+
+
 def test_progress_has_control_characters_only_on_a_terminal():
     plain = record("--", "true").stderr
     contains(plain, "arming")

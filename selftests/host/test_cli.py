@@ -4,7 +4,9 @@
 
 import os
 import re
+import signal
 import socket
+import subprocess
 import sys
 
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "../lib"))
@@ -211,6 +213,33 @@ def test_bad_plans():
         path.write_text(text)
         contains(refused("start", "--plan", path, words=words, status=1),
                  str(path))
+
+
+def signalled_while_reading_the_plan(command, sig, disposition):
+    with subprocess.Popen([ktap.TOOL, command, "--plan", "-"], text=True,
+                          stdin=subprocess.PIPE, stderr=subprocess.PIPE,
+                          preexec_fn=lambda: signal.signal(sig, disposition)
+                          ) as tool:
+        # More than a pipe holds, so this returns once the tool is reading.
+        tool.stdin.write("#" * (2 << 20))
+        tool.stdin.flush()
+        tool.send_signal(sig)
+        return tool.communicate(timeout=60)[1], tool.returncode
+
+
+def test_signal_before_measuring_says_that_nothing_was_measured():
+    for command in "record", "start":
+        for sig in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
+            message, status = signalled_while_reading_the_plan(
+                command, sig, signal.SIG_DFL)
+            contains(message, "nothing was measured")
+            eq(status, -sig, "the status")
+
+
+def test_nohup_holds_before_measuring():
+    message, _ = signalled_while_reading_the_plan("record", signal.SIGHUP,
+                                                  signal.SIG_IGN)
+    contains(message, "not a plan")
 
 
 def test_output_is_checked_before_anything_else():

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-#include <signal.h>
 #include <unistd.h>
 
 #include "cli/measuring.h"
 #include "cli/reporting.h"
 #include "session/drill.h"
 #include "session/progress.h"
+#include "session/signals.h"
 
 static char *shell_command[] = { "/bin/sh", "-c", NULL, NULL };
 static u64 duration_ns = FOREVER_NS;
@@ -96,6 +96,7 @@ static int record(const struct targets *targets, char **command)
 
 	/* A shell ignores it in background jobs, but a script may send it. */
 	signal(SIGINT, SIG_DFL);
+	signals_abandon();
 	if (drill_levels)
 		ret = measure_deeply(targets, &workload, &result);
 	else

@@ -3,8 +3,8 @@
 #include <sys/stat.h>
 
 #include "cli/reporting.h"
-#include "session/child.h"
 #include "session/progress.h"
+#include "session/signals.h"
 #include "session/source.h"
 
 struct reporting reporting = { .format = formats };

@@ -5,17 +5,21 @@
 
 #include "cli/measuring.h"
 #include "session/progress.h"
+#include "session/signals.h"
 
 static int run_start(struct cli_args *args)
 {
 	struct targets targets;
 	int ret, fd;
 
+	signals_abandon();
 	ret = measuring_targets(&targets, args);
 	fd = ret ?: measuring_begin(&targets);
 	targets_release(&targets);
 	if (fd < 0)
 		return fd;
+	/* From here on the session would outlive an interrupt. */
+	signals_hold();
 	ret = device_command(fd, LT_IOC_DETACH, "keep");
 	if (!ret)
 		progress_say(

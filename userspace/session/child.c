@@ -1,52 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
 #include <fcntl.h>
-#include <signal.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "cli/cli.h"
 #include "session/child.h"
-
-static sigset_t held, original;
-static bool holding;
-
-void signals_hold(void)
-{
-	struct sigaction hangup;
-
-	if (holding)
-		return;
-	holding = true;
-	sigemptyset(&held);
-	sigaddset(&held, SIGINT);
-	sigaddset(&held, SIGTERM);
-	sigaddset(&held, SIGCHLD);
-	/* A blocked signal is queued even if ignored, which would undo nohup. */
-	sigaction(SIGHUP, NULL, &hangup);
-	if (hangup.sa_handler != SIG_IGN)
-		sigaddset(&held, SIGHUP);
-	/* Were this inherited as ignored, the child's status would be lost. */
-	signal(SIGCHLD, SIG_DFL);
-	sigprocmask(SIG_BLOCK, &held, &original);
-}
-
-void signals_release(void)
-{
-	if (!holding)
-		return;
-	holding = false;
-	while (sigtimedwait(&held, NULL, &(struct timespec){}) > 0)
-		;
-	sigprocmask(SIG_SETMASK, &original, NULL);
-}
+#include "session/signals.h"
 
 static void become(char *const argv[], int error_fd)
 {
 	int error;
 
-	sigprocmask(SIG_SETMASK, &original, NULL);
+	signals_unblock();
 	execvp(argv[0], argv);
 	error = errno;
 	_exit(write(error_fd, &error, sizeof(error)) < 0 ? EXIT_CANNOT_RUN : 0);
@@ -94,10 +61,8 @@ static void reap(struct child *child)
 
 int child_poll(struct child *child, u64 timeout_ns)
 {
-	struct timespec timeout = { timeout_ns / SECOND_NS,
-				    timeout_ns % SECOND_NS };
 	siginfo_t info;
-	int sig = sigtimedwait(&held, &info, &timeout);
+	int sig = signals_wait(&info, timeout_ns);
 
 	reap(child);
 	if (sig < 0 || sig == SIGCHLD)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The command that the tool runs, and the signals that end a measurement. */
+/* The command that the tool runs. */
 #ifndef LT_CHILD_H
 #define LT_CHILD_H
 
@@ -14,13 +14,6 @@ struct child {
 	int status; /* as a shell gives it: 128 + N after signal N */
 	int signal; /* that killed it, or 0 */
 };
-
-/*
- * Between these two, SIGINT, SIGTERM and SIGHUP do not end the tool: they wait
- * for child_poll(). The tool must have one thread.
- */
-void signals_hold(void);
-void signals_release(void);
 
 /*
  * Runs @argv in the tool's environment, and holds signals. On failure the

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
+#include <signal.h>
 #include <unistd.h>
 
 #include "session/progress.h"
@@ -9,7 +10,7 @@
 #define SHOWN_BYTES 68
 #define SAID_BYTES 16384
 
-static bool showing;
+static volatile sig_atomic_t showing;
 
 /* Messages quote names from files and from the command line. */
 static const char *printable(char *text)
@@ -40,6 +41,18 @@ void progress_say(const char *fmt, ...)
 	va_end(args);
 	progress_clear();
 	fprintf(stderr, "linetimes: %s\n", printable(text));
+}
+
+static bool put_directly(const char *text)
+{
+	return write(STDERR_FILENO, text, strlen(text)) >= 0;
+}
+
+void progress_say_last(const char *line)
+{
+	if (showing)
+		put_directly(ERASE_LINE);
+	put_directly(line);
 }
 
 void progress_show(const char *fmt, ...)

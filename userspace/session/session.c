@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <semaphore.h>
+#include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/utsname.h>
 #include <time.h>
@@ -15,7 +16,10 @@
 
 #define PROGRESS_NS 100000000
 
-/* LT_IOC_ARM takes seconds, so a second thread shows how far it has come. */
+/*
+ * LT_IOC_ARM takes seconds, so a second thread shows how far it has come. That
+ * thread also takes the signals: no handler could run in the one that waits.
+ */
 struct watcher {
 	int fd;
 	sem_t done;
@@ -47,14 +51,17 @@ static void *show_arming(void *arg)
 static int arm_with_progress(int fd, struct lt_control_arm *arm)
 {
 	struct watcher watcher = { .fd = fd };
+	sigset_t all, before;
 	pthread_t thread;
 	bool watching;
 	int error;
 
 	sem_init(&watcher.done, 0, 0);
-	watching = isatty(STDERR_FILENO) &&
-		   !pthread_create(&thread, NULL, show_arming, &watcher);
+	watching = !pthread_create(&thread, NULL, show_arming, &watcher);
+	sigfillset(&all);
+	pthread_sigmask(SIG_BLOCK, &all, &before);
 	error = ioctl(fd, LT_IOC_ARM, arm) ? errno : 0;
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	sem_post(&watcher.done);
 	if (watching)
 		pthread_join(thread, NULL);

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-#include <signal.h>
 #include <sys/prctl.h>
 
 #include "session/progress.h"
+#include "session/signals.h"
 #include "session/workload.h"
 
 /* How soon the tool sees that the guard or another tool has ended a session. */
