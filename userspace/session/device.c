@@ -20,16 +20,17 @@ int device_check_root(void)
 	return 0;
 }
 
-static int explain_load(int error)
+static int explain_load(bool installed, int error)
 {
 	struct utsname uts;
 
 	uname(&uts);
-	switch (error) {
-	case ENOENT:
+	if (!installed)
 		return fail(
 			"the linetimes module is not installed for Linux %s; run 'make install', or 'insmod linetimes.ko'",
 			uts.release);
+	switch (error) {
+	case ENOENT: /* a symbol that the kernel lacks */
 	case ENOEXEC:
 		return fail(
 			"the installed linetimes module was not built for Linux %s; build and install it again",
@@ -51,20 +52,21 @@ static int load_module(void)
 {
 	struct kmod_ctx *ctx = kmod_new(NULL, NULL);
 	struct kmod_module *module = NULL;
-	int ret;
+	bool installed;
+	int ret = -ENOENT;
 
 	if (!ctx)
-		return explain_load(ENOMEM);
+		return fail("cannot load the linetimes module: libkmod failed");
 	kmod_set_log_priority(ctx, 0);
-	ret = kmod_module_new_from_name(ctx, MODULE, &module);
-	if (!ret && !kmod_module_get_path(module))
-		ret = -ENOENT;
-	if (!ret)
+	/* The path comes from modules.dep, which can outlive the file. */
+	installed = !kmod_module_new_from_name(ctx, MODULE, &module) &&
+		    !access(kmod_module_get_path(module) ?: "", F_OK);
+	if (installed)
 		ret = kmod_module_probe_insert_module(module, 0, NULL, NULL,
 						      NULL, NULL);
 	kmod_module_unref(module);
 	kmod_unref(ctx);
-	return ret ? explain_load(abs(ret)) : 0;
+	return ret ? explain_load(installed, abs(ret)) : 0;
 }
 
 int device_open(bool load)
@@ -84,7 +86,7 @@ int device_open(bool load)
 	if (fd < 0 && errno == ENOENT)
 		return fail(
 			"the module is loaded but there is no " DEVICE
-			"; run linetimes outside any container, with devtmpfs on /dev");
+			"; wait if it is still starting, or run linetimes outside any container, with devtmpfs on /dev");
 	if (fd < 0)
 		return fail(DEVICE ": %m; 'linetimes doctor' may say why");
 	version = ioctl(fd, LT_IOC_VERSION);

@@ -70,10 +70,6 @@ static int arm_with_progress(int fd, struct lt_control_arm *arm)
 	if (!error)
 		return 0;
 	arm->message[LT_MESSAGE_SIZE - 1] = '\0';
-	if (error == EBUSY && !strstr(arm->message, "linetimes stop"))
-		return fail("%s; wait for it, or end it with 'linetimes stop'",
-			    *arm->message ? arm->message :
-					    "another session is running");
 	if (*arm->message)
 		return fail("%s", arm->message);
 	return fail("cannot arm the probes: %s", strerror(error));
@@ -113,7 +109,14 @@ static int arm_and_begin(int fd, struct lt_control_arm *arm, bool with_ruler)
 		return -1;
 	if (with_ruler)
 		ruler_run();
-	return device_command(fd, LT_IOC_BEGIN, "begin");
+	if (!ioctl(fd, LT_IOC_BEGIN))
+		return 0;
+	if (errno == ESRCH)
+		return fail("the session was stopped before it began");
+	if (errno == ENODATA)
+		return fail(
+			"uprobes do not fire in linetimes' own file, so their cost is unknown; run it directly, not under valgrind or an emulator");
+	return fail("cannot begin the session: %m");
 }
 
 static int open_device(void)
