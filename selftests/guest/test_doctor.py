@@ -88,8 +88,17 @@ def test_a_missing_kernel_option():
     if not config.exists():
         config = guest.MODULES.parent / "build/.config"
     text = ktap.run("zcat", "-f", config).stdout
-    with pretending(config, text.replace("CONFIG_KPROBES=y\n", "").encode()):
-        ktap.contains(finding(doctor(1), "FAIL", "kernel")[0], "CONFIG_KPROBES")
+    for option in "CONFIG_KPROBES", "CONFIG_TRACEPOINTS":
+        with pretending(config, text.replace(f"{option}=y\n", "").encode()):
+            ktap.contains(finding(doctor(1), "FAIL", "kernel")[0], option)
+
+
+def test_ftrace_that_is_switched_off():
+    switch = "/proc/sys/kernel/ftrace_enabled"
+    if not os.path.exists(switch):
+        ktap.skip("this kernel has no function tracer")
+    with pretending(switch, b"0\n"):
+        ktap.contains(finding(doctor(1), "FAIL", "probes")[1], "ftrace_enabled=1")
 
 
 def test_debugfs_is_mended():

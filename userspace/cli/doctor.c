@@ -46,8 +46,7 @@ static const struct kernel_option {
 	{ "KPROBES", BROKEN, "to time lines", NULL },
 	{ "KRETPROBES", BROKEN, "to see calls return", "KPROBES" },
 	{ "DEBUG_FS", BROKEN, "to read results", NULL },
-	{ "TRACEPOINTS", LIMITED, "to tell work from waiting",
-	  "KPROBE_EVENTS" },
+	{ "TRACEPOINTS", BROKEN, "to follow tasks", "KPROBE_EVENTS" },
 	{ "UPROBES", LIMITED, "to time lines of programs", "UPROBE_EVENTS" },
 };
 
@@ -354,6 +353,11 @@ static void check_probes(struct doctor *doctor)
 	if (file_has(DEBUGFS "/kprobes/enabled", "0")) {
 		say(doctor, BROKEN, "all kprobes are switched off");
 		mend("echo 1 | sudo tee " DEBUGFS "/kprobes/enabled");
+	}
+	/* A probe at the start of a function goes through ftrace. */
+	if (file_has("/proc/sys/kernel/ftrace_enabled", "0")) {
+		say(doctor, BROKEN, "ftrace is switched off");
+		mend("sudo sysctl kernel.ftrace_enabled=1");
 	}
 	if (file_has(sysctl, "1")) {
 		say(doctor, GOOD, "optimisation is on");
