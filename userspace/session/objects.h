@@ -3,6 +3,7 @@
 #ifndef LT_OBJECTS_H
 #define LT_OBJECTS_H
 
+#include <libelf.h>
 #include <sys/types.h>
 
 #include "kmod/plan.h"
@@ -13,8 +14,7 @@ int objects_check_kernel(const struct lt_plan_function *function);
 /* Opens the planned build of a program, as @pid sees it unless that is 0. */
 int objects_open_program(const struct lt_plan_function *function, pid_t pid);
 
-/* A snapshot_namer. */
-char *objects_name_offset(const struct lt_plan_function *function,
-			  u64 file_offset);
+/* For elf_end(); NULL on failure. */
+Elf *objects_read_elf(int fd);
 
 #endif

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "session/objects.h"
+#include "session/offsets.h"
 #include "session/progress.h"
 #include "session/ruler.h"
 #include "session/session.h"
@@ -171,7 +172,7 @@ int session_read(struct snapshot *snapshot)
 
 	if (path)
 		text = file_read(path, SNAPSHOT_MAX_BYTES, NULL);
-	if (!text || snapshot_parse(snapshot, text, objects_name_offset))
+	if (!text || snapshot_parse(snapshot, text, offset_name))
 		return -1;
 	profile = snapshot->profile;
 	uname(&uts);
