@@ -249,7 +249,7 @@ static int compare_steps(const void *a, const void *b)
 	const struct flow_step *x = a, *y = b;
 
 	if (x->count != y->count)
-		return x->count > y->count ? -1 : 1;
+		return compare(y->count, x->count);
 	return x->from - y->from ?: x->to - y->to;
 }
 

@@ -113,8 +113,7 @@ int plan_text_add_ruler(struct plan_text *whole, const struct plan_text *plan)
 
 void plan_text_release(struct plan_text *plan)
 {
-	if (plan->plan)
-		lt_plan_free(plan->plan);
+	lt_plan_free(plan->plan);
 	free(plan->text);
 	*plan = (struct plan_text){};
 }

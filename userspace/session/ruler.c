@@ -76,9 +76,7 @@ void ruler_write_plan(FILE *out)
 	while (ruler_sites[nr].len)
 		nr++;
 	dl_iterate_phdr(find_file_offset, &file_offset);
-	/* Without open=, -p would have it looked for in that process's root. */
-	fputs("function name=ruler object=/proc/self/exe open=/proc/self/exe ruler=1\n",
-	      out);
+	fputs("function name=ruler object=/proc/self/exe ruler=1\n", out);
 	fprintf(out, "code id=0 symbol=ruler_code size=%u file_offset=%llu\n",
 		ruler_sites[nr - 1].offset + ruler_sites[nr - 1].len,
 		file_offset);

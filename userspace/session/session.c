@@ -104,11 +104,12 @@ static int open_objects(const struct lt_plan *plan, pid_t pid, __s32 *fds)
 	return 0;
 }
 
-static int arm_and_begin(int fd, struct lt_control_arm *arm, bool with_ruler)
+static int arm_and_begin(int fd, struct lt_control_arm *arm,
+			 const struct lt_plan *plan)
 {
 	if (arm_with_progress(fd, arm))
 		return -1;
-	if (with_ruler)
+	if (plan->functions[plan->nr_functions - 1].ruler)
 		ruler_run();
 	if (!ioctl(fd, LT_IOC_BEGIN))
 		return 0;
@@ -151,7 +152,7 @@ int session_begin(const struct plan_text *plan,
 		fd = open_device();
 	if (fd >= 0) {
 		announce(plan->plan);
-		if (arm_and_begin(fd, &arm, whole.len != plan->len)) {
+		if (arm_and_begin(fd, &arm, whole.plan)) {
 			close(fd);
 			fd = -1;
 		}

@@ -368,7 +368,7 @@ static int compare_nodes(const void *a, const void *b)
 {
 	const struct node *x = a, *y = b;
 
-	return (x->id > y->id) - (x->id < y->id);
+	return compare(x->id, y->id);
 }
 
 /* Adds @node to the tree after its ancestors, and returns its index. */
