@@ -29,8 +29,9 @@ const struct cli_option measuring_options[] = {
 	  "disarm when probes take this much of a CPU for\n"
 	  "five seconds (default 25; 100 means never)",
 	  parse_overhead, &measuring.settings.max_overhead },
-	{ "maxactive", 0, "N", "how many calls may be in flight at once",
-	  parse_maxactive, &measuring.settings.maxactive },
+	{ "maxactive", 0, "N",
+	  "calls that may be in flight at once (default 4096)", parse_maxactive,
+	  &measuring.settings.maxactive },
 	{}
 };
 
