@@ -12,7 +12,7 @@ static void print_text(FILE *out, const char *text, char after)
 	static const char *const escapes[] = { "\"\"" };
 
 	if (text) {
-		char first = text[strspn(text, " \t")];
+		char first = *unindented(text);
 
 		fputs(first && strchr("=+-@", first) ? "\"'" : "\"", out);
 		text_escape(out, text, "\"", escapes);
@@ -67,7 +67,7 @@ static void print_line(FILE *out, const struct profile_function *fn,
 	print_number(out, line->has & HAS_CHARGE, line->charged_to);
 	print_text(out, line->reason, ',');
 	print_text(out, callees.words, ',');
-	print_text(out, text ? text + strspn(text, " \t") : NULL, '\n');
+	print_text(out, unindented(text), '\n');
 	free(callees.words);
 }
 

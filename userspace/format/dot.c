@@ -182,7 +182,7 @@ int format_dot(const struct profile *profile,
 	      out);
 	for (u32 i = 0; !hooks && i < profile->nr_functions; i++)
 		print_flow(out, &profile->functions[i], i);
-	if (hooks || profile_has_nesting(profile))
+	if (profile_has_call_tree(profile))
 		print_calls(out, profile, options);
 	fputs("}\n", out);
 	return 0;

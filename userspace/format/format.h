@@ -72,6 +72,9 @@ struct shown show_time_of_day(u64 ns); /* local: "14:03:07.123456" */
 /* A row's line number, "rest" if it is outside --lines, or else "#ID". */
 struct shown show_row(const struct profile_function *function, u32 id);
 
+/* Points into @source, which may be NULL. */
+char *unindented(const char *source);
+
 /* These two return text for the caller to make printable, and to free. */
 
 /* What to call a row: "nfs4proc.c:563", or its label. */

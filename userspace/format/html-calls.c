@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Tables of calls: the slowest, those in flight, by function and by path. */
 #include "format/html.h"
+#include "format/rank.h"
 
 /* A browser takes seconds to lay out a longer table. */
 #define MAX_ROWS 5000U
@@ -20,32 +21,19 @@ static void write_task(struct html *page, const struct profile_task *task)
 static void write_place(struct html *page, u32 id, u64 ns)
 {
 	const struct profile_line *line = &page->function->lines[id];
-	const char *source = line->source;
 
 	html_line_link(page, id);
 	html_tag(page, "span class=note", "%s", show_time(ns).text);
-	if (source)
-		html_source(page, source + strspn(source, " \t"));
+	if (line->source)
+		html_source(page, unindented(line->source));
 	else if (line->callees.nr)
 		html_tag(page, "code", "%s", line->callees.items[0]);
-}
-
-static int by_slow_time(const void *a, const void *b)
-{
-	const struct profile_slow_line *x = a, *y = b;
-
-	return compare(y->total_ns, x->total_ns);
 }
 
 static void write_slow_call(struct html *page,
 			    const struct profile_slow_call *call, u64 top_ns)
 {
-	__autofree struct profile_slow_line *lines =
-		xcalloc(call->nr_lines + 1, sizeof(*lines));
-
-	for (u32 i = 0; i < call->nr_lines; i++)
-		lines[i] = call->lines[i];
-	qsort(lines, call->nr_lines, sizeof(*lines), by_slow_time);
+	__autofree struct profile_slow_line *lines = rank_slow_lines(call);
 
 	fputs("<tr class=opens><th>", page->out);
 	html_tag(page, HTML_BUTTON, "%s", show_time(call->times.total_ns).text);
@@ -109,13 +97,6 @@ void html_oldest(struct html *page)
 	fputs("</table></div>\n", page->out);
 }
 
-static int by_self_time(const void *a, const void *b)
-{
-	const struct profile_function *const *x = a, *const *y = b;
-
-	return compare((*y)->self_ns, (*x)->self_ns) ?: compare(*x, *y);
-}
-
 static void write_origin(struct html *page, const char *file,
 			 const char *object)
 {
@@ -165,15 +146,12 @@ void html_function_table(struct html *page, bool linked)
 {
 	u32 nr = page->profile->nr_functions;
 	__autofree const struct profile_function **sorted =
-		xcalloc(nr, sizeof(*sorted));
+		rank_functions(page->profile);
 	u32 shown = min(nr, MAX_ROWS);
 	u64 all_ns = 0;
 
-	for (u32 i = 0; i < nr; i++) {
-		sorted[i] = &page->profile->functions[i];
+	for (u32 i = 0; i < nr; i++)
 		all_ns += sorted[i]->self_ns;
-	}
-	qsort(sorted, nr, sizeof(*sorted), by_self_time);
 
 	fputs("<section id=functions><h2>Functions</h2>\n<div class=scroll><table><thead><tr><th colspan=2 class=text>Share<th>Self<th>Total<th>Calls<th>Average<th>Max<th class=text>Function</thead>\n",
 	      page->out);

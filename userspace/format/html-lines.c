@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* A function's source, with each line's time beside it. */
 #include "format/html.h"
+#include "format/rank.h"
 
 #define COLUMNS 8
 #define NR_HOTTEST 5
@@ -244,32 +245,17 @@ void html_lines(struct html *page)
 	fputs("</table></div>\n", page->out);
 }
 
-static int by_time(const void *a, const void *b)
-{
-	const struct profile_line *x = *(const struct profile_line *const *)a;
-	const struct profile_line *y = *(const struct profile_line *const *)b;
-	u64 x_ns = profile_outer_ns(&x->times);
-	u64 y_ns = profile_outer_ns(&y->times);
-
-	return compare(y_ns, x_ns) ?: compare(x, y);
-}
-
 void html_hottest(struct html *page)
 {
 	const struct profile_function *function = page->function;
-	__autofree const struct profile_line **hot = NULL;
 	double top = top_share(function);
-	u32 nr = 0;
+	u32 nr;
+	__autofree const struct profile_line **hot =
+		rank_lines(function, LEAST_HOT_SHARE, &nr);
 
-	for (u32 id = 0; id < function->nr_lines; id++)
-		if (has_time(&function->lines[id]) &&
-		    profile_share(function, &function->lines[id]) >=
-			    LEAST_HOT_SHARE)
-			*array_add(hot, nr) = &function->lines[id];
 	/* A short function is its own summary. */
 	if (!nr || function->nr_lines <= 2 * NR_HOTTEST)
 		return;
-	qsort(hot, nr, sizeof(*hot), by_time);
 
 	fprintf(page->out,
 		"<h3>Hottest lines</h3>\n<div class=scroll><table class=\"lines top\">%s",
@@ -277,8 +263,7 @@ void html_hottest(struct html *page)
 	for (u32 i = 0; i < nr && i < NR_HOTTEST; i++) {
 		struct profile_line line = *hot[i];
 
-		if (line.source)
-			line.source += strspn(line.source, " \t");
+		line.source = unindented(line.source);
 		fprintf(page->out, "<tr%s><th>", i ? "" : " class=hottest");
 		html_line_link(page, line.id);
 		write_numbers(page, &line, top);

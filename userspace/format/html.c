@@ -10,12 +10,6 @@
 EMBED(html_style, "format/html.css");
 EMBED(html_script, "format/html.js");
 
-static bool shows_tree(const struct profile *profile)
-{
-	return profile_from_hooks(profile) ? profile->nr_tree :
-					     profile_has_nesting(profile);
-}
-
 static void write_head(struct html *page)
 {
 	const struct profile *profile = page->profile;
@@ -46,7 +40,7 @@ static void write_navigation(struct html *page)
 		fputs("<a href=#f0-graph>Control flow</a>", page->out);
 	if (only && only->nr_slowest)
 		fputs("<a href=#f0-slowest>Slowest calls</a>", page->out);
-	if (shows_tree(profile))
+	if (profile_has_call_tree(profile))
 		fputs("<a href=#tree>Call tree</a>", page->out);
 	fputs("<button id=theme hidden>Light or dark</button></nav>\n",
 	      page->out);
@@ -121,9 +115,7 @@ static void write_drill(struct html *page)
 		html_line_link(page, id);
 		html_tag(page, "span class=note", "%s",
 			 show_share(profile_share(page->function, line)).text);
-		if (line->source)
-			html_source(page,
-				    line->source + strspn(line->source, " \t"));
+		html_source(page, unindented(line->source));
 	}
 	fputs("</ol>", page->out);
 	html_tag(page, "p class=note", "%s", profile->drill_end ?: "");
@@ -249,7 +241,7 @@ int format_html(const struct profile *profile,
 		else
 			write_function(&page);
 	}
-	if (shows_tree(profile))
+	if (profile_has_call_tree(profile))
 		html_tree(&page);
 	fprintf(out, "</main>\n<script>\n%s</script>\n</html>\n", html_script);
 	return 0;

@@ -85,6 +85,11 @@ struct shown show_row(const struct profile_function *function, u32 id)
 	return line->outside ? show("rest") : show("#%u", id);
 }
 
+char *unindented(const char *source)
+{
+	return source ? (char *)source + strspn(source, " \t") : NULL;
+}
+
 char *line_name(const struct profile_function *function, u32 id)
 {
 	const struct profile_line *line = &function->lines[id];

@@ -2,6 +2,7 @@
 /* The text report's views of whole calls: by function, by path and in time. */
 
 #include "format/page.h"
+#include "format/rank.h"
 
 /* Deeper levels are numbered, to leave room for the name. */
 #define MAX_INDENT_LEVELS 16
@@ -42,14 +43,6 @@ static int count_columns(u64 most)
 	return max(strlen(show_count(most).text), strlen("calls"));
 }
 
-static int most_self_first(const void *pa, const void *pb)
-{
-	const struct profile_function *a = *(void *const *)pa;
-	const struct profile_function *b = *(void *const *)pb;
-
-	return compare(b->self_ns, a->self_ns) ?: compare(a, b);
-}
-
 static void add_function(struct page *page, const struct profile_function *fn,
 			 double self_ns)
 {
@@ -71,16 +64,14 @@ void text_functions(struct page *page, const struct profile *profile)
 {
 	u32 nr = profile->nr_functions, hidden = 0;
 	__autofree const struct profile_function **order =
-		xcalloc(nr, sizeof(*order));
+		rank_functions(profile);
 	double self_ns = 0;
 	u64 most = 0;
 
 	for (u32 i = 0; i < nr; i++) {
-		order[i] = &profile->functions[i];
 		most = max(most, order[i]->calls);
 		self_ns += order[i]->self_ns;
 	}
-	qsort(order, nr, sizeof(*order), most_self_first);
 
 	page_heading(page, 0, "Functions, by self time");
 	page_add(page, "  %*s %8s %8s %6s %8s %8s  function",

@@ -21,11 +21,6 @@ struct table {
 	u32 hottest;
 };
 
-static const char *unindented(const char *source)
-{
-	return source + strspn(source, " \t");
-}
-
 /* Indentation is narrowed, since there are few columns to spare. */
 static int indent_of(const char *source)
 {

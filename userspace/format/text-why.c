@@ -2,6 +2,7 @@
 /* The text report's reasons: waits, distributions and single calls. */
 
 #include "format/page.h"
+#include "format/rank.h"
 
 #define NOTABLE_SHARE 0.02
 #define MAX_NOTABLE 5
@@ -12,32 +13,19 @@
 #define BUCKETS_PER_DOUBLING 4
 #define BAR_COLUMNS 50
 
-static int hottest_first(const void *pa, const void *pb, void *function)
+/* The lines that deserve a closer look, hottest first. */
+static const struct profile_line **
+notable_lines(struct page *page, const struct profile_function *fn, u32 *nr)
 {
-	const struct profile_function *fn = function;
-	u32 a = *(const u32 *)pa, b = *(const u32 *)pb;
-
-	return compare(profile_outer_ns(&fn->lines[b].times),
-		       profile_outer_ns(&fn->lines[a].times)) ?:
-		       compare(a, b);
-}
-
-/* The ids of the lines that deserve a closer look, hottest first. */
-static u32 *notable_lines(struct page *page, const struct profile_function *fn,
-			  u32 *nr)
-{
-	u32 *ids = xcalloc(fn->nr_lines, sizeof(*ids));
 	bool all = page->options->all;
+	const struct profile_line **lines =
+		rank_lines(fn, all ? 0 : NOTABLE_SHARE, nr);
 
-	*nr = 0;
-	for (u32 i = 0; fn->nr_lines > 1 && i < fn->nr_lines; i++)
-		if (fn->lines[i].times.total_ns &&
-		    (all || profile_share(fn, &fn->lines[i]) >= NOTABLE_SHARE))
-			ids[(*nr)++] = i;
-	qsort_r(ids, *nr, sizeof(*ids), hottest_first, (void *)fn);
+	if (fn->nr_lines == 1)
+		*nr = 0;
 	if (!all)
 		*nr = min(*nr, (u32)MAX_NOTABLE);
-	return ids;
+	return lines;
 }
 
 static void add_waits(struct page *page, const char *row, double share,
@@ -63,10 +51,11 @@ static void add_waits(struct page *page, const char *row, double share,
 void text_waits(struct page *page, const struct profile_function *fn)
 {
 	u32 nr, has = fn->times.has;
-	__autofree u32 *ids = notable_lines(page, fn, &nr);
+	__autofree const struct profile_line **lines =
+		notable_lines(page, fn, &nr);
 
 	for (u32 i = 0; i < nr; i++)
-		has |= fn->lines[ids[i]].times.has;
+		has |= lines[i]->times.has;
 	if (!(has & (HAS_WAITS | HAS_PERCENTILES)))
 		return;
 	page_heading(page, 2, "Work or wait");
@@ -75,9 +64,9 @@ void text_waits(struct page *page, const struct profile_function *fn)
 		 "run queue", "p50", "p99");
 	page_line(page, STYLE_DIM);
 	for (u32 i = 0; i < nr; i++) {
-		const struct profile_line *line = &fn->lines[ids[i]];
+		const struct profile_line *line = lines[i];
 
-		add_waits(page, show_row(fn, ids[i]).text,
+		add_waits(page, show_row(fn, line->id).text,
 			  profile_share(fn, line), &line->times);
 		text_describe(page, line);
 		page_line(page, STYLE_PLAIN);
@@ -125,7 +114,8 @@ static void draw_histogram(struct page *page, const u64 *histogram)
 void text_histograms(struct page *page, const struct profile_function *fn)
 {
 	u32 nr;
-	__autofree u32 *ids = notable_lines(page, fn, &nr);
+	__autofree const struct profile_line **lines =
+		notable_lines(page, fn, &nr);
 
 	if (!page->options->histograms)
 		return;
@@ -134,13 +124,14 @@ void text_histograms(struct page *page, const struct profile_function *fn)
 		draw_histogram(page, fn->times.histogram);
 	}
 	for (u32 i = 0; i < nr; i++) {
-		const struct profile_line *line = &fn->lines[ids[i]];
+		const struct profile_line *line = lines[i];
 
 		if (!line->times.histogram)
 			continue;
 		putc('\n', page->out);
 		page_add(page, "  Histogram of %s%s  ",
-			 line->line ? "line " : "", show_row(fn, ids[i]).text);
+			 line->line ? "line " : "",
+			 show_row(fn, line->id).text);
 		text_describe(page, line);
 		page_line(page, STYLE_BOLD);
 		draw_histogram(page, line->times.histogram);
@@ -157,24 +148,13 @@ static void add_task(struct page *page, const struct profile_task *task)
 		page_add(page, " on %s", task->host);
 }
 
-static int longest_first(const void *pa, const void *pb)
-{
-	const struct profile_slow_line *a = pa, *b = pb;
-
-	return compare(b->total_ns, a->total_ns) ?: compare(a->id, b->id);
-}
-
 static void print_slow_lines(struct page *page,
 			     const struct profile_function *fn,
 			     const struct profile_slow_call *call)
 {
 	u32 nr = call->nr_lines;
-	__autofree struct profile_slow_line *lines =
-		xcalloc(nr, sizeof(*lines));
+	__autofree struct profile_slow_line *lines = rank_slow_lines(call);
 
-	for (u32 i = 0; i < nr; i++)
-		lines[i] = call->lines[i];
-	qsort(lines, nr, sizeof(*lines), longest_first);
 	if (!page->options->all)
 		nr = min(nr, (u32)MAX_SLOW_LINES);
 	for (u32 i = 0; i < nr && lines[i].total_ns; i++)

@@ -273,7 +273,7 @@ int format_text(const struct profile *profile,
 		else
 			print_function(&page, &profile->functions[i]);
 	}
-	if (hooks ? profile->nr_tree : profile_has_nesting(profile))
+	if (profile_has_call_tree(profile))
 		text_tree(&page, profile);
 	if (profile->nr_trace)
 		text_trace(&page, profile);

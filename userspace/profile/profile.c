@@ -156,8 +156,10 @@ bool profile_from_hooks(const struct profile *profile)
 	return profile->nr_tree;
 }
 
-bool profile_has_nesting(const struct profile *profile)
+bool profile_has_call_tree(const struct profile *profile)
 {
+	if (profile_from_hooks(profile))
+		return profile->nr_tree;
 	for (u32 i = 0; i < profile->nr_tree; i++)
 		if (profile->tree[i].depth > 1)
 			return true;

@@ -332,8 +332,8 @@ bool profile_is_noise(const struct profile_function *function,
 
 /* Whether it is a profile of whole calls, from compiler hooks. */
 bool profile_from_hooks(const struct profile *profile);
-/* Whether any measured function called another. */
-bool profile_has_nesting(const struct profile *profile);
+/* Whether the tree is worth showing: with probes, if a target called another. */
+bool profile_has_call_tree(const struct profile *profile);
 
 /* Reads and checks a saved profile; "-" is standard input. NULL on failure. */
 struct profile *profile_read(const char *path);
