@@ -125,6 +125,17 @@ def test_callgrind():
     ktap.eq(costs["text of 12"], 4000, "the cost beside line 12")
 
 
+def test_a_call_tree_has_its_functions_lines():
+    work, profile = ktap.scratch(), profiles.with_tree()
+    (work / "app.c").write_text("".join(f"text of {n}\n" for n in range(1, 9)))
+    for line, function in enumerate(profile["functions"], 2):
+        function["line"] = line
+    costs, _ = annotate(profile, f"--include={work}")
+    ktap.eq([costs[f"text of {n}"] for n in range(2, 6)],
+            [function["self_ns"] for function in profile["functions"]])
+    ktap.eq(pprof(profile, "-lines")["copy app.c:5"], (550 * US, 550 * US))
+
+
 def flames(profile, *options):
     svg = ktap.run("perl", FLAMEGRAPH, "--minwidth=0", "--countname=ns",
                    saved_as("folded", profile, *options)).stdout

@@ -45,18 +45,16 @@ static void print_call(struct callgrind *c, const struct frame *caller,
 	print_place(c, caller, false);
 	print_place(c, callee, true);
 	/* After "calls=0", readers take the cost for the caller's own. */
-	fprintf(c->out, "calls=%llu 0\n0 %llu\n", callee->count ?: 1,
-		callee->total_ns);
+	fprintf(c->out, "calls=%llu %u\n%u %llu\n", callee->count ?: 1,
+		callee->line_number, caller->line_number, callee->total_ns);
 }
 
 static void print_frame(struct callgrind *c, const struct frame *frames, u32 i)
 {
 	struct frame frame = frames[i];
 	__autofree char *label = NULL;
-	u32 number = frame.function ? frame.function->line : 0;
+	u32 number = frame.line_number;
 
-	if (frame.line)
-		number = frame.line->line;
 	/* A row that has no line can only be shown as a function. */
 	if (frame.line && !number)
 		frame.name = label = frame_label(&frame);

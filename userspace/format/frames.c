@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
 #include "format/frames.h"
+#include "util/intern.h"
 
 struct frames {
 	struct frame *items;
@@ -16,6 +17,7 @@ static void add_function(struct frames *frames,
 		.object = fn->object ?: "",
 		.file = fn->file ?: "",
 		.function = fn,
+		.line_number = fn->line,
 		.parent = PROFILE_NONE,
 		.depth = 1,
 		.count = fn->calls,
@@ -27,6 +29,7 @@ static void add_function(struct frames *frames,
 	frame.depth = 2;
 	for (u32 i = 0; i < fn->nr_lines; i++) {
 		frame.line = &fn->lines[i];
+		frame.line_number = frame.line->line;
 		frame.count = frame.line->hits;
 		frame.self_ns = profile_outer_ns(&frame.line->times);
 		if (!frame.count && !frame.self_ns)
@@ -73,17 +76,42 @@ static void add_tree(struct frames *frames, const struct profile *profile,
 	}
 }
 
+/* A node names its function, and only the function has a line. */
+static void add_line_numbers(struct frames *frames,
+			     const struct profile *profile)
+{
+	__autofree u32 *lines =
+		xcalloc(profile->nr_functions + frames->nr, sizeof(*lines));
+	struct intern keys = {};
+
+	for (u32 i = 0; i < profile->nr_functions; i++) {
+		const struct profile_function *fn = &profile->functions[i];
+
+		lines[intern(&keys, "%s\n%s", fn->name, fn->file ?: "")] =
+			fn->line;
+	}
+	for (u32 i = 0; i < frames->nr; i++) {
+		struct frame *frame = &frames->items[i];
+
+		frame->line_number =
+			lines[intern(&keys, "%s\n%s", frame->name, frame->file)];
+	}
+	intern_release(&keys);
+}
+
 struct frame *frames_of(const struct profile *profile,
 			const struct format_options *options, u32 *nr)
 {
 	bool hooks = profile_from_hooks(profile);
 	struct frames frames = {};
 
-	if (hooks && profile->nr_tree)
+	if (hooks && profile->nr_tree) {
 		add_tree(&frames, profile, options);
-	else
+		add_line_numbers(&frames, profile);
+	} else {
 		for (u32 i = 0; i < profile->nr_functions; i++)
 			add_function(&frames, &profile->functions[i], hooks);
+	}
 
 	for (u32 i = frames.nr; i--;) {
 		struct frame *frame = &frames.items[i], *parent;

@@ -17,6 +17,7 @@ struct frame {
 	const char *file; /* never NULL */
 	const struct profile_function *function; /* NULL in a call tree */
 	const struct profile_line *line; /* or NULL */
+	u32 line_number; /* the row's, or where the function starts; or 0 */
 	u32 parent; /* or PROFILE_NONE */
 	u32 depth; /* from 1 */
 	u32 pid;

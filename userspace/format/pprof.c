@@ -109,9 +109,7 @@ static u32 location_id(struct pprof *p, const struct frame *frame)
 	line.function_id =
 		function_id(p, is_source_line(frame) ? frame->name : label,
 			    frame->file);
-	if (frame->function)
-		line.line = frame->line ? frame->line->line :
-					  frame->function->line;
+	line.line = frame->line_number;
 	id = 1 + intern(&p->locations, "%u %lu %ld", mapping, line.function_id,
 			line.line);
 	if (id <= p->message.n_locations)
