@@ -250,6 +250,25 @@ def test_the_table_tells_of_calls_that_did_not_return():
     ktap.eq(page.each("#functions .note"), ["a.c", "2 unwound", "1 in flight"])
 
 
+def test_the_table_is_thinned_and_has_short_paths():
+    functions = [{"name": name, "file": file, "calls": 1, "total_ns": ns,
+                  "self_ns": ns // 2} for name, file, ns in [
+                      ("sort", "/usr/lib/../include/algo.h", 9 * MS),
+                      ("parse", "src/parse.c", 2 * MS), ("tiny", "a.c", 10)]]
+    page = show(*functions, keys={"collector": "hooks"},
+                flags=["--min-time=1ms"])
+    ktap.eq(page.each("#functions td .note"), ["algo.h", "src/parse.c"])
+    ktap.contains(page.each("#functions p")[0], "1 shorter")
+
+
+def test_missing_source_text_is_explained():
+    function = small_function()
+    ktap.eq(show(function).each("p.note"), [])
+    for line in function["lines"]:
+        del line["source"]
+    ktap.contains(show(function).each("p.note")[0], "-s DIR")
+
+
 def test_a_huge_tree_says_what_it_left_out():
     leaves = [node(f"f{n}", n) for n in range(1, 6000)]
     profile = {"version": 1, "functions": [],

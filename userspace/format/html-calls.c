@@ -100,8 +100,12 @@ void html_oldest(struct html *page)
 static void write_origin(struct html *page, const char *file,
 			 const char *object)
 {
-	if (file || object)
-		html_tag(page, "span class=note", "%s", file ?: object);
+	const char *path = file ?: object;
+
+	/* A system header's path can be longer than all the rest of a row. */
+	if (path)
+		html_tag(page, "span class=note", "%s",
+			 *path == '/' ? basename(path) : path);
 }
 
 static void write_count(struct html *page, u64 count, const char *what)
@@ -147,7 +151,7 @@ void html_function_table(struct html *page, bool linked)
 	u32 nr = page->profile->nr_functions;
 	__autofree const struct profile_function **sorted =
 		rank_functions(page->profile);
-	u32 shown = min(nr, MAX_ROWS);
+	u32 shown = 0;
 	u64 all_ns = 0;
 
 	for (u32 i = 0; i < nr; i++)
@@ -155,9 +159,14 @@ void html_function_table(struct html *page, bool linked)
 
 	fputs("<section id=functions><h2>Functions</h2>\n<div class=scroll><table><thead><tr><th colspan=2 class=text>Share<th>Self<th>Total<th>Calls<th>Average<th>Max<th class=text>Function</thead>\n",
 	      page->out);
-	for (u32 i = 0; i < shown; i++)
+	for (u32 i = 0; i < nr && shown < MAX_ROWS; i++) {
+		if (!format_shows(page->options, 0,
+				  profile_outer_ns(&sorted[i]->times)))
+			continue;
 		write_function(page, sorted[i], sorted[0]->self_ns, all_ns,
 			       linked);
+		shown++;
+	}
 	fputs("</table></div>\n", page->out);
 	write_left_out(page, nr - shown, "functions");
 	fputs("</section>\n", page->out);

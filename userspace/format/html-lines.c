@@ -243,6 +243,10 @@ void html_lines(struct html *page)
 		fputs("<tbody>", page->out);
 	}
 	fputs("</table></div>\n", page->out);
+	if (function->file && !function->nodebug &&
+	    !profile_has_source(function))
+		html_tag(page, "p class=note",
+			 "These are the callees; -s DIR adds the source text.");
 }
 
 void html_hottest(struct html *page)

@@ -237,12 +237,11 @@ static void print_row(struct table *t, const struct profile_line *line)
 static void print_notes(struct table *t)
 {
 	const struct profile_function *fn = t->fn;
-	bool noise = false, source = false, numbered = false;
+	bool noise = false, numbered = false;
 	u32 hidden = 0;
 
 	for (u32 i = 0; i < fn->nr_lines; i++) {
 		noise |= profile_is_noise(fn, &fn->lines[i]);
-		source |= !!fn->lines[i].source;
 		numbered |= !!fn->lines[i].line;
 		hidden += !is_shown(t, &fn->lines[i]);
 	}
@@ -253,7 +252,7 @@ static void print_notes(struct table *t)
 		page_join(t->page, " ",
 			  "--all adds %u %s%s off the paths taken.", hidden,
 			  numbered ? "line" : "row", plural(hidden));
-	if (numbered && !source)
+	if (numbered && !profile_has_source(fn))
 		page_join(t->page, " ", "-s DIR adds the source text.");
 	if (fn->nodebug)
 		page_join(

@@ -13,26 +13,20 @@ struct match {
 	bool *taken; /* for each line of B */
 };
 
-static bool has_source(const struct profile_function *fn)
-{
-	for (u32 i = 0; i < fn->nr_lines; i++)
-		if (fn->lines[i].source)
-			return true;
-	return false;
-}
-
 static bool same_build(const struct profile_function *a,
 		       const struct profile_function *b)
 {
 	return same_text(a->build_id, b->build_id) &&
-	       (a->build_id || !has_source(a) || !has_source(b));
+	       (a->build_id || !profile_has_source(a) ||
+		!profile_has_source(b));
 }
 
 bool diff_can_match(const struct profile_function *a,
 		    const struct profile_function *b)
 {
-	return same_build(a, b) || (has_source(a) && has_source(b)) ||
-	       a->nodebug || a->nr_lines < 2;
+	return same_build(a, b) ||
+	       (profile_has_source(a) && profile_has_source(b)) || a->nodebug ||
+	       a->nr_lines < 2;
 }
 
 static u32 text_key(struct intern *keys, const char *source)
@@ -136,7 +130,7 @@ u32 *diff_match_lines(const struct profile_function *a,
 		      const struct profile_function *b)
 {
 	const struct profile_function *sides[2] = { a, b };
-	bool by_text = has_source(a) && has_source(b);
+	bool by_text = profile_has_source(a) && profile_has_source(b);
 	struct match m = { .nr = { a->nr_lines, b->nr_lines } };
 	struct intern keys = {};
 

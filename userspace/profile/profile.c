@@ -111,6 +111,14 @@ void profile_set_source(struct profile_function *fn, const char *text)
 	}
 }
 
+bool profile_has_source(const struct profile_function *function)
+{
+	for (u32 i = 0; i < function->nr_lines; i++)
+		if (function->lines[i].source)
+			return true;
+	return false;
+}
+
 double profile_share(const struct profile_function *function,
 		     const struct profile_line *line)
 {

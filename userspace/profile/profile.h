@@ -291,6 +291,7 @@ void profile_histogram_add(struct profile_times *times, u32 bucket, u64 count);
 
 /* Fills in the source of @function's lines, and its context, from a file. */
 void profile_set_source(struct profile_function *function, const char *text);
+bool profile_has_source(const struct profile_function *function);
 
 /* @a + @b, stopping at the largest number that a profile holds. */
 static inline u64 profile_sum(u64 a, u64 b)
