@@ -35,6 +35,7 @@ _linetimes_targets()
 		compopt -o nospace
 		_filedir
 	elif [[ $cur ]]; then
+		cur=${cur/#\~\//$HOME/}
 		_linetimes_offer < <("$tool" complete targets "$cur" 2>/dev/null)
 		__ltrim_colon_completions "$cur"
 		for i in "${!COMPREPLY[@]}"; do
@@ -46,7 +47,9 @@ _linetimes_targets()
 _linetimes_value()
 {
 	case $1 in
-	--format) _linetimes_offer < <("$tool" complete formats) ;;
+	--format) # Not every command has them all.
+		_linetimes_offer < <("$tool" complete formats |
+			grep -Fxf <(tr -cs '[:lower:]' '\n' <<<"$help")) ;;
 	*)	case $2 in
 		TARGET*) _linetimes_targets ;;
 		FILE* | OUT*) _filedir ;;
@@ -60,7 +63,8 @@ _linetimes_value()
 _linetimes()
 {
 	# shellcheck disable=SC2034 # _init_completion sets them all
-	local cur prev words cword split tool=$1 help value i
+	local cur prev words cword split help value i
+	local tool=${1/#\~\//$HOME/}
 
 	_init_completion -s -n : || return
 	if ((cword == 1)); then
