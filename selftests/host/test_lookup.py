@@ -191,6 +191,23 @@ def test_debug_file_of_another_build():
     contains(message, build_id(program(salt=2)))
 
 
+def test_file_that_no_target_uses():
+    other = ktap.scratch() / "other.ko"
+    other.write_bytes(re.sub(rb"name=my.mod", b"name=second",
+                             module(salt=2).read_bytes()))
+    both = "-k", module(), "-k", other
+    contains(refusal(*both, "my_mod:first_host"),
+             f"-k {other} is the file of module second")
+    eq(values(plan(*both, "my_mod:first_host", "second:third_host"),
+              "function", "object"), ["my_mod", "second"])
+    contains(refusal("-k", other, f"{program()}:plain"), "module second")
+    contains(refusal("-k", program(salt=2), f"{program()}:plain"),
+             build_id(program(salt=2)))
+    stripped, debug = split(program())
+    has_line(plan("-k", debug, f"{stripped}:plain"), "plain")
+    has_line(plan("-k", program(), "plain"), "plain")
+
+
 def test_unknown_compression():
     path = ktap.scratch() / "my-mod.ko"
     run("objcopy", "--compress-debug-sections", module(), path)

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-#include <dwarf.h>
-
 #include "calls/namer.h"
 #include "object/catalog.h"
 #include "object/names.h"
@@ -51,14 +49,11 @@ void namer_close(struct namer *namer)
 static void describe_from_dwarf(Dwarf_Die *die,
 				struct profile_function *function)
 {
-	const char *file = function_file_of_die(die), *dir;
-	Dwarf_Attribute attr;
-	Dwarf_Die unit;
+	const char *file = function_file_of_die(die);
+	const char *dir = function_dir_of_die(die);
 	int line;
 
 	function->name = function_name_of_die(die);
-	dir = dwarf_formstring(dwarf_attr(dwarf_diecu(die, &unit, NULL, NULL),
-					  DW_AT_comp_dir, &attr));
 	if (file)
 		function->file = xstrdup(function_short_file(file, dir));
 	if (!dwarf_decl_line(die, &line) && line > 0)

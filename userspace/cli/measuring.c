@@ -89,6 +89,10 @@ static int get_plan(struct plan_text *plan, const struct targets *targets)
 	if (!planner)
 		return -1;
 	ret = plan_text_make(plan, planner, targets->items, targets->nr);
+	if (!ret && planner_check_files(planner)) {
+		plan_text_release(plan);
+		ret = -1;
+	}
 	planner_destroy(planner);
 	return ret;
 }

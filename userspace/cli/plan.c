@@ -20,7 +20,8 @@ static int print_plan(const struct targets *targets)
 				 planning.debug_files.nr, pid, false);
 	if (!planner)
 		return -1;
-	ret = plan_text_make(&plan, planner, targets->items, targets->nr);
+	ret = plan_text_make(&plan, planner, targets->items, targets->nr) ?:
+		      planner_check_files(planner);
 	if (!ret)
 		fwrite(plan.text, 1, plan.len, stdout);
 	plan_text_release(&plan);

@@ -26,6 +26,11 @@ int planner_write(struct planner *planner, const char *target,
 		target);
 }
 
+int planner_check_files(struct planner *planner)
+{
+	return 0;
+}
+
 int planner_list(struct planner *planner, const char *prefix, FILE *out)
 {
 	return 0;
