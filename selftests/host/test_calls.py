@@ -216,6 +216,14 @@ def test_cxx_names():
                  "shapes::Box::shrink": 1, "shapes::twice<int>": 1})
 
 
+def test_lambda_has_a_file_and_a_line():
+    for how in "gcc -O0", "clang -O2":
+        functions = calls(build("throws.cc", how), "lambda").functions
+        inner, = (entry for name, entry in functions.items() if "operator" in name)
+        eq((inner.get("file"), inner.get("line")),
+           (functions["lambda"]["file"], functions["lambda"]["line"] + 2), how)
+
+
 def test_xl_hooks():
     for how in "gcc -O0", "clang -O2", "gcc -O2 -static-libstdc++":
         profile = calls(build("xl.cc", how, LINKED))

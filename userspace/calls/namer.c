@@ -46,17 +46,26 @@ void namer_close(struct namer *namer)
 	free(namer);
 }
 
-static void describe_from_dwarf(Dwarf_Die *die,
+static void describe_from_dwarf(Dwarf_Die *die, u64 address,
 				struct profile_function *function)
 {
 	const char *file = function_file_of_die(die);
 	const char *dir = function_dir_of_die(die);
-	int line;
+	Dwarf_Die unit;
+	int line = 0;
 
+	dwarf_decl_line(die, &line);
+	/* gcc does not say where a lambda is declared. */
+	if (!file && dwarf_diecu(die, &unit, NULL, NULL)) {
+		Dwarf_Line *first = dwarf_getsrc_die(&unit, address);
+
+		file = dwarf_linesrc(first, NULL, NULL);
+		dwarf_lineno(first, &line);
+	}
 	function->name = function_name_of_die(die);
 	if (file)
 		function->file = xstrdup(function_short_file(file, dir));
-	if (!dwarf_decl_line(die, &line) && line > 0)
+	if (line > 0)
 		function->line = line;
 }
 
@@ -68,7 +77,7 @@ char *namer_describe(struct namer *namer, u64 address,
 	Dwarf_Die die;
 
 	if (object_function_at(namer->object, address, &die))
-		describe_from_dwarf(&die, function);
+		describe_from_dwarf(&die, address, function);
 	/* gcc's DWARF leaves out the mangled names of static functions. */
 	if (symbol && (signature || !function->name)) {
 		free(function->name);

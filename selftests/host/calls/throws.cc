@@ -38,6 +38,11 @@ static void names()
 	sink = shapes::twice(3);
 }
 
+static void lambda()
+{
+	[](int value) { sink = value; }(1);
+}
+
 static NOINLINE void after()
 {
 	volatile char room[2000];
@@ -123,6 +128,7 @@ extern "C" void run()
 int main(int argc, char **argv)
 {
 	SCENE(names);
+	SCENE(lambda);
 	SCENE(throws);
 	SCENE(inlined_throws);
 	SCENE(load_fails);
