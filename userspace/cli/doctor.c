@@ -335,15 +335,13 @@ static void check_signature(struct doctor *doctor)
 static void check_debug_files(struct doctor *doctor)
 {
 	struct planner *planner = planner_create(NULL, 0, 0, true);
-	__autofree char *path =
-		planner ? planner_debug_file(planner, "kernel") : NULL;
+	__autofree char *path = planner_debug_file(planner, "kernel");
 
 	if (path)
 		say(doctor, GOOD, "%s", path);
 	else
 		say(doctor, LIMITED, "%s", error_message());
-	if (planner)
-		planner_destroy(planner);
+	planner_destroy(planner);
 }
 
 static void check_probes(struct doctor *doctor)

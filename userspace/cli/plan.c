@@ -18,8 +18,6 @@ static int print_plan(const struct targets *targets)
 
 	planner = planner_create(planning.debug_files.items,
 				 planning.debug_files.nr, pid, false);
-	if (!planner)
-		return -1;
 	ret = plan_text_make(&plan, planner, targets->items, targets->nr) ?:
 		      planner_check_files(planner);
 	if (!ret)

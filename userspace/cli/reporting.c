@@ -14,8 +14,6 @@ static int parse_format(const char *text, void *to)
 	__autofree char *name = trimmed(text);
 	const struct format **format = to;
 
-	for (char *c = name; *c; c++)
-		*c = tolower((unsigned char)*c);
 	*format = format_find(name);
 	return *format ? 0 : -1;
 }
