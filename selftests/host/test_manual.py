@@ -86,6 +86,7 @@ def test_completes_commands_options_and_formats():
     ktap.eq(complete("stop --"), ["--help"])
     ktap.eq(complete("report --format=ht"), ["html"])
     ktap.eq(complete("report --format js"), ["json"])
+    ktap.eq(complete("diff --format="), ["json", "text"])
     ktap.eq(complete("record -d "), [])
 
 
