@@ -38,6 +38,15 @@ static Elf *begin_zstd(struct image *image)
 	return left ? NULL : elf_memory(out.dst, out.pos);
 }
 
+static bool is_kernel(int fd, const Elf64_Ehdr *ehdr)
+{
+	Elf64_Phdr first;
+
+	return pread(fd, &first, sizeof(first), ehdr->e_phoff) ==
+		       sizeof(first) &&
+	       (s64)first.p_vaddr < 0;
+}
+
 static Elf *begin_elf(struct image *image)
 {
 	union {
@@ -50,10 +59,13 @@ static Elf *begin_elf(struct image *image)
 		return NULL;
 	if (head.magic == ZSTD_MAGICNUMBER)
 		return begin_zstd(image);
-	/* Only a module needs a writable mapping, which counts as memory. */
 	image->read_only = !memcmp(&head, ELFMAG, SELFMAG) &&
 			   head.ehdr.e_type != ET_REL;
-	if (image->read_only)
+	/*
+	 * A writable mapping counts as memory. But a module is relocated, and
+	 * uprobes puts its breakpoints into a read-only mapping of a program.
+	 */
+	if (image->read_only && is_kernel(image->fd, &head.ehdr))
 		return elf_begin(image->fd, ELF_C_READ_MMAP, NULL);
 	return dwelf_elf_begin(image->fd);
 }

@@ -28,7 +28,7 @@ struct image {
 
 	Elf *elf; /* NULL in the running kernel */
 	int fd;
-	bool read_only; /* @elf is a mapping that is never written to */
+	bool read_only; /* @elf is a mapping, with no section relocated */
 	void *unpacked; /* what @elf reads, if the file is packed with zstd */
 	struct kcore *kcore; /* of the running kernel */
 
