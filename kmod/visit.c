@@ -86,15 +86,36 @@ static nokprobe_inline bool enter_part(struct visit *v)
 	return true;
 }
 
-static nokprobe_inline void enter_function(struct visit *v)
+/* The site starts a call where one of the same function is still open. */
+static nokprobe_inline void end_earlier(struct visit *v)
+{
+	end(v, v->site->before_ticks);
+	v->now = lt_clock();
+}
+
+/*
+ * Only a tail jump brings a program's new call into a frame that is in use. One
+ * return is to come there, so each function keeps only its latest call.
+ */
+static nokprobe_inline void clear_frame(struct visit *v)
 {
 	const struct lt_call *top = __this_cpu_read(lt_cpu.top);
 
+	if (!top || !top->rare.tailed) {
+		lt_chain_unwind_user(v->frame + 1);
+		return;
+	}
+	v->call = lt_chain_find(v->site->fn, v->frame, v->now);
+	if (v->call)
+		end_earlier(v);
+}
+
+static nokprobe_inline void enter_function(struct visit *v)
+{
 	if (v->site->does & LT_DOES_PART && enter_part(v))
 		return;
-	/* Only a tail jump brings a new call into a frame that is in use. */
-	if (v->site->fn->user && top && !top->rare.tailed)
-		lt_chain_unwind_user(v->frame + 1);
+	if (v->site->fn->user)
+		clear_frame(v);
 	begin(v);
 }
 
@@ -114,10 +135,8 @@ static nokprobe_inline void arrive(struct visit *v)
 		}
 		v->call = lt_chain_find(site->fn, v->frame, v->now);
 	}
-	if (v->call && site->does & LT_DOES_ENTER) {
-		end(v, site->before_ticks);
-		v->now = lt_clock();
-	}
+	if (v->call && site->does & LT_DOES_ENTER)
+		end_earlier(v);
 	if (v->call)
 		pass(v);
 	else if (site->does & LT_DOES_START)
