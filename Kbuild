@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 
-# What a probe runs through is built without ftrace's hooks.
+# What a probe runs through is built without ftrace's hooks. x86 keeps them,
+# because the ruler needs one.
 lt-probe-path := call chain filter log pool probe sched slow tally uprobe visit
 lt-rest := arm clock cost denylist device fields files function guard helper kprobe \
 	main plan report ruler session snapshot symbol x86

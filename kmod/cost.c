@@ -11,7 +11,6 @@
  *	after(K) = time(K, R) and before(K) = time(R, K) - time(R, R).
  */
 
-#include <linux/sort.h>
 #include <linux/uaccess.h>
 
 #include "cost.h"
@@ -26,7 +25,7 @@ static u16 kind_of(const struct lt_site *site)
 	u16 insn = site->insn << LT_KIND_INSN_SHIFT;
 	u8 first = 0;
 
-	if (site->insn != LT_INSN_OTHER)
+	if (site->insn != LT_INSN_STEPPED)
 		insn |= LT_KIND_EMULATED;
 	if (site->fn->user)
 		return LT_KIND_UPROBE | insn;
@@ -40,8 +39,7 @@ static u16 kind_of(const struct lt_site *site)
 		       (lt_arch_is_jump(first) ? LT_KIND_JUMP : LT_KIND_OFF);
 	if (kp->post_handler)
 		kind |= LT_KIND_POST;
-	/* kprobes emulates only what changes the flow. */
-	if (site->insn != LT_INSN_OTHER && site->insn < LT_INSN_PUSH)
+	if (insn)
 		return kind | insn;
 	return kind | (kp->ainsn.boostable ? LT_KIND_BOOSTED : 0);
 }

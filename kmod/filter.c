@@ -49,6 +49,7 @@ int lt_filter_init(struct lt_filter *filter,
 {
 	struct lt_control_filter *own = &filter->asked;
 	unsigned int i;
+	int err;
 
 	if (asked->nr_pids > LT_MAX_PIDS || asked->nr_comms > LT_MAX_COMMS)
 		return lt_fail(message, -EINVAL,
@@ -73,9 +74,10 @@ int lt_filter_init(struct lt_filter *filter,
 			       cpumask_pr_args(cpu_present_mask));
 	if (own->own)
 		filter->ancestor = get_task_pid(current, PIDTYPE_TGID);
-	return find_pids(filter, message) ?:
-		       own->cgroup[0]	  ? find_cgroup(filter, message) :
-					    0;
+	err = find_pids(filter, message);
+	if (err || !own->cgroup[0])
+		return err;
+	return find_cgroup(filter, message);
 }
 
 void lt_filter_uninit(struct lt_filter *filter)
@@ -166,6 +168,22 @@ bool lt_filter_passes(const struct lt_filter *filter)
 }
 NOKPROBE_SYMBOL(lt_filter_passes);
 
+/* The leader may have exited, and has none then. */
+static struct mm_struct *mm_of(struct pid *pid)
+{
+	struct task_struct *thread, *task = pid_task(pid, PIDTYPE_TGID);
+
+	if (!task)
+		return NULL;
+	for_each_thread(task, thread) {
+		struct mm_struct *mm = READ_ONCE(thread->mm);
+
+		if (mm)
+			return mm;
+	}
+	return NULL;
+}
+
 /* Whether uprobes go into @mm. With -p, other processes are left untouched. */
 bool lt_filter_has_mm(const struct lt_filter *filter, struct mm_struct *mm)
 {
@@ -173,15 +191,14 @@ bool lt_filter_has_mm(const struct lt_filter *filter, struct mm_struct *mm)
 	unsigned int i;
 
 	rcu_read_lock();
-	for (i = 0; i < filter->asked.nr_pids && !found; i++) {
-		struct task_struct *thread, *task;
-
-		task = pid_task(filter->pids[i], PIDTYPE_TGID);
-		if (!task)
-			continue;
-		for_each_thread(task, thread)
-			found |= READ_ONCE(thread->mm) == mm;
-	}
+	for (i = 0; i < filter->asked.nr_pids && !found; i++)
+		found = mm_of(filter->pids[i]) == mm;
 	rcu_read_unlock();
 	return found;
+}
+
+/* A child of vfork() is not picked, but shares the breakpoints of one that is. */
+bool lt_filter_shuns_current(const struct lt_filter *filter)
+{
+	return !pid_passes(filter) && !lt_filter_has_mm(filter, current->mm);
 }

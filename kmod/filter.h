@@ -22,5 +22,6 @@ void lt_filter_uninit(struct lt_filter *filter);
 bool lt_filter_is_set(const struct lt_filter *filter);
 bool lt_filter_passes(const struct lt_filter *filter);
 bool lt_filter_has_mm(const struct lt_filter *filter, struct mm_struct *mm);
+bool lt_filter_shuns_current(const struct lt_filter *filter);
 
 #endif

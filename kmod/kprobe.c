@@ -143,7 +143,7 @@ static int register_line(struct lt_site *site)
 int lt_kprobe_register(struct lt_site *site, unsigned int maxactive)
 {
 	struct kprobe *kp = &site->kp;
-	u8 second = 0;
+	u8 code[LT_INSN_HEAD_BYTES] = {};
 	int err;
 
 	memset(&site->rp, 0, sizeof(site->rp));
@@ -154,12 +154,13 @@ int lt_kprobe_register(struct lt_site *site, unsigned int maxactive)
 	if (err)
 		return err;
 
+	copy_from_kernel_nofault(code, kp->addr, sizeof(code));
 	/* Only now is the first byte known, if another probe hides it. */
-	copy_from_kernel_nofault(&second, kp->addr + 1, 1);
-	site->insn = lt_arch_insn(kp->opcode, second);
+	code[0] = kp->opcode;
+	site->insn = lt_arch_kprobe_insn(code);
 	/* A post-handler on an ftrace site would keep live patches off it. */
 	if (kprobe_ftrace(kp) ? !!kp->post_handler :
-				lt_arch_insn_crashes(kp->opcode, second)) {
+				lt_arch_kprobe_crashes(code)) {
 		if (lt_site_is_kretprobe(site))
 			unregister_kretprobe(&site->rp);
 		else

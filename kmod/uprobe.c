@@ -13,7 +13,12 @@
 static int handler(struct uprobe_consumer *consumer,
 		   LT_COMPAT_UPROBE_HANDLER_ARGS(struct pt_regs *regs))
 {
-	lt_probe_user(container_of(consumer, struct lt_site, consumer), regs);
+	struct lt_site *site = container_of(consumer, struct lt_site, consumer);
+
+	/* fork() copies the breakpoints without asking wants_mm(). */
+	if (site->fn->filter && lt_filter_shuns_current(site->fn->filter))
+		return UPROBE_HANDLER_REMOVE;
+	lt_probe_user(site, regs);
 	return 0;
 }
 NOKPROBE_SYMBOL(handler);
@@ -92,10 +97,12 @@ int lt_uprobe_locate(struct lt_function *fn, unsigned long *bases,
 /* Arms @site at its place and address. */
 int lt_uprobe_register(struct lt_site *site)
 {
+	if (lt_arch_uprobe_harms(site->place))
+		return -EOPNOTSUPP;
 	memset(&site->consumer, 0, sizeof(site->consumer));
 	site->consumer.handler = handler;
 	site->consumer.filter = wants_mm;
-	site->insn = lt_arch_insn(site->place->bytes[0], site->place->bytes[1]);
+	site->insn = lt_arch_uprobe_insn(site->place->bytes);
 	site->uprobe = lt_compat_uprobe_register(site->fn->inode, site->address,
 						 &site->consumer);
 	return PTR_ERR_OR_ZERO(site->uprobe);

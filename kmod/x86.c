@@ -26,38 +26,83 @@ static bool is_rex(u8 byte)
 	return (byte & 0xf0) == 0x40;
 }
 
-enum lt_insn lt_arch_insn(u8 first, u8 second)
+static const u8 *opcode_of(const u8 *code)
 {
-	switch (is_rex(first) ? second : first) {
-	case 0xe8:
+	return code + is_rex(code[0]);
+}
+
+/* Both kinds of probe emulate these. */
+static enum lt_insn direct_branch(const u8 *opcode)
+{
+	switch (opcode[0]) {
+	case CALL_INSN_OPCODE:
 		return LT_INSN_CALL;
-	case 0xc3:
-	case 0xe9:
-	case 0xeb:
+	case JMP32_INSN_OPCODE:
+	case JMP8_INSN_OPCODE:
 		return LT_INSN_JUMP;
 	case 0x70 ... 0x7f:
 		return LT_INSN_BRANCH;
 	case 0x0f:
-		return (second & 0xf0) == 0x80 ? LT_INSN_BRANCH : LT_INSN_OTHER;
+		if ((opcode[1] & 0xf0) == 0x80)
+			return LT_INSN_BRANCH;
+	}
+	return LT_INSN_STEPPED;
+}
+
+/* As prepare_emulation() decides. @code has LT_INSN_HEAD_BYTES. */
+enum lt_insn lt_arch_kprobe_insn(const u8 *code)
+{
+	const u8 *opcode = opcode_of(code);
+
+	switch (opcode[0]) {
+	case RET_INSN_OPCODE:
+	case 0x9c ... 0x9d: /* pushf, popf */
+	case 0xfa ... 0xfb: /* cli, sti */
+		return LT_INSN_JUMP;
+	case 0xff: /* what a retpoline is patched to where none is needed */
+		if ((opcode[1] & 0x38) == 0x10)
+			return LT_INSN_CALL;
+		if ((opcode[1] & 0x38) == 0x20)
+			return LT_INSN_JUMP;
+	}
+	return direct_branch(opcode);
+}
+
+/* As arch_uprobe_analyze_insn() decides. */
+enum lt_insn lt_arch_uprobe_insn(const u8 *code)
+{
+	const u8 *opcode = opcode_of(code);
+
+	switch (opcode[0]) {
 	case 0x50 ... 0x57:
 		return LT_INSN_PUSH;
 	case 0x90:
 		return LT_INSN_NOP;
 	}
-	return LT_INSN_OTHER;
+	return direct_branch(opcode);
+}
+
+/*
+ * Some kernels turn a uprobe on a NOP of five bytes into a call, which writes
+ * below the stack pointer. After its entry, a function may keep data there.
+ */
+bool lt_arch_uprobe_harms(const struct lt_plan_place *place)
+{
+	return place->offset && place->len == CALL_INSN_SIZE &&
+	       place->bytes[0] == 0x0f && place->bytes[1] == 0x1f;
 }
 
 /*
  * kprobes emulates a direct call as if it were five bytes long, so one with a
  * prefix returns into its own last byte. gcc puts CS before retpoline calls.
  */
-bool lt_arch_insn_crashes(u8 first, u8 second)
+bool lt_arch_kprobe_crashes(const u8 *code)
 {
 	static const u8 prefixes[] = { 0x26, 0x2e, 0x36, 0x3e, 0x64,
 				       0x65, 0x66, 0x67, 0xf2, 0xf3 };
 
-	return second == CALL_INSN_OPCODE &&
-	       (is_rex(first) || memchr(prefixes, first, sizeof(prefixes)));
+	return code[1] == CALL_INSN_OPCODE &&
+	       (is_rex(code[0]) || memchr(prefixes, code[0], sizeof(prefixes)));
 }
 
 bool lt_arch_is_trap(u8 first)

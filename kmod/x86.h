@@ -9,15 +9,18 @@
 
 #include "plan.h"
 
-/* What an instruction does to the cost of a probe on it. */
+/* A probe steps its instruction, or emulates it as one of the others. */
 enum lt_insn {
-	LT_INSN_OTHER,
+	LT_INSN_STEPPED,
 	LT_INSN_CALL,
 	LT_INSN_JUMP,
 	LT_INSN_BRANCH,
 	LT_INSN_PUSH,
 	LT_INSN_NOP,
 };
+
+/* As much of an instruction as it takes to tell that. */
+#define LT_INSN_HEAD_BYTES 3
 
 /* A call has pushed this much on top of its frame address. */
 #define LT_RETURN_ADDRESS_SIZE 8
@@ -61,8 +64,10 @@ static __always_inline unsigned long lt_arch_register(struct pt_regs *regs,
 }
 
 unsigned int lt_arch_register_offset(unsigned int dwarf_number);
-enum lt_insn lt_arch_insn(u8 first, u8 second);
-bool lt_arch_insn_crashes(u8 first, u8 second);
+enum lt_insn lt_arch_kprobe_insn(const u8 *code);
+enum lt_insn lt_arch_uprobe_insn(const u8 *code);
+bool lt_arch_kprobe_crashes(const u8 *code);
+bool lt_arch_uprobe_harms(const struct lt_plan_place *place);
 bool lt_arch_is_trap(u8 first);
 bool lt_arch_is_jump(u8 first);
 bool lt_arch_code_matches(unsigned long address,

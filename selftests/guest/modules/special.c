@@ -97,10 +97,13 @@ static noinline void fix_run_1000(void)
 
 noinline int fix_counted_calls(int i, int arg)
 {
+	void (*through_register)(void) = fix_run_600;
+
+	OPTIMIZER_HIDE_VAR(through_register);
 	fix_run_100(); /* @calls_100 */
 	fix_run_1000(); /* @calls_1000 */
 	fix_run_300(); /* @calls_300 */
-	fix_run_600(); /* @calls_600 */
+	through_register(); /* @calls_600 */
 	return i;
 }
 
