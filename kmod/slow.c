@@ -56,10 +56,10 @@ void lt_slow_keep(struct lt_tally *tally, struct lt_call *call, s64 total_ticks,
 {
 	struct lt_slow *slow = claim(tally, total_ticks);
 
-	slow->raw_ticks = lt_log_raw_ticks(call);
 	slow->sleep_ticks = call->rare.sum_ticks[LT_SUM_SLEEP];
 	slow->runq_ticks = call->rare.sum_ticks[LT_SUM_RUNQ];
-	slow->end_ns = ktime_get_real_fast_ns();
+	slow->kept_ns = ktime_get_real_fast_ns();
+	slow->age_ticks = lt_clock() - call->start_ticks;
 	slow->task = call->task;
 	slow->cpu = raw_smp_processor_id();
 	slow->depth = save_stack(call, site, regs, slow->stack);

@@ -21,10 +21,10 @@ struct lt_task {
 
 struct lt_slow {
 	s64 total_ticks;
-	s64 raw_ticks;
 	s64 sleep_ticks;
 	s64 runq_ticks;
-	u64 end_ns;
+	u64 kept_ns; /* the time of day */
+	s64 age_ticks; /* how long before that the call began */
 	struct lt_task task;
 	u32 cpu;
 	u32 depth;

@@ -164,7 +164,7 @@ static void put_slow(struct seq_file *m, const struct lt_function *fn,
 	unsigned int i;
 
 	seq_printf(m, "slow start_ns=%llu",
-		   slow->end_ns - lt_clock_to_ns(slow->raw_ticks));
+		   slow->kept_ns - lt_clock_to_ns(slow->age_ticks));
 	put_ns(m, "total", slow->total_ticks);
 	put_ns(m, "sleep", slow->sleep_ticks);
 	put_ns(m, "runq", slow->runq_ticks);
