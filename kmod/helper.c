@@ -63,8 +63,11 @@ static void execute(struct work_struct *work)
 	info = call_usermodehelper_setup(helper->argv[0], helper->argv,
 					 (char **)envp, GFP_KERNEL, set_up,
 					 NULL, helper);
-	helper->status = info ? call_usermodehelper_exec(info, UMH_WAIT_PROC) :
-				-ENOMEM;
+	/* No worker is ever killed, but a killable wait is no hung task. */
+	helper->status =
+		info ? call_usermodehelper_exec(info,
+						UMH_WAIT_PROC | UMH_KILLABLE) :
+		       -ENOMEM;
 	complete(&helper->done);
 }
 
