@@ -72,12 +72,10 @@ struct lt_control_filter {
 	__u32 own; /* only the caller's descendants */
 };
 
-/* The module's parameter of the same name decides. */
-#define LT_CONTROL_DEFAULT 0
-
 struct lt_control_arm {
 	__u64 plan; /* the address of its text */
 	__u32 plan_bytes;
+	/* For these two, 0 leaves it to the module's parameter. */
 	__u32 maxactive;
 	__u32 max_overhead; /* percent, 1 to 100 */
 	__u32 padding;

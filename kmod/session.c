@@ -176,12 +176,16 @@ static int check_request(struct lt_control_arm *request)
 {
 	char *message = request->message;
 
-	if (lt_session &&
-	    (lt_session_is_armed(lt_session) || lt_session->holder))
+	if (lt_session && lt_session_is_armed(lt_session))
 		return lt_fail(
 			message, -EBUSY,
 			"%s is being measured already, by %s: end that first, with 'linetimes stop'",
 			lt_session->plan->functions[0].name, lt_session->owner);
+	if (lt_session && lt_session->holder)
+		return lt_fail(
+			message, -EBUSY,
+			"%s has yet to read its results for %s: wait for it, or end it",
+			lt_session->owner, lt_session->plan->functions[0].name);
 	if (security_locked_down(LOCKDOWN_KPROBES))
 		return lt_fail(
 			message, -EPERM,
