@@ -37,4 +37,14 @@ def test_calibration():
                   what=f"instructions in @user_{length}")
 
 
+def test_probes_of_a_measured_callee_are_taken_off():
+    program = programs.MAIN / "server"
+    with programs.Server(program) as server, \
+         guest.session(*programs.targets(program, "counted_call", "run_1000")):
+        server.ask(f"counted_call {CALLS}")
+    line = guest.report().function("counted_call").row("user_call")
+    ktap.note(f"{line['min_ns']} for 1000")
+    ktap.near(line["min_ns"], 1000, slack=200, what="instructions in @user_call")
+
+
 guest.main()

@@ -24,10 +24,10 @@ def c_profile(build):
     server = build / "server"
     return programs.record(
         *targets(server, "branches", "descend", "inlined", "tail", "jumps",
-                 "jumped_over", "mortal", "interrupted"),
+                 "jumped_over", "mortal", "interrupted", "ping"),
         f"{build}/libcodec.so:decode",
         command=[server, *"branches 20 recurses 1 inlines 5 tail_calls 2 jumps 6"
-                 " exits_thread 6 signals 4 decode 10".split()])
+                 " exits_thread 6 signals 4 decode 10 rallies 3".split()])
 
 
 @guest.once
@@ -102,6 +102,14 @@ def test_tail_call_keeps_its_callees_time(profile):
     tail.check_calls(2)
     tail.check_balance()
     check(tail.row("tail_jump")["total_ns"] > 40e6, f"the nap is missing: {tail}")
+
+
+@in_each_build(c_profile)
+def test_recursion_through_tail_jumps(profile):
+    ping = profile.function("ping")
+    ping.check_calls(30)
+    ping.check_hits(ping_first=30)
+    ping.check_balance()
 
 
 @in_each_build(c_profile)
@@ -198,6 +206,40 @@ def test_filters():
             # With -p, other processes need not even be probed.
             check_branches(branches, 4, 1, filtered=8 if "--comm" in options
                            else branches["filtered"] and 8)
+
+
+def test_children_of_a_picked_process_lose_the_probes():
+    with Server(SERVER) as picked:
+        with guest.session("-p", picked.pid, f"{SERVER}:branches"):
+            picked.ask("forks 3")
+    guest.report().function("branches").check_calls(0, filtered=0)
+
+
+def test_probes_do_not_change_the_plan():
+    target = f"{SERVER}:branches"
+    before = ktap.tool("plan", target).stdout
+    with guest.session(target):
+        eq(ktap.tool("plan", target).stdout, before, "the plan")
+
+
+def test_five_byte_nop_gets_no_probe():
+    nop = bytes.fromhex("0f1f44005a")
+    with Server(SERVER) as server, guest.session("--no-slide", f"{SERVER}:pads"):
+        server.ask("pads 2")
+        start = int(pathlib.Path(f"/proc/{server.pid}/maps").read_text()[:12], 16)
+        with open(f"/proc/{server.pid}/mem", "rb", 0) as memory:
+            memory.seek(start + SERVER.read_bytes().index(nop))
+            eq(memory.read(len(nop)), nop, "the live code")
+    guest.report().function("pads").check_calls(2)
+
+
+def test_time_of_day_of_calls_that_were_left():
+    """Such a call is noticed only when the next begins, 30 ms later."""
+    over, = programs.record(f"{SERVER}:jumped_over",
+                            command=[SERVER, "jumps", 5]).functions
+    starts = sorted(call["start_ns"] for call in over["slowest"])
+    eq(len(starts), 5, "calls")
+    check(all(b - a > 29e6 for a, b in zip(starts, starts[1:])), f"{starts}")
 
 
 def test_waits_histograms_and_slowest_calls():

@@ -34,22 +34,32 @@ static long threads(long i)
 	return i;
 }
 
-#define TARGET(name)        \
-	{                   \
-#name, name \
-	}
+#define TARGET(fn) .name = #fn, .function = fn
 
 static const struct {
 	const char *name;
 	target_fn *function;
-} targets[] = { TARGET(branches),     TARGET(recurses),
-		TARGET(inlines),      TARGET(tail_calls),
-		TARGET(naps),	      TARGET(jumps),
-		TARGET(forks),	      TARGET(execs),
-		TARGET(exits_thread), TARGET(signals),
-		TARGET(unlinks),      TARGET(counted),
-		TARGET(parks),	      TARGET(decode),
-		TARGET(threads),      {} };
+} targets[] = {
+	{ TARGET(branches) },
+	{ TARGET(counted) },
+	{ TARGET(counted_call) },
+	{ TARGET(decode) },
+	{ TARGET(execs) },
+	{ TARGET(exits_thread) },
+	{ TARGET(forks) },
+	{ TARGET(inlines) },
+	{ TARGET(jumps) },
+	{ TARGET(naps) },
+	{ TARGET(pads) },
+	{ TARGET(parks) },
+	{ TARGET(rallies) },
+	{ TARGET(recurses) },
+	{ TARGET(signals) },
+	{ TARGET(tail_calls) },
+	{ TARGET(threads) },
+	{ TARGET(unlinks) },
+	{},
+};
 
 static void serve(const char *name, long count)
 {

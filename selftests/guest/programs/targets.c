@@ -73,6 +73,35 @@ long tail_calls(long i)
 	return sink;
 }
 
+static long pong(long turns);
+
+/* These jump to each other, so that all their calls share one return. */
+static NOINLINE long ping(long turns)
+{
+	step(); /* @ping_first */
+	return turns ? pong(turns - 1) : sink;
+}
+
+static NOINLINE long pong(long turns)
+{
+	left();
+	return ping(turns);
+}
+
+long rallies(long i)
+{
+	return ping(9) + 1;
+}
+
+/* Some kernels turn a uprobe on this NOP into a call, over the red zone. */
+long pads(long i)
+{
+	step();
+	asm volatile(".byte 0x0f, 0x1f, 0x44, 0x00, 0x5a");
+	step();
+	return sink;
+}
+
 /* The fourth call is the slow one. */
 long naps(long i)
 {
@@ -206,6 +235,19 @@ long parks(long i)
 
 #define INSTRUCTIONS(n) \
 	asm volatile(".rept " #n "\nadd $1, %%eax\n.endr" ::: "eax")
+
+static NOINLINE void run_1000(void)
+{
+	INSTRUCTIONS(998);
+}
+
+long counted_call(long i)
+{
+	step();
+	run_1000(); /* @user_call */
+	step();
+	return i;
+}
 
 long counted(long i)
 {

@@ -6,6 +6,7 @@
 typedef long target_fn(long i);
 
 target_fn branches, recurses, inlines, tail_calls, naps, jumps, forks, execs,
-	exits_thread, signals, unlinks, counted, parks, decode;
+	exits_thread, signals, unlinks, counted, counted_call, parks, decode,
+	rallies, pads;
 
 #endif
