@@ -152,7 +152,7 @@ def test_the_signers_key_is_looked_up():
 
 def test_completion_lists_the_kernels_functions():
     guest.load("lt_fixture")
-    for prefix, name in (("do_unlink", "do_unlinkat"),
+    for prefix, name in (("vfs_unl", "vfs_unlink"),
                          ("lt_fixture:fix_sp", "lt_fixture:fix_spin")):
         ktap.contains(ktap.tool("complete", "targets", prefix).stdout.split(),
                       name)

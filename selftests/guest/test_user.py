@@ -266,21 +266,23 @@ def test_slower_than():
 
 
 def test_kernel_and_user_targets_together():
-    profile = programs.record("--own", f"{SERVER}:unlinks", "kernel:do_unlinkat",
+    profile = programs.record("--own", f"{SERVER}:unlinks",
+                              f"kernel:{guest.unlinkat()}",
                               command=[SERVER, "unlinks", 5])
     unlinks, unlinkat = profile.functions
     unlinks.check_calls(5)
     unlinkat.check_calls(5, filtered=unlinkat["filtered"])
     root, = profile["tree"]
     eq((root["name"], [(node["name"], node["calls"]) for node in root["children"]]),
-       ("unlinks", [("do_unlinkat", 5)]), "the tree")
+       ("unlinks", [(guest.unlinkat(), 5)]), "the tree")
 
 
 def test_kernel_target_within_a_user_target():
-    with guest.session("--within", f"{SERVER}:unlinks", "kernel:do_unlinkat"):
+    with guest.session("--within", f"{SERVER}:unlinks",
+                       f"kernel:{guest.unlinkat()}"):
         ktap.run(SERVER, "unlinks", 5)
         guest.unlink_missing_files(3)
-    guest.report().function("do_unlinkat").check_calls(5, filtered=3)
+    guest.report().function(guest.unlinkat()).check_calls(5, filtered=3)
 
 
 def split_debug_file(program, root):

@@ -80,7 +80,7 @@ def test_kernel_without_debug_information():
         ktap.skip("this kernel is no package, and its build tree has vmlinux")
     package = f"linux-image-{os.uname().release}-dbg"
     with covered("/usr/lib/debug", "-t", "tmpfs", "empty"):
-        with guest.session("-p", os.getpid(), "kernel:do_unlinkat"):
+        with guest.session("-p", os.getpid(), f"kernel:{guest.unlinkat()}"):
             guest.unlink_missing_files(20)
         profile = guest.report()
         guest.refused("plan", "kernel:may_lookup", words=[package])

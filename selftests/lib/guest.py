@@ -107,6 +107,13 @@ def calling(name, arg=0):
             task.kill()
 
 
+@once
+def unlinkat():
+    """The function that does the work of unlink(), which has been renamed."""
+    return re.search(r" ((do|filename)_unlinkat)$",
+                     pathlib.Path("/proc/kallsyms").read_text(), re.M)[1]
+
+
 def unlink_missing_files(count):
     for _ in range(count):
         with contextlib.suppress(FileNotFoundError):
@@ -254,12 +261,12 @@ def module_session(*names, **parameters):
 
 def unlink_flow():
     """The lines and edges of a function of vmlinux, for the same work."""
-    with session("-p", os.getpid(), "kernel:do_unlinkat"):
+    with session("-p", os.getpid(), f"kernel:{unlinkat()}"):
         unlink_missing_files(20)
-    unlinkat, = report().functions
-    unlinkat.check_calls(20, filtered=unlinkat["filtered"])
-    unlinkat.check_balance()
-    return repr((unlinkat.hits(), sorted(unlinkat.edges().items(), key=str)))
+    entry, = report().functions
+    entry.check_calls(20, filtered=entry["filtered"])
+    entry.check_balance()
+    return repr((entry.hits(), sorted(entry.edges().items(), key=str)))
 
 
 def call_counts():
