@@ -44,7 +44,12 @@ class Device:
         os.close(self.fd)
 
     def ioctl(self, command, argument=0):
-        fcntl.ioctl(self.fd, command, argument)
+        try:
+            fcntl.ioctl(self.fd, command, argument)
+        except OSError as error:
+            if command == ARM:
+                error.strerror = argument.message.decode()
+            raise
 
     def start(self, plan, **options):
         self.ioctl(ARM, request(plan, **options))

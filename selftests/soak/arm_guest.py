@@ -73,13 +73,8 @@ def test_arm():
     for path in sorted(OUT.glob("*.plan")):
         plan = path.read_text()
         before = text.of(plan)
-        request = control.request(plan)
         with control.Device() as device:
-            try:
-                device.ioctl(control.ARM, request)
-            except OSError as error:
-                check(False, f"{path.name}: {error}: {request.message}")
-            device.ioctl(control.BEGIN)
+            device.start(plan)
             check(load.run(), f"{path.name} changed the load's results")
         path.with_suffix(".json").write_text(
             ktap.tool("report", "--format=json").stdout)
