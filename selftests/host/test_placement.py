@@ -204,6 +204,11 @@ def test_prefixed_call_is_never_probed():
             ["f8"])
 
 
+def test_call_through_a_register_is_never_probed():
+    row = kernel_row(kernel_plan("prefixed"), "prefixed_register")
+    ktap.eq(row.get("reason"), "unprobeable")
+
+
 def test_static_call_is_listed():
     row = kernel_row(kernel_plan("hooked"), "hooked_call")
     ktap.eq((row["reason"], row["callees"]), ("unprobeable", ["hook"]))

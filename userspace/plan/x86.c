@@ -236,7 +236,8 @@ static bool is_unsteppable(const struct decoded *d, const struct insn *insn)
  * prepare_emulation() goes by the opcode byte alone, so it takes a vector
  * instruction for the branch, call or CLI that has the same: VMOVDQA's store
  * is skipped as a JG. It also gives LOOP one turn too many, and takes a call
- * to be five bytes long, prefix or not.
+ * to be five bytes long, prefix or not. Before 6.8 it takes one through a
+ * register for that too, which is right only where a retpoline's call was.
  */
 static bool kprobe_emulates_wrongly(const struct decoded *d)
 {
@@ -245,7 +246,9 @@ static bool kprobe_emulates_wrongly(const struct decoded *d)
 	if (d->i.encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY)
 		return d->i.opcode_map == ZYDIS_OPCODE_MAP_DEFAULT &&
 		       (in_range(op, 0xe0, 0xe2) ||
-			(op == 0xe8 && d->i.length != 5));
+			(op == 0xe8 && d->i.length != 5) ||
+			(op == 0xff && d->i.raw.modrm.mod == 3 &&
+			 d->i.raw.modrm.reg == 2));
 	return in_range(op, 0x70, 0x7f) || in_range(op, 0x9a, 0x9d) ||
 	       in_range(op, 0xc2, 0xc3) || in_range(op, 0xca, 0xcf) ||
 	       in_range(op, 0xe0, 0xe3) || in_range(op, 0xe8, 0xeb) ||

@@ -21,6 +21,8 @@ noinline int prefixed(int i)
 	ASM(CS "call step"); /* @prefixed_alone */
 	step(0);
 	ASM("clc; " CS "call step"); /* @prefixed_room */
+	step(2);
+	ASM("call *%rbx"); /* @prefixed_register */
 	return step(1) + 1;
 }
 
