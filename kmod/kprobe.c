@@ -143,7 +143,7 @@ static int register_line(struct lt_site *site)
 int lt_kprobe_register(struct lt_site *site, unsigned int maxactive)
 {
 	struct kprobe *kp = &site->kp;
-	u8 code[LT_INSN_HEAD_BYTES] = {};
+	u8 code[LT_MAX_INSN_BYTES] = {};
 	int err;
 
 	memset(&site->rp, 0, sizeof(site->rp));

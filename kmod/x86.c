@@ -21,14 +21,22 @@ unsigned int lt_arch_register_offset(unsigned int dwarf_number)
 	return offsets[dwarf_number];
 }
 
-static bool is_rex(u8 byte)
+static bool is_prefix(u8 byte)
 {
-	return (byte & 0xf0) == 0x40;
+	static const u8 legacy[] = { 0x26, 0x2e, 0x36, 0x3e, 0x64,
+				     0x65, 0x66, 0x67, 0xf2, 0xf3 };
+
+	return (byte & 0xf0) == 0x40 || memchr(legacy, byte, sizeof(legacy));
 }
 
+/* Leaves room for one byte after the opcode. */
 static const u8 *opcode_of(const u8 *code)
 {
-	return code + is_rex(code[0]);
+	const u8 *last = code + LT_MAX_INSN_BYTES - 2;
+
+	while (code < last && is_prefix(*code))
+		code++;
+	return code;
 }
 
 /* Both kinds of probe emulate these. */
@@ -49,7 +57,7 @@ static enum lt_insn direct_branch(const u8 *opcode)
 	return LT_INSN_STEPPED;
 }
 
-/* As prepare_emulation() decides. @code has LT_INSN_HEAD_BYTES. */
+/* As prepare_emulation() decides. */
 enum lt_insn lt_arch_kprobe_insn(const u8 *code)
 {
 	const u8 *opcode = opcode_of(code);
@@ -98,11 +106,7 @@ bool lt_arch_uprobe_harms(const struct lt_plan_place *place)
  */
 bool lt_arch_kprobe_crashes(const u8 *code)
 {
-	static const u8 prefixes[] = { 0x26, 0x2e, 0x36, 0x3e, 0x64,
-				       0x65, 0x66, 0x67, 0xf2, 0xf3 };
-
-	return code[1] == CALL_INSN_OPCODE &&
-	       (is_rex(code[0]) || memchr(prefixes, code[0], sizeof(prefixes)));
+	return is_prefix(code[0]) && *opcode_of(code) == CALL_INSN_OPCODE;
 }
 
 bool lt_arch_is_trap(u8 first)

@@ -19,9 +19,6 @@ enum lt_insn {
 	LT_INSN_NOP,
 };
 
-/* As much of an instruction as it takes to tell that. */
-#define LT_INSN_HEAD_BYTES 3
-
 /* A call has pushed this much on top of its frame address. */
 #define LT_RETURN_ADDRESS_SIZE 8
 
@@ -64,9 +61,12 @@ static __always_inline unsigned long lt_arch_register(struct pt_regs *regs,
 }
 
 unsigned int lt_arch_register_offset(unsigned int dwarf_number);
+
+/* @code has LT_MAX_INSN_BYTES. */
 enum lt_insn lt_arch_kprobe_insn(const u8 *code);
 enum lt_insn lt_arch_uprobe_insn(const u8 *code);
 bool lt_arch_kprobe_crashes(const u8 *code);
+
 bool lt_arch_uprobe_harms(const struct lt_plan_place *place);
 bool lt_arch_is_trap(u8 first);
 bool lt_arch_is_jump(u8 first);
