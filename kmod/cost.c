@@ -212,6 +212,10 @@ int lt_cost_calibrate(struct lt_session *session, bool user)
 		read_ruler(outer, bare_ticks);
 		read_ruler(inner, bare_ticks);
 		read_call(outer, inner);
+		/* Programs take the same slow path. */
+		lt_for_each_function(fn, session)
+			if (!fn->plan->ruler)
+				fn->resume_ticks = read_resume(outer, inner);
 	}
 	lt_for_each_function(fn, session) {
 		if (fn->user != user || fn->plan->ruler)
@@ -223,7 +227,6 @@ int lt_cost_calibrate(struct lt_session *session, bool user)
 				inner->return_site->before_ticks;
 			fn->return_site->after_ticks =
 				inner->return_site->after_ticks;
-			fn->resume_ticks = read_resume(outer, inner);
 		}
 		fn->noise_ticks = read_noise(outer);
 	}
