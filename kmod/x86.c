@@ -119,7 +119,10 @@ bool lt_arch_is_jump(u8 first)
 	return first == JMP32_INSN_OPCODE;
 }
 
-/* Whether the jump of an optimised kprobe lies over this byte. */
+/*
+ * Whether the jump of an optimised kprobe lies over this byte. While one is put
+ * in or taken out, it has a trap for its opcode.
+ */
 static bool under_probe_jump(unsigned long byte)
 {
 	unsigned long start;
@@ -132,7 +135,8 @@ static bool under_probe_jump(unsigned long byte)
 
 		if (!copy_from_kernel_nofault(&insn, (void *)start,
 					      sizeof(insn)) &&
-		    lt_arch_is_jump(insn.opcode) &&
+		    (lt_arch_is_jump(insn.opcode) ||
+		     lt_arch_is_trap(insn.opcode)) &&
 		    lt_symbol_is_slot(start + sizeof(insn) + insn.distance))
 			return true;
 	}
@@ -140,8 +144,8 @@ static bool under_probe_jump(unsigned long byte)
 }
 
 /* Other people's probes, and our own last ones, may hide some of the bytes. */
-bool lt_arch_code_matches(unsigned long address,
-			  const struct lt_plan_place *place)
+static bool matches_now(unsigned long address,
+			const struct lt_plan_place *place)
 {
 	u8 live[LT_MAX_INSN_BYTES];
 	unsigned int i;
@@ -153,6 +157,13 @@ bool lt_arch_code_matches(unsigned long address,
 		    !under_probe_jump(address + i))
 			return false;
 	return true;
+}
+
+/* The optimiser may take a jump out between two of our reads. */
+bool lt_arch_code_matches(unsigned long address,
+			  const struct lt_plan_place *place)
+{
+	return matches_now(address, place) || matches_now(address, place);
 }
 
 /* Starts from the probed code, since no unwinder gets through a probe's jump. */
