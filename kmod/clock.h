@@ -6,6 +6,7 @@
 #include <linux/jump_label.h>
 #include <linux/ktime.h>
 
+#include "histogram.h"
 #include "x86.h"
 
 #define LT_CLOCK_SHIFT 24
@@ -22,9 +23,9 @@ static __always_inline u64 lt_clock(void)
 }
 
 /* For 0 to lt_clock_ceiling ticks. */
-static __always_inline u64 lt_clock_short_to_ns(u64 ticks)
+static __always_inline u64 lt_clock_bucket(u64 ticks)
 {
-	return ticks * lt_clock_mult >> LT_CLOCK_SHIFT;
+	return lt_bucket_of_fixed(ticks * lt_clock_mult, LT_CLOCK_SHIFT);
 }
 
 void lt_clock_choose(void);

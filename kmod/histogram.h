@@ -13,12 +13,17 @@
 #define LT_HISTOGRAM_MAX_NS ((1ULL << 40) - 1)
 #define LT_NR_BUCKETS 156
 
-/* @ns must not be above LT_HISTOGRAM_MAX_NS. */
+/* For nanoseconds with @bits binary places, up to LT_HISTOGRAM_MAX_NS. */
+static __always_inline u64 lt_bucket_of_fixed(u64 time, unsigned int bits)
+{
+	u64 shift = (63U ^ __builtin_clzll(time | 4ULL << bits)) - 2;
+
+	return 4 * (shift - bits) + (time >> shift);
+}
+
 static __always_inline u64 lt_bucket_of(u64 ns)
 {
-	u64 shift = (63U ^ __builtin_clzll(ns | 4)) - 2;
-
-	return 4 * shift + (ns >> shift);
+	return lt_bucket_of_fixed(ns, 0);
 }
 
 /* The least time in @bucket; LT_NR_BUCKETS gives the end of the last one. */

@@ -31,10 +31,9 @@ struct lt_tally *lt_tally_create(struct lt_function *fn, int node)
 }
 
 /* Only these buckets can be in use, and most rows have few. */
-#define for_each_used_bucket(i, row)                                    \
-	for (i = lt_bucket_of(lt_clock_short_to_ns((row)->min_ticks));  \
-	     (row)->max_ticks >= 0 &&                                   \
-	     i <= lt_bucket_of(lt_clock_short_to_ns((row)->max_ticks)); \
+#define for_each_used_bucket(i, row)                                          \
+	for (i = lt_clock_bucket((row)->min_ticks);                           \
+	     (row)->max_ticks >= 0 && i <= lt_clock_bucket((row)->max_ticks); \
 	     i++)
 
 u64 lt_row_hits(const struct lt_row *row)

@@ -118,7 +118,7 @@ static __always_inline void lt_row_add(struct lt_row *row, s64 ticks)
 		}
 		ticks = lt_row_widen(row, ticks);
 	}
-	row->buckets[lt_bucket_of(lt_clock_short_to_ns(ticks))]++;
+	row->buckets[lt_clock_bucket(ticks)]++;
 }
 
 u64 lt_row_hits(const struct lt_row *row);
