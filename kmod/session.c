@@ -176,7 +176,7 @@ static int check_request(struct lt_control_arm *request)
 {
 	char *message = request->message;
 
-	if (lt_session && lt_session_is_armed(lt_session))
+	if (lt_session_is_armed(lt_session))
 		return lt_fail(
 			message, -EBUSY,
 			"%s is being measured already, by %s: end that first, with 'linetimes stop'",
@@ -192,10 +192,10 @@ static int check_request(struct lt_control_arm *request)
 			"the kernel's lockdown (confidentiality) forbids probes");
 	request->maxactive = request->maxactive ?: lt_maxactive;
 	request->max_overhead = request->max_overhead ?: lt_max_overhead;
-	if (!request->maxactive || request->maxactive > LT_MAX_ACTIVE)
+	if (request->maxactive > LT_MAX_ACTIVE)
 		return lt_fail(message, -EINVAL, "maxactive must be 1 to %d",
 			       LT_MAX_ACTIVE);
-	if (!request->max_overhead || request->max_overhead > 100)
+	if (request->max_overhead > 100)
 		return lt_fail(message, -EINVAL,
 			       "max_overhead must be 1 to 100");
 	if (request->filter.slower_than_ns > MAX_SLOWER_THAN_NS)
