@@ -154,13 +154,14 @@ int lt_kprobe_register(struct lt_site *site, unsigned int maxactive)
 	if (err)
 		return err;
 
-	copy_from_kernel_nofault(code, kp->addr, sizeof(code));
-	/* Only now is the first byte known, if another probe hides it. */
-	code[0] = kp->opcode;
+	/* Other probes may hide the code, but not the kernel's copy of it. */
+	if (!kprobe_ftrace(kp))
+		copy_from_kernel_nofault(code, kp->ainsn.insn, sizeof(code));
 	site->insn = lt_arch_kprobe_insn(code);
 	/* A post-handler on an ftrace site would keep live patches off it. */
-	if (kprobe_ftrace(kp) ? !!kp->post_handler :
-				lt_arch_kprobe_crashes(code)) {
+	if (kprobe_ftrace(kp) ?
+		    !!kp->post_handler :
+		    lt_arch_kprobe_crashes(code, site->place->len)) {
 		if (lt_site_is_kretprobe(site))
 			unregister_kretprobe(&site->rp);
 		else

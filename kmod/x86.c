@@ -91,22 +91,28 @@ enum lt_insn lt_arch_uprobe_insn(const u8 *code)
 }
 
 /*
- * Some kernels turn a uprobe on a NOP of five bytes into a call, which writes
- * below the stack pointer. After its entry, a function may keep data there.
+ * Some kernels turn a uprobe on a long NOP into a call, which writes below the
+ * stack pointer. After its entry, a function may keep data there.
  */
 bool lt_arch_uprobe_harms(const struct lt_plan_place *place)
 {
-	return place->offset && place->len == CALL_INSN_SIZE &&
-	       place->bytes[0] == 0x0f && place->bytes[1] == 0x1f;
+	const u8 *opcode = opcode_of(place->bytes);
+
+	return place->offset && opcode[0] == 0x0f && opcode[1] == 0x1f;
 }
 
 /*
  * kprobes emulates a direct call as if it were five bytes long, so one with a
  * prefix returns into its own last byte. gcc puts CS before retpoline calls.
+ * Before 6.8 an indirect call fares the same, unless it has been patched in
+ * over five bytes: @len is that of the instruction as it was compiled.
  */
-bool lt_arch_kprobe_crashes(const u8 *code)
+bool lt_arch_kprobe_crashes(const u8 *code, unsigned int len)
 {
-	return is_prefix(code[0]) && *opcode_of(code) == CALL_INSN_OPCODE;
+	if (*opcode_of(code) == CALL_INSN_OPCODE)
+		return is_prefix(code[0]);
+	return lt_arch_kprobe_insn(code) == LT_INSN_CALL &&
+	       len != CALL_INSN_SIZE;
 }
 
 bool lt_arch_is_trap(u8 first)

@@ -65,7 +65,7 @@ unsigned int lt_arch_register_offset(unsigned int dwarf_number);
 /* @code has LT_MAX_INSN_BYTES. */
 enum lt_insn lt_arch_kprobe_insn(const u8 *code);
 enum lt_insn lt_arch_uprobe_insn(const u8 *code);
-bool lt_arch_kprobe_crashes(const u8 *code);
+bool lt_arch_kprobe_crashes(const u8 *code, unsigned int len);
 
 bool lt_arch_uprobe_harms(const struct lt_plan_place *place);
 bool lt_arch_is_trap(u8 first);
