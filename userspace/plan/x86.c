@@ -299,6 +299,9 @@ static enum stepping uprobe_stepping(const struct decoded *d,
 	/* An exchange of rax and r8 has NOP's opcode, and would be skipped. */
 	if (d->i.mnemonic == ZYDIS_MNEMONIC_XCHG && d->i.opcode == 0x90)
 		return STEP_REFUSED;
+	/* A long NOP is stepped, skipped or made a call, as the kernel likes. */
+	if (d->i.opcode_map == ZYDIS_OPCODE_MAP_0F && d->i.opcode == 0x1f)
+		return STEP_REFUSED;
 	if (insn->target)
 		return has_prefix(d, 0x66) ? STEP_REFUSED : STEP_EMULATED;
 	if (d->i.opcode_map == ZYDIS_OPCODE_MAP_DEFAULT &&
