@@ -132,25 +132,53 @@ fail:
 			"");
 }
 
-static int register_function(struct lt_session *session, struct lt_function *fn,
-			     char *message)
+/* Whether @site may be in another function, whose probe would unwind its call. */
+static bool must_run_first(const struct lt_site *site)
 {
+	return site->does & (LT_DOES_BACK | LT_DOES_TAIL);
+}
+
+static int register_sites(struct lt_session *session, bool first, u32 *serial)
+{
+	struct lt_function *fn;
 	struct lt_site *site;
 	int err;
 
-	lt_for_each_site(site, fn)
-		move_to(site, plan_of(site)->places);
-	lt_for_each_site(site, fn) {
-		err = fatal_signal_pending(current) ?
-			      -EINTR :
-			      register_site(session, site);
-		if (err)
-			return err;
-		if (!fn->plan->ruler)
-			WRITE_ONCE(lt_status.armed, lt_status.armed + 1);
-		cond_resched();
+	lt_for_each_function(fn, session) {
+		lt_for_each_site(site, fn) {
+			if (must_run_first(site) != first)
+				continue;
+			if (fatal_signal_pending(current))
+				return -EINTR;
+			err = register_site(session, site);
+			if (err)
+				return err;
+			site->serial = ++*serial;
+			if (!fn->plan->ruler)
+				WRITE_ONCE(lt_status.armed,
+					   lt_status.armed + 1);
+			cond_resched();
+		}
 	}
-	return check_refusals(fn, message);
+	return 0;
+}
+
+static int register_all(struct lt_session *session, char *message)
+{
+	struct lt_function *fn;
+	struct lt_site *site;
+	u32 serial = 0;
+	int err;
+
+	lt_for_each_function(fn, session)
+		lt_for_each_site(site, fn)
+			move_to(site, plan_of(site)->places);
+	/* Of the probes at one address, the last to be registered runs first. */
+	err = register_sites(session, false, &serial);
+	err = err ?: register_sites(session, true, &serial);
+	lt_for_each_function(fn, session)
+		err = err ?: check_refusals(fn, message);
+	return err;
 }
 
 /* Lists the registered kretprobes, or the other kprobes, in the batch. */
@@ -236,11 +264,9 @@ int lt_arm(struct lt_session *session, char *message)
 		if (err)
 			return err;
 	}
-	lt_for_each_function(fn, session) {
-		err = register_function(session, fn, message);
-		if (err)
-			return err;
-	}
+	err = register_all(session, message);
+	if (err)
+		return err;
 	err = enable(session, false, message) ?: enable(session, true, message);
 	return err ?: settle(session);
 }

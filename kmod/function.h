@@ -43,6 +43,7 @@ struct lt_site {
 	unsigned long address; /* in a program, the offset in its file */
 	unsigned long missed_seen;
 	u32 watch_register;
+	u32 serial; /* in the order of registration */
 	u16 does;
 	u16 row;
 	u16 kind; /* see cost.h */
