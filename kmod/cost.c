@@ -176,6 +176,32 @@ static void copy_nearest(struct lt_session *session, struct lt_site *site)
 	}
 }
 
+static bool can_share(const struct lt_site *site)
+{
+	return site->state == LT_SITE_PLACED && !lt_site_is_kretprobe(site);
+}
+
+/* Sites at one address pay for one trap or jump: before the first, after the last. */
+static void share(struct lt_session *session, struct lt_site *site)
+{
+	const struct lt_site *other;
+	struct lt_function *fn;
+
+	lt_for_each_function(fn, session) {
+		if (fn == site->fn || fn->inode != site->fn->inode)
+			continue;
+		lt_for_each_site(other, fn) {
+			if (other->address != site->address ||
+			    !can_share(other))
+				continue;
+			if (other->serial > site->serial)
+				site->before_ticks = 0;
+			else
+				site->after_ticks = 0;
+		}
+	}
+}
+
 /*
  * Gives the sites in the kernel, or those in programs, their costs. The rulers
  * have run and their results have been collected. With no costs the guard
@@ -220,8 +246,12 @@ int lt_cost_calibrate(struct lt_session *session, bool user)
 	lt_for_each_function(fn, session) {
 		if (fn->user != user || fn->plan->ruler)
 			continue;
-		lt_for_each_site(site, fn)
+		lt_for_each_site(site, fn) {
 			copy_nearest(session, site);
+			if (can_share(site))
+				share(session, site);
+			cond_resched();
+		}
 		if (!user) {
 			fn->return_site->before_ticks =
 				inner->return_site->before_ticks;

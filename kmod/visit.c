@@ -86,9 +86,13 @@ static nokprobe_inline bool enter_part(struct visit *v)
 	return true;
 }
 
-/* The site starts a call where one of the same function is still open. */
+/*
+ * The site starts a call where one of the same function is still open. Both
+ * take the hit off their own times, but only the new one tells the caller.
+ */
 static nokprobe_inline void end_earlier(struct visit *v)
 {
+	lt_call_rare(v->call)->entry_cost_ticks -= lt_site_cost(v->site);
 	end(v, v->site->before_ticks);
 	v->now = lt_clock();
 }
