@@ -96,4 +96,20 @@ def test_probes_of_measured_callees_are_taken_off():
          slack=40, what="the caller's own instructions")
 
 
+def test_probes_at_one_address_are_taken_off_once():
+    names = "fix_counted_host", "fix_counted_inline"
+    for optimise, order in (True, names), (False, names[::-1]):
+        with guest.optimisation(optimise):
+            profile = guest.record(*guest.fixtures(*order),
+                                   *guest.command(f"{names[0]} {CALLS}"))
+        host, inline = map(profile.function, names)
+        got = {length: function.row(f"{prefix}_{length}")["total_ns"] // CALLS
+               for function, prefix, lengths in ((host, "counted_host", LENGTHS),
+                                                 (inline, "inline", [500]))
+               for length in lengths}
+        ktap.note(f"{got}")
+        for length, instructions in got.items():
+            near(instructions, length, slack=80, what=f"the line of {length}")
+
+
 guest.main()

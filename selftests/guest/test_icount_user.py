@@ -47,4 +47,14 @@ def test_probes_of_a_measured_callee_are_taken_off():
     ktap.near(line["min_ns"], 1000, slack=200, what="instructions in @user_call")
 
 
+def test_probe_that_ends_a_call_and_starts_the_next_is_taken_off_once():
+    program = programs.MAIN / "server"
+    with programs.Server(program) as server, \
+         guest.session(*programs.targets(program, "counted_rally", "ping")):
+        server.ask(f"counted_rally {CALLS}")
+    least = guest.report().function("counted_rally")["min_ns"]
+    ktap.note(f"{least} for 30200")
+    ktap.near(least, 30200, slack=4000, what="instructions in counted_rally")
+
+
 guest.main()

@@ -122,17 +122,14 @@ def test_plan_with_an_address_that_would_crash():
     listing = ktap.run("objdump", "--disassemble=fix_prefixed",
                        guest.MODULES / "lt_fixture.ko").stdout
     start = re.search(r"^(\w+) <fix_prefixed>:", listing, re.M)[1]
-    call = re.search(r"^ *(\w+):\s+2e e8", listing, re.M)[1]
     plan = good_plan("fix_prefixed")
-    sites = len(re.findall(r"^site ", plan, re.M))
-    plan = plan[:plan.rindex("end")] + (
-        f"site id={sites} row=0\n"
-        f"at code=0 offset={int(call, 16) - int(start, 16)} frame=any "
-        "bytes=2ee8????????\nend\n")
+    for listed, code in ("2e e8", "2ee8????????"), ("ff d3", "ffd3"):
+        call = re.search(rf"^ *(\w+):\s+{listed}", listing, re.M)[1]
+        plan = guest.with_site(plan, int(call, 16) - int(start, 16), code)
     prefixed, = guest.record("--plan", saved(plan),
                              *guest.command("fix_prefixed 100")).functions
     prefixed.check_calls(100)
-    check(prefixed["probes"]["refused"] >= 1, "the address was not refused")
+    eq(prefixed["probes"]["refused"], 2, "addresses that were refused")
 
 
 def test_plan_with_an_entry_that_would_crash():

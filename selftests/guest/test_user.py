@@ -222,15 +222,26 @@ def test_probes_do_not_change_the_plan():
         eq(ktap.tool("plan", target).stdout, before, "the plan")
 
 
-def test_five_byte_nop_gets_no_probe():
-    nop = bytes.fromhex("0f1f44005a")
-    with Server(SERVER) as server, guest.session("--no-slide", f"{SERVER}:pads"):
-        server.ask("pads 2")
-        start = int(pathlib.Path(f"/proc/{server.pid}/maps").read_text()[:12], 16)
-        with open(f"/proc/{server.pid}/mem", "rb", 0) as memory:
-            memory.seek(start + SERVER.read_bytes().index(nop))
-            eq(memory.read(len(nop)), nop, "the live code")
-    guest.report().function("pads").check_calls(2)
+def test_long_nop_gets_no_probe():
+    nop = "0f1f44005a"
+    plan = ktap.tool("plan", "--no-slide", f"{SERVER}:pads").stdout
+    check(nop not in plan, f"a site is on the NOP:\n{plan}")
+    start = int(re.search(r"file_offset=(\w+)", plan)[1], 0)
+    path = ktap.scratch() / "plan"
+    path.write_text(guest.with_site(
+        plan, SERVER.read_bytes().index(bytes.fromhex(nop)) - start, nop))
+    pads, = programs.record("--plan", path, command=[SERVER, "pads", 2]).functions
+    pads.check_calls(2)
+    eq(pads["probes"]["refused"], 1, "addresses that were refused")
+
+
+def test_tail_call_beside_its_caller():
+    """Both have a probe where the callee returns to."""
+    for names in ("tail", "tail_calls"), ("tail_calls", "tail"):
+        tail = programs.record(*targets(SERVER, *names),
+                               command=[SERVER, "tail_calls", 2]).function("tail")
+        tail.check_calls(2)
+        check(tail["total_ns"] > 40e6, f"the nap is missing: {tail}")
 
 
 def test_time_of_day_of_calls_that_were_left():

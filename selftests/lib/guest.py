@@ -229,6 +229,13 @@ def fixtures(*names, module="lt_fixture"):
     return [f"{module}:{name}" for name in names]
 
 
+def with_site(plan, offset, code):
+    """Give a plan of one function a site that the planner would not make."""
+    sites = len(re.findall(r"^site ", plan, re.M))
+    return (f"{plan[:plan.rindex('end')]}site id={sites} row=0\n"
+            f"at code=0 offset={offset} frame=any bytes={code}\nend\n")
+
+
 def record(*args):
     return Profile(ktap.tool("record", "--format=json", *NO_GUARD, *args).stdout)
 

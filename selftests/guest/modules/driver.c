@@ -59,6 +59,7 @@ static const struct action actions[] = {
 	{ CALL(fix_tick) },
 	{ CALL(fix_counted), .exact = true },
 	{ CALL(fix_counted_calls), .exact = true },
+	{ CALL(fix_counted_host), .exact = true },
 	{ CALL(fix_empty), .exact = true },
 };
 

@@ -46,11 +46,13 @@ noinline int fix_dense(int i, int arg)
 	return i;
 }
 
-/* The kernel accepts a probe on this call, and crashes when it is hit. */
+/* The kernel accepts a probe on these calls, and may crash when it is hit. */
 noinline int fix_prefixed(int i, int arg)
 {
 	fix_step(i); /* @prefixed_before */
 	asm volatile(".byte 0x2e; call fix_rare" ::: "memory");
+	asm volatile(ANNOTATE_RETPOLINE_SAFE "\ncall *%0" ::"b"(fix_rare)
+		     : "memory");
 	fix_step(arg); /* @prefixed_after */
 	return i;
 }
@@ -71,6 +73,21 @@ noinline int fix_counted(int i, int arg)
 	INSTRUCTIONS(1000); /* @counted_1000 */
 	INSTRUCTIONS(300); /* @counted_300 */
 	INSTRUCTIONS(600); /* @counted_600 */
+	return i;
+}
+
+static __always_inline void fix_counted_inline(void)
+{
+	INSTRUCTIONS(100); /* @inline_100 */
+	INSTRUCTIONS(500); /* @inline_500 */
+}
+
+noinline int fix_counted_host(int i, int arg)
+{
+	INSTRUCTIONS(300); /* @counted_host_300 */
+	fix_counted_inline(); /* @counted_host_600 */
+	INSTRUCTIONS(100); /* @counted_host_100 */
+	INSTRUCTIONS(1000); /* @counted_host_1000 */
 	return i;
 }
 

@@ -43,6 +43,7 @@ static const struct {
 	{ TARGET(branches) },
 	{ TARGET(counted) },
 	{ TARGET(counted_call) },
+	{ TARGET(counted_rally) },
 	{ TARGET(decode) },
 	{ TARGET(execs) },
 	{ TARGET(exits_thread) },

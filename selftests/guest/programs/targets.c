@@ -249,6 +249,12 @@ long counted_call(long i)
 	return i;
 }
 
+long counted_rally(long i)
+{
+	INSTRUCTIONS(30000);
+	return ping(9) + 1;
+}
+
 long counted(long i)
 {
 	INSTRUCTIONS(1000); /* @user_1000 */
