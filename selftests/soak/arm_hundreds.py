@@ -30,8 +30,9 @@ AREAS = {"NFS": "fs/nfs|net/sunrpc", "files": "fs/", "network": "net/",
 
 def in_guest(kernel, out, case):
     ktap.run(ktap.TOP / "selftests/vm/run", "--kernel", kernel, "--out", out,
-             "--timeout", 1800, "--", "/usr/bin/python3",
-             ktap.TOP / "selftests/soak/arm_guest.py", case, timeout=None)
+             "--append", "rcupdate.rcu_expedited=1", "--timeout", 1800, "--",
+             "/usr/bin/python3", ktap.TOP / "selftests/soak/arm_guest.py", case,
+             timeout=None)
 
 
 def traced_functions(out):
@@ -84,11 +85,9 @@ def check_books(function):
                       what=f"{function['name']}: edges {side} at {row}")
 
 
-def arm_hundreds(kernel):
-    out = ktap.scratch()
-    in_guest(kernel, out, "trace")
+def arm(kernel, functions, out):
     # A few of the traced functions do not run every time.
-    plans = plan_by_area(kernel, traced_functions(out))[:FUNCTIONS * 11 // 10 + 6]
+    plans = plan_by_area(kernel, functions)[:FUNCTIONS * 11 // 10 + 6]
     for first in range(0, len(plans), BATCH):
         (out / f"{first:04}.plan").write_text("\n".join(
             ["linetimes-plan version=1",
@@ -106,8 +105,16 @@ def arm_hundreds(kernel):
     ktap.note(f"{kernel}: {len(armed)} functions armed, {len(called)} called\n"
               f"{dict(areas)}\n{totals}\nprobes: {dict(probes)}")
     for function in armed:
+        if function["missed"] > function["calls"]:
+            ktap.note(f"mostly missed: {function['name']}, {function['missed']}")
         check_books(function)
     check(len(called) >= FUNCTIONS, f"only {len(called)} functions were called")
+
+
+def arm_hundreds(kernel):
+    out = ktap.scratch()
+    in_guest(kernel, out, "trace")
+    arm(kernel, traced_functions(out), out)
 
 
 def test_6_1():
