@@ -238,7 +238,7 @@ def test_long_nop_gets_no_probe():
 def test_tail_call_beside_its_caller():
     """Both have a probe where the callee returns to."""
     for names in ("tail", "tail_calls"), ("tail_calls", "tail"):
-        tail = programs.record(*targets(SERVER, *names),
+        tail = programs.record("--no-slide", *targets(SERVER, *names),
                                command=[SERVER, "tail_calls", 2]).function("tail")
         tail.check_calls(2)
         check(tail["total_ns"] > 40e6, f"the nap is missing: {tail}")
