@@ -17,6 +17,19 @@
 /* Without one of these, calls would be counted wrongly or never end. */
 #define ESSENTIAL (LT_DOES_START | LT_DOES_LEAVE | LT_DOES_HANDOFF)
 
+/*
+ * The order of registration. Of the probes at one address the last runs first,
+ * so calls end before their caller's next line, and inlined ones start after
+ * it. Targets that are named first are the first to start and the last to end.
+ */
+enum turn {
+	TURN_ENTER,
+	TURN_LINE,
+	TURN_ENTRY,
+	TURN_LEAVE,
+	NR_TURNS
+};
+
 static unsigned long address_of(const struct lt_function *fn,
 				const struct lt_plan_place *place)
 {
@@ -132,50 +145,57 @@ fail:
 			"");
 }
 
-/* Whether @site may be in another function, whose probe would unwind its call. */
-static bool must_run_first(const struct lt_site *site)
+static enum turn turn_of(const struct lt_site *site)
 {
-	return site->does & (LT_DOES_BACK | LT_DOES_TAIL);
+	if (site->does & LT_DOES_LEAVE)
+		return TURN_LEAVE;
+	if (site->does & LT_DOES_ENTRY)
+		return TURN_ENTRY;
+	return site->does & LT_DOES_START ? TURN_ENTER : TURN_LINE;
 }
 
-static int register_sites(struct lt_session *session, bool first, u32 *serial)
+static int register_turn(struct lt_session *session, struct lt_function *fn,
+			 enum turn turn)
 {
-	struct lt_function *fn;
 	struct lt_site *site;
 	int err;
 
-	lt_for_each_function(fn, session) {
-		lt_for_each_site(site, fn) {
-			if (must_run_first(site) != first)
-				continue;
-			if (fatal_signal_pending(current))
-				return -EINTR;
-			err = register_site(session, site);
-			if (err)
-				return err;
-			site->serial = ++*serial;
-			if (!fn->plan->ruler)
-				WRITE_ONCE(lt_status.armed,
-					   lt_status.armed + 1);
-			cond_resched();
-		}
+	lt_for_each_site(site, fn) {
+		if (turn_of(site) != turn)
+			continue;
+		err = fatal_signal_pending(current) ?
+			      -EINTR :
+			      register_site(session, site);
+		if (err)
+			return err;
+		site->serial = session->nr_registered++;
+		if (!fn->plan->ruler)
+			WRITE_ONCE(lt_status.armed, lt_status.armed + 1);
+		cond_resched();
 	}
 	return 0;
 }
 
 static int register_all(struct lt_session *session, char *message)
 {
+	unsigned int i, nr = 0;
 	struct lt_function *fn;
 	struct lt_site *site;
-	u32 serial = 0;
-	int err;
+	enum turn turn;
+	int err = 0;
 
-	lt_for_each_function(fn, session)
+	lt_for_each_function(fn, session) {
 		lt_for_each_site(site, fn)
 			move_to(site, plan_of(site)->places);
-	/* Of the probes at one address, the last to be registered runs first. */
-	err = register_sites(session, false, &serial);
-	err = err ?: register_sites(session, true, &serial);
+		nr++;
+	}
+	for (turn = 0; turn < NR_TURNS; turn++) {
+		for (i = 0; i < nr && !err; i++) {
+			fn = session->functions[turn == TURN_LEAVE ? i :
+								     nr - 1 - i];
+			err = register_turn(session, fn, turn);
+		}
+	}
 	lt_for_each_function(fn, session)
 		err = err ?: check_refusals(fn, message);
 	return err;

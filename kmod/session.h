@@ -33,6 +33,7 @@ struct lt_session {
 	struct lt_filter filter;
 	struct lt_guard guard;
 	unsigned int maxactive;
+	unsigned int nr_registered;
 	size_t memory_bytes;
 	s64 ruler_bare_ticks;
 	u64 started_ns; /* since 1970 */
