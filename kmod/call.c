@@ -200,18 +200,18 @@ NOKPROBE_SYMBOL(count_rare);
 /* Adds a call to the tally, and returns what probes added to its time. */
 static __always_inline s64 count(struct lt_call *call, struct lt_tally *tally,
 				 const struct lt_site *site,
-				 struct pt_regs *regs)
+				 struct pt_regs *regs, bool dirty)
 {
 	s64 total_ticks = lt_log_fold(call, tally);
 	s64 cost_ticks = lt_log_raw_ticks(call) - total_ticks;
-	struct lt_node *node = &tally->nodes[call->node];
+	struct lt_node *node = &tally->nodes[dirty ? call->node : LT_ROOT_NODE];
 
 	lt_row_add(&tally->whole, total_ticks);
 	tally->whole.sum_ticks[LT_SUM_COST] += cost_ticks;
 	node->calls++;
 	node->total_ticks += total_ticks;
 	node->self_ticks += total_ticks;
-	if (unlikely(call->dirty))
+	if (dirty)
 		count_rare(call, tally, total_ticks);
 	if (unlikely(total_ticks > tally->slow_floor_ticks))
 		lt_slow_keep(tally, call, total_ticks, site, regs);
@@ -243,22 +243,26 @@ NOKPROBE_SYMBOL(close_rare);
 
 /*
  * Ends @call at the time @now; the handler's own cost counts from @since.
- * Returns the tally that has counted it, or NULL.
+ * Returns the tally that has counted it, or NULL. Where @dirty is the constant
+ * false, all that is rare compiles away.
  */
 static __always_inline struct lt_tally *end(struct lt_call *call,
 					    const struct lt_site *site,
 					    struct pt_regs *regs, u64 now,
-					    u64 since)
+					    u64 since, bool dirty)
 {
 	struct lt_function *fn = call->fn;
 	struct lt_tally *tally = this_cpu_read(fn->banks->live);
 	s64 cost_ticks = -since;
 
-	lt_log_add(call, fn->return_site->step, now);
+	if (dirty)
+		lt_log_add(call, fn->return_site->step, now);
+	else
+		lt_log_push(call, fn->return_site->step, now);
 	if (likely(call->generation == tally->generation &&
 		   !fn->slower_than_ticks) ||
 	    is_wanted(call, tally)) {
-		cost_ticks += count(call, tally, site, regs);
+		cost_ticks += count(call, tally, site, regs, dirty);
 	} else {
 		cost_ticks += lt_log_cost(call);
 		tally = NULL;
@@ -266,7 +270,7 @@ static __always_inline struct lt_tally *end(struct lt_call *call,
 	unlink(call);
 
 	cost_ticks += lt_clock();
-	if (unlikely(call->dirty))
+	if (dirty)
 		cost_ticks -= close_rare(call, cost_ticks);
 	__this_cpu_add(lt_cpu.spent_ticks, cost_ticks);
 	if (likely(tally))
@@ -284,7 +288,7 @@ void lt_call_end(struct lt_call *call, const struct lt_site *site,
 		 struct pt_regs *regs, u64 now)
 {
 	u64 since = site ? now - site->after_ticks : lt_clock();
-	struct lt_tally *tally = end(call, site, regs, now, since);
+	struct lt_tally *tally = end(call, site, regs, now, since, call->dirty);
 
 	if (tally && !site)
 		tally->unwound++;
@@ -327,9 +331,9 @@ int lt_call_on_return(struct kretprobe_instance *ri, struct pt_regs *regs)
 		return 0;
 	lt_compat_set_return_address(ri, regs);
 	if (likely(call && call->frame == data->frame && call->fn == fn &&
-		   !call->rare.nr_parts))
+		   !call->dirty))
 		end(call, fn->return_site, regs, now,
-		    now - fn->return_site->after_ticks);
+		    now - fn->return_site->after_ticks, false);
 	else
 		lt_visit_return(fn, data->frame, regs, now);
 	return 0;
