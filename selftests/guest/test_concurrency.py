@@ -68,17 +68,21 @@ def test_report_and_reset_under_load():
 
 def test_arming_dense_statements_under_load():
     targets = guest.fixtures("fix_dense")
-    flows = []
     with guest.calling("fix_dense"):
-        for optimise in True, False, True:
+        for optimise in True, False:
             with guest.optimisation(optimise):
                 dense, = guest.record("--no-slide", "-d", "0.2",
                                       *targets).functions
             eq(guest.probes(), "", "probes left")
+            eq(dense["probes"]["refused"], 0, "probes that were refused")
             check(dense["calls"] > 0, "no calls")
             dense.check_straight()
-            flows.append(set(dense.edges()))
-    eq(flows, [flows[0]] * len(flows), "edges of each round")
+    # QEMU drops its translation of code just before a store to it, and a CPU
+    # that runs the code in between misses the probe. So count lines at rest.
+    dense, = guest.record("--no-slide", *targets,
+                          *guest.command("fix_dense 10")).functions
+    first, last = guest.tags()["dense_before"], guest.tags()["dense_after"]
+    eq(dense.hits(), dict.fromkeys(range(first, last + 2), 10), "hits")
 
 
 def test_task_exits_inside_the_function():

@@ -68,7 +68,7 @@ static NOINLINE long tail(long ms)
 
 long tail_calls(long i)
 {
-	sink = tail(20 + i);
+	tail(20 + i);
 	nap_ms(100);
 	return sink;
 }
