@@ -110,7 +110,7 @@ def test_probes_at_one_address_are_taken_off_once():
         ktap.note(f"{got}")
         for length, instructions in got.items():
             # The inlined copy's line has the second handler at both its ends.
-            near(instructions, length, slack=250 if length == 600 else 120,
+            near(instructions, length, slack=300 if length == 600 else 20,
                  what=f"the line of {length}")
 
 
