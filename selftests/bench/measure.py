@@ -184,8 +184,14 @@ def part_cpus():
     if has_stap(function):
         others["linetimes.stp"] = peers.stap(work, function)
     for name, peer in others.items():
-        with peer:
-            probed[name] = times()
+        try:
+            with peer:
+                probed[name] = times()
+        except peers.Failure as error:
+            # Its CPUs fight over one lock, and it gives up after 100 losses.
+            if "Skipped too many probes" not in str(error):
+                raise
+            print(f"{name} aborted on two CPUs: it skipped too many probes")
     show.table([f"ns added to {function}", "one CPU", "two CPUs"],
                *([name, ns[0] - bare[0], ns[1] - bare[1]]
                  for name, ns in probed.items()))
