@@ -13,6 +13,7 @@
 
 #define SETTLE_POLL_MS 10
 #define SETTLE_LIMIT_MS 20000
+#define REMOVAL_LIMIT_MS 2000
 
 /* Without one of these, calls would be counted wrongly or never end. */
 #define ESSENTIAL (LT_DOES_START | LT_DOES_LEAVE | LT_DOES_HANDOFF)
@@ -291,6 +292,26 @@ int lt_arm(struct lt_session *session, char *message)
 	return err ?: settle(session);
 }
 
+/*
+ * The optimiser takes jumps out later. If their module is unloaded first, as
+ * ours may be, kill_optimized_kprobe() leaves them in the kernel's table for
+ * good, and the next probe at that address brings a warning.
+ */
+static void await_removal(struct lt_session *session)
+{
+	unsigned long limit = jiffies + msecs_to_jiffies(REMOVAL_LIMIT_MS);
+	struct lt_function *fn;
+	struct lt_site *site;
+
+	lt_for_each_function(fn, session) {
+		lt_for_each_site(site, fn)
+			while (!fn->user && site->registered &&
+			       lt_kprobe_has_jump(site) &&
+			       time_before(jiffies, limit))
+				msleep(SETTLE_POLL_MS);
+	}
+}
+
 /* When this returns, no handler runs any more. */
 void lt_disarm(struct lt_session *session)
 {
@@ -302,6 +323,7 @@ void lt_disarm(struct lt_session *session)
 	unregister_kretprobes((struct kretprobe **)session->batch,
 			      list_probes(session, true));
 	unregister_kprobes(session->batch, list_probes(session, false));
+	await_removal(session);
 	lt_for_each_function(fn, session) {
 		if (fn->user)
 			lt_uprobe_unregister(fn);

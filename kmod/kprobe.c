@@ -189,3 +189,12 @@ bool lt_kprobe_is_waiting(const struct lt_site *site)
 	       !copy_from_kernel_nofault(&first, site->kp.addr, 1) &&
 	       lt_arch_is_trap(first);
 }
+
+/* Whether a probe's jump, ours or another tracer's, is at @site. */
+bool lt_kprobe_has_jump(const struct lt_site *site)
+{
+	u8 first;
+
+	return !copy_from_kernel_nofault(&first, site->kp.addr, 1) &&
+	       lt_arch_is_jump(first) && first != site->kp.opcode;
+}

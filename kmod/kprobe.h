@@ -11,5 +11,6 @@ int lt_kprobe_register(struct lt_site *site, unsigned int maxactive);
 size_t lt_kprobe_bytes(const struct lt_plan_function *plan,
 		       unsigned int maxactive);
 bool lt_kprobe_is_waiting(const struct lt_site *site);
+bool lt_kprobe_has_jump(const struct lt_site *site);
 
 #endif
