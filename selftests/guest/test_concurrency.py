@@ -7,7 +7,6 @@ import sys
 import time
 
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "../lib"))
-import control
 import guest
 import ktap
 from ktap import check, eq
@@ -104,19 +103,6 @@ def test_target_module_is_unloaded():
         profile = guest.report()
     profile.function("fix_spin").check_calls(10)
     ktap.contains(profile.text(), "unloaded", "the tool's report")
-
-
-def test_module_that_goes_at_once_can_be_probed_again():
-    """The kernel warns if the jumps were still in the module when it went."""
-    plan = ktap.tool("plan", *guest.fixtures("fix_spin")).stdout
-    guest.load("linetimes")
-    for _ in range(3):
-        with control.Device() as device:
-            device.start(plan)
-            guest.drive("fix_spin 2")
-            guest.unload("lt_fixture")
-        guest.load("lt_fixture")
-        eq(guest.call_counts(), [2], "calls")
 
 
 guest.main()

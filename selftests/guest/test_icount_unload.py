@@ -1,0 +1,29 @@
+#!/usr/bin/python3
+# SPDX-License-Identifier: GPL-2.0-only
+"""Unloading outruns the kprobe optimiser here, as it does on hardware.
+
+The kernel warns about a new probe where a module went with a jump still in it.
+"""
+
+import os
+import sys
+
+sys.path.insert(0, os.path.join(os.path.dirname(__file__), "../lib"))
+import control
+import guest
+import ktap
+
+
+def test_module_that_goes_at_once_can_be_probed_again():
+    plan = ktap.tool("plan", *guest.fixtures("fix_spin")).stdout
+    guest.load("linetimes")
+    for _ in range(3):
+        with control.Device() as device:
+            device.start(plan)
+            guest.drive("fix_spin 2")
+            guest.unload("lt_fixture")
+        guest.load("lt_fixture")
+        ktap.eq(guest.call_counts(), [2], "calls")
+
+
+guest.main()
