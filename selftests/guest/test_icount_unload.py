@@ -1,11 +1,12 @@
 #!/usr/bin/python3
 # SPDX-License-Identifier: GPL-2.0-only
-"""Unloading outruns the kprobe optimiser here, as it does on hardware.
+"""Unloading outruns the kprobe optimiser here, with short grace periods.
 
 The kernel warns about a new probe where a module went with a jump still in it.
 """
 
 import os
+import pathlib
 import sys
 
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "../lib"))
@@ -13,10 +14,13 @@ import control
 import guest
 import ktap
 
+EXPEDITED = pathlib.Path("/sys/kernel/rcu_expedited")
+
 
 def test_module_that_goes_at_once_can_be_probed_again():
     plan = ktap.tool("plan", *guest.fixtures("fix_spin")).stdout
     guest.load("linetimes")
+    EXPEDITED.write_text("1")
     for _ in range(3):
         with control.Device() as device:
             device.start(plan)
@@ -24,6 +28,7 @@ def test_module_that_goes_at_once_can_be_probed_again():
             guest.unload("lt_fixture")
         guest.load("lt_fixture")
         ktap.eq(guest.call_counts(), [2], "calls")
+    EXPEDITED.write_text("0")
 
 
 guest.main()
