@@ -40,8 +40,10 @@ def calls_and_rounds(function):
 def call_ns(function, threads=1, shape=None):
     calls, rounds = shape or calls_and_rounds(function)
     parent = nfs if function == "nfsd4_open" else "/dev/shm"
+    # A client that never preempts the server makes the same switches each time.
+    meek = ["chrt", "--idle", "0"] if function == "nfsd4_open" else []
     with tempfile.TemporaryDirectory(dir=parent) as directory:
-        least, median = peers.run(work / "workload", function, str(calls),
+        least, median = peers.run(*meek, work / "workload", function, str(calls),
                                   str(rounds), str(threads),
                                   cwd=directory).split()
     # A rare round trip takes a shorter way, which only some runs would see.
