@@ -40,26 +40,16 @@ static const struct {
 	const char *name;
 	target_fn *function;
 } targets[] = {
-	{ TARGET(branches) },
-	{ TARGET(counted) },
-	{ TARGET(counted_call) },
-	{ TARGET(counted_rally) },
-	{ TARGET(decode) },
-	{ TARGET(execs) },
-	{ TARGET(exits_thread) },
-	{ TARGET(forks) },
-	{ TARGET(inlines) },
-	{ TARGET(jumps) },
-	{ TARGET(naps) },
-	{ TARGET(pads) },
-	{ TARGET(parks) },
-	{ TARGET(rallies) },
-	{ TARGET(recurses) },
-	{ TARGET(signals) },
-	{ TARGET(tail_calls) },
-	{ TARGET(threads) },
-	{ TARGET(unlinks) },
-	{},
+	{ TARGET(branches) },	  { TARGET(counted) },
+	{ TARGET(counted_call) }, { TARGET(counted_rally) },
+	{ TARGET(decode) },	  { TARGET(execs) },
+	{ TARGET(exits_thread) }, { TARGET(forks) },
+	{ TARGET(inlines) },	  { TARGET(jumps) },
+	{ TARGET(naps) },	  { TARGET(pads) },
+	{ TARGET(parks) },	  { TARGET(rallies) },
+	{ TARGET(recurses) },	  { TARGET(signals) },
+	{ TARGET(tail_calls) },	  { TARGET(threads) },
+	{ TARGET(unlinks) },	  {},
 };
 
 static void serve(const char *name, long count)
