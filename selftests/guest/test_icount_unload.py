@@ -19,15 +19,19 @@ EXPEDITED = pathlib.Path("/sys/kernel/rcu_expedited")
 
 def test_module_that_goes_at_once_can_be_probed_again():
     plan = ktap.tool("plan", *guest.fixtures("fix_spin")).stdout
-    guest.load("linetimes")
     EXPEDITED.write_text("1")
-    for _ in range(3):
+    for _ in range(2):
+        guest.load("linetimes")
         with control.Device() as device:
             device.start(plan)
             guest.drive("fix_spin 2")
             guest.unload("lt_fixture")
         guest.load("lt_fixture")
         ktap.eq(guest.call_counts(), [2], "calls")
+        with control.Device() as device:
+            device.start(plan)
+            device.ioctl(control.DETACH)
+        guest.unload("linetimes")
     EXPEDITED.write_text("0")
 
 
