@@ -1,6 +1,9 @@
 #!/usr/bin/python3
 # SPDX-License-Identifier: GPL-2.0-only
-"""In a guest: sessions by the thousand, and allocations that fail."""
+"""In a guest: sessions by the thousand, and allocations that fail.
+
+SESSIONS says how many, and STRIDE=N fails only every Nth allocation.
+"""
 
 import itertools
 import os
@@ -16,6 +19,7 @@ import ktap
 from ktap import check, eq
 
 SESSIONS = int(os.environ.get("SESSIONS", 1000))
+STRIDE = int(os.environ.get("STRIDE", 1))
 DEBUGFS = pathlib.Path("/sys/kernel/debug")
 
 
@@ -60,6 +64,16 @@ def test_a_thousand_sessions_leak_nothing():
     eq(growth["vmalloc"], 0, "vmalloc areas gained")
 
 
+def fault_is_left(nth):
+    """Withdraw the fault if it has not happened. It may strike this instead."""
+    try:
+        left = int(os.pread(nth, 16, 0))
+        os.pwrite(nth, b"0", 0)
+        return left
+    except OSError:
+        return True
+
+
 def test_each_allocation_fails_in_turn():
     if not (DEBUGFS / "failslab").exists():
         ktap.skip("this kernel has no fault injection")
@@ -70,20 +84,20 @@ def test_each_allocation_fails_in_turn():
     request = control.request(plan(), maxactive=2, slower_than_ns=1, cpus=b"0")
     nth = os.open("/proc/thread-self/fail-nth", os.O_RDWR)
     refused = 0
-    for turn in itertools.count(1):
+    for turn in itertools.count(1, STRIDE):
         with control.Device() as device:
             try:
                 os.pwrite(nth, b"%d" % turn, 0)
                 device.ioctl(control.ARM, request)
             except OSError:
                 refused += 1
-            left = int(os.pread(nth, 16, 0))
-            os.pwrite(nth, b"0", 0)
+            left = fault_is_left(nth)
         eq(guest.probes(), "", f"probes after fault {turn}")
         if left:
             break
-    ktap.note(f"{turn - 1} faults, of which {refused} refused the session")
-    check(refused >= 20, "too few faults reached the module")
+    ktap.note(f"{(turn - 1) // STRIDE} faults, of which {refused} refused the "
+              "session")
+    check(refused * STRIDE >= 20, "too few faults reached the module")
     sessions(1)
 
 
