@@ -18,6 +18,17 @@ static bool is_named(const struct lt_symbol *live, const char *name)
 	return len && (!name[len] || str_has_prefix(name + len, ".llvm."));
 }
 
+/*
+ * A module's last symbol takes in the padding up to the end of the page. To
+ * register a probe, kprobes decodes all that, and may read on into the next.
+ */
+static bool ends_the_text(unsigned long base, const struct lt_symbol *live)
+{
+	u8 next;
+
+	return copy_from_kernel_nofault(&next, (void *)base + live->size, 1);
+}
+
 static int check_code(const struct lt_plan_function *plan,
 		      const struct lt_plan_code *code, unsigned long base,
 		      char *message)
@@ -38,6 +49,11 @@ static int check_code(const struct lt_plan_function *plan,
 			message, -EPERM,
 			"%s cannot be measured: probes themselves run through it",
 			code->symbol);
+	if (ends_the_text(base, &live))
+		return lt_fail(
+			message, -EPERM,
+			"%s cannot be measured: it is the last code in %s, where a probe can crash this kernel",
+			code->symbol, plan->object);
 	return 0;
 }
 

@@ -203,7 +203,8 @@ NOKPROBE_SYMBOL(lt_arch_stack);
 	".pushsection .rodata." #fn ", \"a\"\n" text "\n" \
 	".popsection\n"
 #define BEGIN(fn) LIST(fn, ".balign 2\n.globl " #fn "_sites\n" #fn "_sites:")
-#define END(fn) LIST(fn, ".short 0, 0")
+/* With a symbol after it, a ruler is never the last one: see ends_the_text(). */
+#define END(fn) #fn "_end:\n" LIST(fn, ".short 0, 0")
 #define SITE(fn, nojump, code) \
 	"1: " code "\n2:\n" LIST(fn, ".short 1b - " #fn ", " #nojump)
 

@@ -141,6 +141,15 @@ def test_plan_with_an_entry_that_would_crash():
             words=["refuses a probe at fix_prefixed_entry"])
 
 
+def test_last_function_of_a_module():
+    """On these kernels no page is mapped after it; on the others it is safe."""
+    args = "record", "-d", "0.1", *guest.fixtures("fix_last", module="lt_last")
+    if os.environ["LINETIMES_GUEST"] in ("6.12", "clang", "newest"):
+        refused(*args, words=["last code in lt_last"])
+    else:
+        guest.record(*args[1:]).function("fix_last").check_calls(0)
+
+
 def test_profile_that_cannot_be_saved():
     witness = ktap.scratch() / "ran"
     refused("record", "-o", "/no/such/profile.json",
