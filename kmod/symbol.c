@@ -32,11 +32,11 @@ bool lt_symbol_is_slot(unsigned long address)
 /*
  * Gives the start of the first symbol of that name, or 0. No look-up by name is
  * exported, but register_kprobe() fills in the address even when it then
- * refuses it.
+ * refuses it. In the middle of an instruction it does so at once.
  */
 unsigned long lt_symbol_find(const char *object, const char *name)
 {
-	struct kprobe kp = { .flags = KPROBE_FLAG_DISABLED };
+	struct kprobe kp = { .offset = 1, .flags = KPROBE_FLAG_DISABLED };
 	struct lt_symbol symbol;
 	unsigned long address;
 	int err;
@@ -53,7 +53,6 @@ unsigned long lt_symbol_find(const char *object, const char *name)
 		unregister_kprobe(&kp);
 	kfree(kp.symbol_name);
 
-	/* With IBT the probe lies a few bytes in. */
 	if (!address || !lt_symbol_at(address, &symbol) ||
 	    strcmp(symbol.object, object))
 		return 0;
