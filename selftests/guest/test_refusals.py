@@ -56,7 +56,8 @@ def test_module_is_not_loaded():
 
 
 def test_freed_init_code():
-    refused("start", *guest.fixtures("fix_init"), words=["fix_init", "freed"])
+    # With LTO its only symbol is init_module.
+    refused("start", *guest.fixtures("fix_init"), words=["is init code", "freed"])
 
 
 def test_blacklisted_function():
