@@ -51,6 +51,7 @@ struct node {
 	bool hidden_target; /* of any other */
 	bool patched; /* the live bytes may be any others */
 	bool risky; /* the kernel may well refuse a probe here */
+	bool checked; /* a call or jump that follows a kCFI check */
 	bool resumes; /* a trap after which the code goes on */
 	bool alternative;
 	bool jump_label;

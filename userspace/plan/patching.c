@@ -75,6 +75,23 @@ static void apply_replacement(struct graph *graph, struct node *first,
 			     patch->target_size);
 }
 
+/* The check that ends in @trap is rewritten for FineIBT. A call follows it. */
+static void apply_cfi_check(struct graph *graph, struct node *trap)
+{
+	struct node *call = trap + 1, *first = call - CFI_CHECK_INSNS;
+	const struct code *code = &graph->codes[trap->code];
+	u32 index = graph_index(graph, call);
+
+	if (index < code->first + CFI_CHECK_INSNS || index >= code->end)
+		return;
+	for (struct node *node = first; node < call; node++) {
+		node->patched = true;
+		refuse(node);
+	}
+	call->risky = call->checked = true;
+	first->insn.source = call->insn.source;
+}
+
 static void apply(struct graph *graph, struct node *node,
 		  const struct patch *patch)
 {
@@ -111,15 +128,7 @@ static void apply(struct graph *graph, struct node *node,
 		apply_replacement(graph, node, patch);
 		break;
 	case PATCH_CFI_TRAP:
-		/* The check that leads to the trap is rewritten for FineIBT. */
-		for (u32 i = 0; i <= 3; i++) {
-			if (graph_index(graph, node) < i)
-				break;
-			(node - i)->patched = true;
-			refuse(node - i);
-		}
-		if (graph_index(graph, node) + 1 < graph->codes[node->code].end)
-			node[1].risky = true;
+		apply_cfi_check(graph, node);
 		break;
 	case PATCH_LOCK:
 		node->insn.movable = MOVABLE_NEVER;

@@ -87,7 +87,13 @@ void rows_add_callees(struct placement *p)
 					    .name = callee_name(p, node),
 					    .indirect = is_indirect(p, node),
 				    });
-		role->watch = p->options->watch && node->insn.indirect;
+		if (!p->options->watch || !node->insn.indirect)
+			continue;
+		/* There is no room between a kCFI check and its call. */
+		if (node->checked)
+			role -= CFI_CHECK_INSNS;
+		role->enters = row->key;
+		role->watch = true;
 	}
 }
 

@@ -9,6 +9,7 @@
 
 /* The jump with which the kernel replaces the breakpoint of a kprobe. */
 #define PROBE_JUMP_BYTES 5
+#define CFI_CHECK_INSNS 4 /* before a call: mov, add, je and ud2 */
 
 enum flow {
 	FLOW_NEXT,
