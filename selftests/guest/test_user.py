@@ -3,7 +3,6 @@
 """Lines of functions in user programs. MATRIX=full tries every build."""
 
 import os
-import pathlib
 import re
 import shutil
 import sys
@@ -337,8 +336,7 @@ def test_container_with_a_namesake_on_the_host_and_then_deleted():
     namesake = shutil.copytree(OTHER, ktap.scratch() / "app")
     wanted = f"{namesake}/server:branches", f"{namesake}/libcodec.so:decode"
     with start_container(namesake) as inner, Server(namesake / "server") as outer:
-        pid = int(pathlib.Path(
-            f"/proc/{inner.pid}/task/{inner.pid}/children").read_text())
+        pid = int(ktap.run("pgrep", "-P", inner.pid).stdout)
         for deleted in [], ["server", "libcodec.so"]:
             for name in deleted:
                 os.unlink(f"/proc/{pid}/root{namesake}/{name}")

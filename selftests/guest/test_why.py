@@ -76,8 +76,6 @@ def test_module_without_debug_information():
 
 
 def test_kernel_without_debug_information():
-    if os.environ["LINETIMES_GUEST"] in ("debug", "clang"):
-        ktap.skip("this kernel is no package, and its build tree has vmlinux")
     package = f"linux-image-{os.uname().release}-dbg"
     with covered("/usr/lib/debug", "-t", "tmpfs", "empty"):
         with guest.session("-p", os.getpid(), f"kernel:{guest.unlinkat()}"):
