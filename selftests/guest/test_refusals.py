@@ -145,7 +145,7 @@ def test_plan_with_an_entry_that_would_crash():
 def test_last_function_of_a_module():
     """On these kernels no page is mapped after it; on the others it is safe."""
     args = "record", "-d", "0.1", *guest.fixtures("fix_last", module="lt_last")
-    if os.environ["LINETIMES_GUEST"] in ("6.12", "clang", "newest"):
+    if os.environ["LINETIMES_GUEST"] in ("6.12", "clang"):
         refused(*args, words=["last code in lt_last"])
     else:
         guest.record(*args[1:]).function("fix_last").check_calls(0)
