@@ -92,7 +92,9 @@ def test_start_stop_reset_read_and_rmmod_against_each_other():
             device.ioctl(control.STOP)
 
     def reset():
-        guest.RESET.write_text("1")
+        # With O_CREAT, a file that is not there yet would give EACCES.
+        with open(os.open(guest.RESET, os.O_WRONLY), "w") as file:
+            file.write("1")
         time.sleep(0.2)
 
     def read():
