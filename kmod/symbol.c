@@ -32,7 +32,8 @@ bool lt_symbol_is_slot(unsigned long address)
 /*
  * Gives the start of the first symbol of that name, or 0. No look-up by name is
  * exported, but register_kprobe() fills in the address even when it then
- * refuses it. In the middle of an instruction it does so at once.
+ * refuses it. One byte in, nearly always inside an instruction, it does so
+ * before it has prepared anything.
  */
 unsigned long lt_symbol_find(const char *object, const char *name)
 {

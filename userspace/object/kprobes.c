@@ -84,7 +84,7 @@ static bool is_found_by_name(struct object *object, const struct symbol *symbol)
 	return true;
 }
 
-/* The module learns an address by registering a probe, so that must succeed. */
+/* The module learns an address by trying a probe there, which is safest so. */
 static bool is_good_anchor(struct object *object, const struct symbol *symbol)
 {
 	const u8 *code =
