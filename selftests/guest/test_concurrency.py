@@ -79,10 +79,13 @@ def test_arming_dense_statements_under_load():
             dense.check_straight()
     # QEMU drops its translation of code just before a store to it, and a CPU
     # that runs the code in between misses the probe. So count lines at rest.
-    dense, = guest.record("--no-slide", *targets,
-                          *guest.command("fix_dense 10")).functions
     first, last = guest.tags()["dense_before"], guest.tags()["dense_after"]
-    eq(dense.hits(), dict.fromkeys(range(first, last + 2), 10), "hits")
+    for optimise in True, False:
+        with guest.optimisation(optimise):
+            dense, = guest.record("--no-slide", *targets,
+                                  *guest.command("fix_dense 10")).functions
+        eq(dense.hits(), dict.fromkeys(range(first, last + 2), 10), "hits")
+        dense.check_straight()
 
 
 def test_task_exits_inside_the_function():

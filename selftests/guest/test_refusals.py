@@ -57,7 +57,9 @@ def test_module_is_not_loaded():
 
 def test_freed_init_code():
     # With LTO its only symbol is init_module.
-    refused("start", *guest.fixtures("fix_init"), words=["is init code", "freed"])
+    name = "init_module" if os.environ["LINETIMES_GUEST"] == "clang" else "fix_init"
+    refused("start", *guest.fixtures("fix_init"),
+            words=[f"{name} is init code", "freed"])
 
 
 def test_blacklisted_function():
