@@ -14,9 +14,13 @@ $(foreach f,$(lt-probe-path),\
 ccflags-y := -I$(obj) -D'pr_fmt(fmt)=KBUILD_MODNAME ": " fmt'
 CFLAGS_kmod/main.o := -DLT_VERSION='"$(shell cat $(src)/VERSION)"'
 
-lt-features := EXIT_GROUP_DEAD GET_KRETPROBE KRETPROBE_RET_ADDR \
-	SWITCH_PREV_STATE TASK_STATE UPROBE_FILTER_CTX UPROBE_HANDLE \
-	UPROBE_HANDLER_DATA VMA_FLAGS_TYPE
+lt-features := COPY_FROM_KERNEL_NOFAULT COPY_FROM_USER_NOFAULT CONST_DATA_RACE \
+	EXIT_GROUP_DEAD GET_KRETPROBE HRTIMER_SETUP KERNEL_IS_LOCKED_DOWN \
+	KRETPROBE_RET_ADDR SWITCH_PREV_STATE TASK_STATE UPROBE_FILTER_CTX \
+	UPROBE_HANDLE UPROBE_HANDLER_DATA VMA_FLAGS_TYPE VMALLOC_PGPROT
+
+# Every file gets compat.h, so that it can be written for the latest kernel.
+$(foreach o,$(linetimes-y),$(eval CFLAGS_$(o) += -include $(src)/kmod/compat.h))
 
 # The first check gives compat.h's message about what the kernel lacks, once.
 quiet_cmd_features = TEST    $@

@@ -17,9 +17,13 @@
 
 #ifndef LT_OPTIONS_ONLY
 
+#include <linux/hrtimer.h>
 #include <linux/kprobes.h>
+#include <linux/security.h>
 #include <linux/shmem_fs.h>
+#include <linux/uaccess.h>
 #include <linux/uprobes.h>
+#include <linux/vmalloc.h>
 #include <trace/events/sched.h>
 
 #include "kernel-features.h"
@@ -101,6 +105,46 @@ static inline void lt_compat_uprobe_unregister(struct uprobe *uprobe,
 #define uprobe_unregister_sync() \
 	do {                     \
 	} while (0)
+#endif
+
+#ifndef HAVE_HRTIMER_SETUP
+static inline void
+hrtimer_setup(struct hrtimer *timer,
+	      enum hrtimer_restart (*function)(struct hrtimer *),
+	      clockid_t clock, enum hrtimer_mode mode)
+{
+	hrtimer_init(timer, clock, mode);
+	timer->function = function;
+}
+#endif
+
+#ifndef HAVE_COPY_FROM_KERNEL_NOFAULT
+#define copy_from_kernel_nofault probe_kernel_read
+#endif
+
+#ifndef HAVE_COPY_FROM_USER_NOFAULT
+#define copy_from_user_nofault probe_user_read
+#endif
+
+/*
+ * The first data_race() assigned to a variable of the expression's type, which
+ * may be const. It only matters to KCSAN, so it is safe to do without.
+ */
+#ifndef HAVE_CONST_DATA_RACE
+#undef data_race
+#define data_race(expr) (expr)
+#endif
+
+/*
+ * RHEL 8 has the lockdown that came before the security module. Its one level,
+ * which Secure Boot turns on, is "integrity", and leaves kprobes alone.
+ */
+#ifdef HAVE_KERNEL_IS_LOCKED_DOWN
+#define security_locked_down(reason) 0
+#endif
+
+#ifdef HAVE_VMALLOC_PGPROT
+#define __vmalloc(size, gfp) __vmalloc(size, gfp, PAGE_KERNEL)
 #endif
 
 #endif /* LT_OPTIONS_ONLY */

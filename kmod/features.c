@@ -5,9 +5,12 @@
  * enterprise kernels take new interfaces under old ones.
  */
 
+#include <linux/hrtimer.h>
 #include <linux/kprobes.h>
 #include <linux/shmem_fs.h>
+#include <linux/uaccess.h>
 #include <linux/uprobes.h>
+#include <linux/vmalloc.h>
 #include <trace/events/sched.h>
 
 static void __always_unused test(struct kretprobe_instance *ri,
@@ -31,5 +34,17 @@ static void __always_unused test(struct kretprobe_instance *ri,
 	consumer->filter(consumer, UPROBE_FILTER_MMAP, NULL);
 #elif defined(TEST_UPROBE_HANDLE)
 	uprobe_unregister_nosync(NULL, consumer);
+#elif defined(TEST_HRTIMER_SETUP)
+	hrtimer_setup(NULL, NULL, CLOCK_MONOTONIC, HRTIMER_MODE_REL);
+#elif defined(TEST_COPY_FROM_KERNEL_NOFAULT)
+	copy_from_kernel_nofault(ri, consumer, 1);
+#elif defined(TEST_COPY_FROM_USER_NOFAULT)
+	copy_from_user_nofault(ri, NULL, 1);
+#elif defined(TEST_CONST_DATA_RACE)
+	(void)data_race(*(const struct uprobe_consumer *)consumer);
+#elif defined(TEST_KERNEL_IS_LOCKED_DOWN)
+	(void)kernel_is_locked_down("");
+#elif defined(TEST_VMALLOC_PGPROT)
+	vfree(__vmalloc(1, GFP_KERNEL, PAGE_KERNEL));
 #endif
 }
