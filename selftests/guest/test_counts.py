@@ -41,7 +41,7 @@ def with_each_compiler(name):
 
 def need_symbol(symbol):
     """The case means nothing unless gcc has done what the fixture expects."""
-    if os.environ["LINETIMES_GUEST"] != "clang":
+    if not guest.kernel_has("CC_IS_CLANG"):
         ktap.contains(ktap.run("nm", guest.MODULES / "lt_fixture.ko").stdout,
                       symbol, "the fixture")
 

@@ -145,7 +145,7 @@ def test_plan_with_an_entry_that_would_crash():
 
 
 def test_plan_with_an_entry_on_a_cold_part():
-    if os.environ["LINETIMES_GUEST"] == "clang":
+    if guest.kernel_has("CC_IS_CLANG"):
         ktap.skip("clang makes no cold parts")
     whole = ktap.tool("plan", "--lines", "none",
                       *guest.fixtures("fix_empty")).stdout
@@ -154,12 +154,28 @@ def test_plan_with_an_entry_on_a_cold_part():
             words=["is a cold part"])
 
 
+def on_last_mapped_page(symbol):
+    """Whether the next page is the guard page that ends each vmalloc area."""
+    restrict = pathlib.Path("/proc/sys/kernel/kptr_restrict")
+    before = restrict.read_text()
+    # At 0, vmallocinfo hashes its addresses even for root.
+    restrict.write_text("1")
+    try:
+        areas = pathlib.Path("/proc/vmallocinfo").read_text()
+    finally:
+        restrict.write_text(before)
+    address = int(ktap.run("grep", "-w", symbol, "/proc/kallsyms").stdout[:16], 16)
+    end, = (int(end, 16) for start, end in re.findall(r"^(\w+)-(\w+)", areas, re.M)
+            if int(start, 16) <= address < int(end, 16))
+    return end - address <= 2 * os.sysconf("SC_PAGE_SIZE")
+
+
 def test_last_function_of_a_module():
-    """On these kernels no page is mapped after it; on the others it is safe."""
+    """It is safe only on kernels that map the module's data right after it."""
     args = "record", "-d", "0.1", *guest.fixtures("fix_last", module="lt_last")
     check(re.search(r" offset=0 .*bytes=5.\b", ktap.tool("plan", args[-1]).stdout),
           "fix_last does not start with a push")
-    if os.environ["LINETIMES_GUEST"] in ("6.12", "clang"):
+    if on_last_mapped_page("fix_last"):
         refused(*args, words=["last code in lt_last"])
     else:
         guest.record(*args[1:]).function("fix_last").check_calls(0)

@@ -29,8 +29,15 @@ RESET = pathlib.Path("/sys/kernel/debug/linetimes/reset")
 MAXACTIVE = 256
 OPTIONS = "--max-overhead", "100", "--maxactive", str(MAXACTIVE)
 
+KCONFIG = pathlib.Path(os.environ["LINETIMES_KCONFIG"]).read_text()
+
+
+def kernel_has(option):
+    return f"\nCONFIG_{option}=" in KCONFIG
+
+
 # Lockdep makes the clock slow to read, a trap's cost vary, and a tick long.
-DEBUG = os.environ["LINETIMES_GUEST"] == "debug"
+DEBUG = kernel_has("LOCKDEP")
 TIME_PERCENT, TICK_US = (10, 300) if DEBUG else (5, 0)
 
 START = RETURN = None
