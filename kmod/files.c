@@ -74,10 +74,13 @@ static const struct file_operations reset_fops = {
 	.write = reset_write,
 };
 
-/* Lockdown lets a file be read only if nobody may write it. */
+/*
+ * Lockdown lets a file be read only if nobody may write it, and on RHEL only if
+ * its mode is exactly 0444. view_open() is what keeps other users out.
+ */
 void lt_files_create(struct dentry *dir)
 {
-	debugfs_create_file("report", 0400, dir, &report_view, &view_fops);
-	debugfs_create_file("snapshot", 0400, dir, &snapshot_view, &view_fops);
+	debugfs_create_file("report", 0444, dir, &report_view, &view_fops);
+	debugfs_create_file("snapshot", 0444, dir, &snapshot_view, &view_fops);
 	debugfs_create_file("reset", 0200, dir, NULL, &reset_fops);
 }

@@ -14,7 +14,8 @@ import guest
 import ktap
 from ktap import check, eq
 
-FILES = {"/dev/linetimes": 0o600, guest.REPORT: 0o400, control.SNAPSHOT: 0o400,
+NOBODY = 65534
+FILES = {"/dev/linetimes": 0o600, guest.REPORT: 0o444, control.SNAPSHOT: 0o444,
          guest.RESET: 0o200}
 
 
@@ -26,6 +27,19 @@ def test_only_root_can_open_the_files():
         done = ktap.run("setpriv", "--bounding-set=-sys_admin", "sh", "-c",
                         f"true {'<' if mode & 0o400 else '>'}{path}", status=2)
         ktap.contains(done.stderr, "not permitted", f"opening {path}")
+
+
+def test_other_users_cannot_read_where_debugfs_is_open_to_them():
+    guest.load("linetimes")
+    debugfs = guest.REPORT.parents[1]
+    mode = debugfs.stat().st_mode
+    debugfs.chmod(0o755)
+    try:
+        for path in guest.REPORT, control.SNAPSHOT:
+            done = ktap.run("cat", path, user=NOBODY, cwd="/", status=1)
+            ktap.contains(done.stderr, "not permitted", f"reading {path}")
+    finally:
+        debugfs.chmod(mode)
 
 
 def test_no_output_shows_a_kernel_address():

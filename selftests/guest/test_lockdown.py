@@ -4,6 +4,7 @@
 
 import os
 import pathlib
+import stat
 import sys
 
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "../lib"))
@@ -11,13 +12,27 @@ import guest
 import ktap
 from ktap import eq
 
+LOCKDOWN = pathlib.Path("/sys/kernel/security/lockdown")
+
+
+def set_level(level):
+    levels = LOCKDOWN.read_text() if LOCKDOWN.exists() else ""
+    if level not in levels:
+        ktap.skip(f"this kernel has no lockdown for {level}")
+    if f"[{level}]" in levels:
+        return
+    if not LOCKDOWN.stat().st_mode & stat.S_IWUSR:
+        ktap.skip("this kernel can be locked down only at boot: "
+                  "use selftests/vm/run --append lockdown")
+    LOCKDOWN.write_text(level)
+
 
 @guest.once
 def lock_down():
     """Our modules are unsigned, so they have to be loaded first."""
     guest.load("lt_fixture")
     guest.load("linetimes")
-    pathlib.Path("/sys/kernel/security/lockdown").write_text("integrity")
+    set_level("integrity")
     done = ktap.run("sh", "-c", f"echo 1 >{guest.RESET}", status=None)
     ktap.contains(done.stderr, "not permitted", "writing to debugfs")
 
@@ -41,7 +56,7 @@ def test_start_reset_report_stop():
 
 def test_confidentiality_forbids_probes():
     lock_down()
-    pathlib.Path("/sys/kernel/security/lockdown").write_text("confidentiality")
+    set_level("confidentiality")
     guest.refused("start", "lt_fixture:fix_spin",
                   words=["lockdown (confidentiality) forbids probes"])
 
