@@ -188,11 +188,11 @@ def test_range_without_code_is_refused():
 
 
 @functools.cache
-def module():
+def module(*flags):
     path = ktap.scratch() / "shapes.ko"
     ktap.run("gcc", "-O2", "-g", "-fno-pic", "-mcmodel=kernel", "-pg",
              "-mfentry", "-fcf-protection=branch", "-nostdlib", "-r",
-             "-Wl,--build-id", "-o", path, program.HERE / "module.c")
+             "-Wl,--build-id", *flags, "-o", path, program.HERE / "module.c")
     return path
 
 
@@ -240,6 +240,16 @@ def test_hidden_target_forbids_a_jump():
     function = kernel_plan("labelled", "--no-slide")
     ktap.eq(places(function, "labelled_before")[0].get("nojump"), "1")
     ktap.eq(places(function, "labelled_target")[0].get("nojump"), None)
+
+
+def test_jump_table_of_absolute_addresses():
+    for options in [], ["--no-slide"]:
+        text = ktap.tool("plan", "-k", module("-DABSOLUTE_JUMP_TABLE"), *options,
+                         "shapes:labelled").stdout
+        function = replay.read_plan(text)[0]
+        ktap.lacks([place["bytes"] for site in function.sites
+                    for place in site.places], "6690")
+        ktap.eq(function, kernel_plan("labelled", *options))
 
 
 def test_unknown_cold_part_forbids_jumps():

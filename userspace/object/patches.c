@@ -8,14 +8,21 @@
 #include "object/private.h"
 
 #define WINDOW_BYTES 0x10000
-#define STRIDE_SAMPLES 32
+#define FORMAT_SAMPLES 256
 #define BUGFLAG_WARNING BIT(0)
+
+struct entry_format {
+	u8 stride;
+	enum {
+		RELATIVE, /* an address is a distance of 32 bits */
+		ABSOLUTE,
+	} addresses;
+};
 
 struct layout {
 	enum patch_kind kind;
 	const char *section, *start, *stop;
-	u8 strides[3]; /* the sizes that an entry has had */
-	bool absolute;
+	struct entry_format formats[3]; /* that an entry has had */
 	bool kept; /* the kernel does not free it after booting */
 };
 
@@ -24,45 +31,42 @@ static const struct layout layouts[] = {
 	  "__jump_table",
 	  "__start___jump_table",
 	  "__stop___jump_table",
-	  { 16 },
+	  { { 16, RELATIVE }, { 24, ABSOLUTE } },
 	  .kept = true },
 	{ PATCH_EXCEPTION,
 	  "__ex_table",
 	  "__start___ex_table",
 	  "__stop___ex_table",
-	  { 12 },
+	  { { 12, RELATIVE } },
 	  .kept = true },
 	{ PATCH_BUG,
 	  "__bug_table",
 	  "__start___bug_table",
 	  "__stop___bug_table",
-	  { 12, 16, 8 },
+	  { { 12, RELATIVE }, { 16, RELATIVE }, { 8, RELATIVE } },
 	  .kept = true },
 	{ PATCH_STATIC_CALL,
 	  ".static_call_sites",
 	  "__start_static_call_sites",
 	  "__stop_static_call_sites",
-	  { 8 },
+	  { { 8, RELATIVE } },
 	  .kept = true },
-	{ PATCH_ALTERNATIVE, ".altinstructions", .strides = { 12, 14, 13 } },
-	{ PATCH_RETPOLINE, ".retpoline_sites", .strides = { 4 } },
-	{ PATCH_RETURN, ".return_sites", .strides = { 4 } },
-	{ PATCH_CALL, ".call_sites", .strides = { 4 } },
-	{ PATCH_LOCK, ".smp_locks", .strides = { 4 } },
-	{ PATCH_PARAVIRT, ".parainstructions", .strides = { 16 },
-	  .absolute = true },
-	{ PATCH_MCOUNT,
-	  "__mcount_loc",
-	  "__start_mcount_loc",
-	  "__stop_mcount_loc",
-	  { 8 },
-	  .absolute = true },
-	{ PATCH_ENDBR, ".ibt_endbr_seal", .strides = { 4 } },
+	{ PATCH_ALTERNATIVE, ".altinstructions",
+	  .formats = { { 12, RELATIVE }, { 14, RELATIVE }, { 13, RELATIVE } } },
+	{ PATCH_RETPOLINE, ".retpoline_sites", .formats = { { 4, RELATIVE } } },
+	{ PATCH_RETURN, ".return_sites", .formats = { { 4, RELATIVE } } },
+	{ PATCH_CALL, ".call_sites", .formats = { { 4, RELATIVE } } },
+	{ PATCH_LOCK, ".smp_locks", .formats = { { 4, RELATIVE } } },
+	{ PATCH_PARAVIRT, ".parainstructions",
+	  .formats = { { 16, ABSOLUTE } } },
+	{ PATCH_MCOUNT, "__mcount_loc", "__start_mcount_loc",
+	  "__stop_mcount_loc", .formats = { { 8, ABSOLUTE } } },
+	{ PATCH_ENDBR, ".ibt_endbr_seal", .formats = { { 4, RELATIVE } } },
 	{ PATCH_CFI_TRAP,
 	  "__kcfi_traps",
 	  "__start___kcfi_traps",
 	  "__stop___kcfi_traps",
-	  { 4 },
+	  { { 4, RELATIVE } },
 	  .kept = true },
 };
 
@@ -79,8 +83,7 @@ static const struct {
 struct source {
 	struct table table;
 	enum patch_kind kind;
-	bool absolute;
-	u8 stride;
+	struct entry_format format;
 	u8 size; /* of each patch, if the table does not say */
 };
 
@@ -96,32 +99,56 @@ struct patches {
 	size_t nr_sources, nr_windows;
 };
 
-static bool stride_fits(struct object *object, const struct table *table,
-			size_t stride)
+/* The address in field @index of the entry that starts at byte @at. */
+static u64 entry_address(const struct table *table, struct entry_format format,
+			 size_t at, unsigned int index)
 {
-	const struct section *section;
-
-	if (table->size % stride)
-		return false;
-	for (size_t at = 0; at < min(table->size, STRIDE_SAMPLES * stride);
-	     at += stride) {
-		section = image_section_at(object->image,
-					   table_relative(table, at));
-		if (!section || !section->code)
-			return false;
-	}
-	return true;
+	if (format.addresses == ABSOLUTE)
+		return table_absolute(table, at + index * sizeof(u64));
+	return table_relative(table, at + index * sizeof(s32));
 }
 
-/* Backports make versions useless, but every entry starts by naming code. */
-static u8 find_stride(struct object *object, const struct layout *layout,
-		      const struct table *table)
+/* What percentage of the first entries starts with a code address. */
+static unsigned int format_score(struct object *object,
+				 const struct table *table,
+				 struct entry_format format)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(layout->strides); i++)
-		if (layout->strides[i] &&
-		    stride_fits(object, table, layout->strides[i]))
-			return layout->strides[i];
-	return layout->strides[0];
+	unsigned int samples = 0, good = 0;
+	size_t end = min(table->size, (u64)FORMAT_SAMPLES * format.stride);
+
+	if (!format.stride || !table->size || table->size % format.stride)
+		return 0;
+	for (size_t at = 0; at < end; at += format.stride, samples++) {
+		u64 address = entry_address(table, format, at, 0);
+		const struct section *section =
+			image_section_at(object->image, address);
+
+		good += section && section->code;
+	}
+	return 100 * good / samples;
+}
+
+/*
+ * Backports make versions useless, but every entry starts by naming code. The
+ * best fit need not be perfect: a running kernel has freed its init code.
+ */
+static struct entry_format find_format(struct object *object,
+				       const struct layout *layout,
+				       const struct table *table)
+{
+	struct entry_format best = layout->formats[0];
+	unsigned int best_score = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(layout->formats); i++) {
+		struct entry_format format = layout->formats[i];
+		unsigned int score = format_score(object, table, format);
+
+		if (score > best_score) {
+			best = format;
+			best_score = score;
+		}
+	}
+	return best;
 }
 
 static void add_source(struct patches *patches, struct source source)
@@ -136,20 +163,19 @@ static void find_sources(struct object *object, struct patches *patches)
 
 	for (size_t i = 0; i < ARRAY_SIZE(layouts); i++) {
 		const struct layout *layout = &layouts[i];
-		struct source source = { .kind = layout->kind,
-					 .absolute = layout->absolute };
+		struct source source = { .kind = layout->kind };
 
 		if (object->live_text && !layout->kept)
 			continue;
 		source.table = object_table(object, layout->section,
 					    layout->start, layout->stop);
-		source.stride = find_stride(object, layout, &source.table);
+		source.format = find_format(object, layout, &source.table);
 		add_source(patches, source);
 	}
 	for (size_t i = 0; i < image->nr_sections; i++) {
 		const char *name = image->sections[i].name;
 		struct source source = { .kind = PATCH_CONSTANT,
-					 .stride = sizeof(s32) };
+					 .format.stride = sizeof(s32) };
 
 		for (size_t j = 0; j < ARRAY_SIZE(constants); j++) {
 			if (!starts_with(name, constants[j].prefix))
@@ -165,7 +191,7 @@ static void read_details(const struct source *source, size_t at,
 			 struct patch *patch)
 {
 	const u8 *entry = source->table.bytes + at;
-	size_t stride = source->stride, lengths;
+	size_t stride = source->format.stride, lengths;
 
 	switch (source->kind) {
 	case PATCH_ALTERNATIVE:
@@ -177,7 +203,7 @@ static void read_details(const struct source *source, size_t at,
 	case PATCH_JUMP_LABEL:
 	case PATCH_EXCEPTION:
 		patch->target =
-			table_relative(&source->table, at + sizeof(s32));
+			entry_address(&source->table, source->format, at, 1);
 		break;
 	case PATCH_BUG:
 		/* The flags come last; without a file and line, padding does. */
@@ -195,14 +221,14 @@ static void read_details(const struct source *source, size_t at,
 static void collect(const struct source *source, struct window *window)
 {
 	const struct table table = source->table;
+	const struct entry_format format = source->format;
 	const u64 start = window->start, size = window->end - start;
 	/* The last entry for paravirt lacks its padding. */
 	size_t needed = source->kind == PATCH_PARAVIRT ? sizeof(u64) + 2 :
-							 source->stride;
+							 format.stride;
 
-	for (size_t at = 0; at + needed <= table.size; at += source->stride) {
-		u64 address = source->absolute ? table_absolute(&table, at) :
-						 table_relative(&table, at);
+	for (size_t at = 0; at + needed <= table.size; at += format.stride) {
+		u64 address = entry_address(&table, format, at, 0);
 		struct patch *patch;
 
 		if (address - start >= size)

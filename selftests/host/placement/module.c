@@ -8,6 +8,13 @@
 #define CS ".byte 0x2e; "
 #define THUNK "call __x86_indirect_thunk_r11"
 
+/* Before Linux 4.20, and in RHEL 8, a jump label is three addresses. */
+#ifdef ABSOLUTE_JUMP_TABLE
+#define JUMP_ENTRY(code, target) ".quad " code ", " target ", 0\n"
+#else
+#define JUMP_ENTRY(code, target) ".long " code " - ., " target " - .; .quad 0\n"
+#endif
+
 static const char name[]
 	__attribute__((section(".modinfo"), used)) = "name=shapes";
 
@@ -38,10 +45,7 @@ noinline int labelled(int i)
 {
 	asm goto("1: .byte 0x66, 0x90\n"
 		 ".pushsection __jump_table, \"aw\"\n"
-		 ".balign 8\n"
-		 ".long 1b - ., %l0 - .\n"
-		 ".quad 0\n"
-		 ".popsection"
+		 ".balign 8\n" JUMP_ENTRY("1b", "%l0") ".popsection"
 		 :
 		 :
 		 :
@@ -53,6 +57,13 @@ on:
 	ASM(ADD);
 	return step(1) + 1;
 }
+
+/*
+ * Six entries in all fill a whole number of entries of either size. Those with
+ * no address are what a running kernel leaves of the labels in its init code.
+ */
+asm(".pushsection __jump_table, \"aw\"\n"
+    ".rept 5\n" JUMP_ENTRY("0", "0") ".endr; .popsection");
 
 noinline int relocated(int i)
 {
