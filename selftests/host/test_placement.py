@@ -288,6 +288,13 @@ def test_fixups_and_alternatives_are_edges():
                    f"no way around {tag}: {steps}")
 
 
+def test_jump_to_a_trap_that_comes_back_is_no_tail_call():
+    function = kernel_plan("counting")
+    ktap.eq(kernel_row(function, "counting_check")["callees"], [])
+    ktap.eq([one for one, other in function.paths if other == "return"],
+            [function.sites[-1].id], "the sites before a return")
+
+
 def test_watch_follows_the_pointer():
     path = ktap.scratch() / "watch"
     ktap.run("make", "-s", "-C", ktap.TOP / "userspace", f"O={ktap.BUILD}",

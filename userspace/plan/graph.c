@@ -162,6 +162,13 @@ void graph_jumps_out(struct graph *graph, const struct unit *unit, u64 address)
 		graph->nodes[i].hidden_target = true;
 }
 
+static bool starts_symbol(const struct graph *graph, u64 address)
+{
+	const struct symbol *symbol = object_symbol_at(graph->object, address);
+
+	return symbol && symbol->address == address;
+}
+
 static void link_jump(struct graph *graph, const struct unit *unit,
 		      struct node *node)
 {
@@ -171,6 +178,9 @@ static void link_jump(struct graph *graph, const struct unit *unit,
 	if (to == &graph->nodes[unit->first] && !graph_is_user(graph))
 		to = NULL;
 	if (!to) {
+		if (!starts_symbol(graph, node->insn.target) &&
+		    graph_link_trap_stub(graph, node))
+			return;
 		node->calls = node->exits = !node->alternative;
 		graph_jumps_out(graph, unit, node->insn.target);
 		return;

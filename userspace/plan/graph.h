@@ -135,6 +135,8 @@ static inline bool graph_is_user(const struct graph *graph)
 
 /* patching.c: what the kernel does to its own code. Comes before all edges. */
 void graph_apply_patches(struct graph *graph, const struct unit *unit);
+/* If @jump leads to a trap that resumes in its unit, adds that edge. */
+bool graph_link_trap_stub(struct graph *graph, struct node *jump);
 
 /* tables.c: gives each indirect jump its targets, or makes it a tail call. */
 void graph_link_indirect_jumps(struct graph *graph, const struct unit *unit);

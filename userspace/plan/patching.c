@@ -26,6 +26,17 @@ static bool link_hidden(struct graph *graph, struct node *from, u64 address)
 	return to;
 }
 
+/* The stub's section may end before @end. */
+static void decode_stub(struct graph *graph, u64 address, u64 end,
+			struct insn *insn)
+{
+	size_t left = min(end - address, (u64)LT_MAX_INSN_BYTES);
+
+	while (left > 1 && !object_bytes(graph->object, address, left))
+		left--;
+	insn_decode(graph->object, address, left, insn);
+}
+
 /* Links @from to wherever the code at @address, in another section, jumps. */
 static void link_through(struct graph *graph, struct node *from, u64 address,
 			 size_t size)
@@ -34,17 +45,38 @@ static void link_through(struct graph *graph, struct node *from, u64 address,
 	struct insn insn;
 
 	for (; address < end; address += insn.len) {
-		size_t left = min(end - address, (u64)LT_MAX_INSN_BYTES);
-
-		while (left > 1 && !object_bytes(graph->object, address, left))
-			left--;
-		insn_decode(graph->object, address, left, &insn);
+		decode_stub(graph, address, end, &insn);
 		if (insn.flow == FLOW_JUMP && !insn.indirect)
 			link_hidden(graph, from, insn.target);
 		if (insn.flow != FLOW_NEXT && insn.flow != FLOW_CALL &&
 		    !insn.conditional)
 			break;
 	}
+}
+
+/*
+ * Before Linux 5.5, and in RHEL 8, a reference count that overflows jumps to a
+ * trap in another section, whose fix-up leads back into the function.
+ */
+bool graph_link_trap_stub(struct graph *graph, struct node *jump)
+{
+	u64 address = jump->insn.target, end = address + MAX_STUB_BYTES;
+	const struct patch *patch;
+	struct insn insn;
+	size_t nr;
+
+	for (;; address += insn.len) {
+		decode_stub(graph, address, end, &insn);
+		if (insn.flow == FLOW_TRAP)
+			break;
+		if (insn.flow != FLOW_NEXT || address + insn.len >= end)
+			return false;
+	}
+	for (patch = object_patches(graph->object, address, address + 1, &nr);
+	     nr--; patch++)
+		if (patch->kind == PATCH_EXCEPTION)
+			return link_hidden(graph, jump, patch->target);
+	return false;
 }
 
 /*

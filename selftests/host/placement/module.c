@@ -167,6 +167,20 @@ noinline int faulting(int i)
 	return step(1) + 1;
 }
 
+/* As refcount_inc() before Linux 5.5, and in RHEL 8. */
+noinline int counting(int i)
+{
+	step(i);
+	ASM("lock incl (%rbx); js 1f\n" /* @counting_check */
+	    ".pushsection .text..refcount, \"ax\"\n"
+	    "1: lea (%rbx), %rcx; 2: ud2\n"
+	    ".popsection; 3:\n"
+	    ".pushsection __ex_table, \"a\"\n"
+	    ".long 2b - ., 3b - ., 0\n"
+	    ".popsection");
+	return step(1) + 1;
+}
+
 /* Without ftrace, a call can be a function's first instruction. */
 noinline __attribute__((no_instrument_function, nocf_check)) void abrupt(void)
 {
