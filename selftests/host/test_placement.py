@@ -327,6 +327,33 @@ def test_wrongly_emulated_instructions_are_never_probed():
              if code.startswith(("c4", "c5", "62", "e2"))}, {"c5e5efdb"})
 
 
+def is_jle_or_jg(place):
+    return place["bytes"].startswith(("7e", "7f", "0f8e", "0f8f"))
+
+
+def test_jle_and_jg_are_the_last_resort():
+    for options in [], ["--sparse"]:
+        function = kernel_plan("comparing", *options)
+        for tag in "jle", "jg", "near_jle", "near_jg":
+            first, fallback = places(function, f"comparing_{tag}")
+            ktap.eq((first["bytes"], is_jle_or_jg(fallback)), ("f30fb8c0", True),
+                    f"{tag} {options}")
+        ktap.eq(places(function, "comparing_jge")[0]["bytes"], "7d05")
+        ktap.eq([place["bytes"] for place in places(function, "comparing_alone")],
+                ["7e05"])
+
+
+def test_jle_and_jg_are_avoided_in_vfs_read_and_vfs_write():
+    debug = ktap.fetch("vm/kernel", "6.1") / "root/usr/lib/debug"
+    vmlinux = next(debug.glob("boot/vmlinux-*"))
+    for options in [], ["--sparse"], ["--no-slide"]:
+        text = ktap.tool("plan", "-k", vmlinux, *options, "vfs_read",
+                         "vfs_write").stdout
+        ktap.eq([(function.name, site.id) for function in replay.read_plan(text)
+                 for site in function.sites if is_jle_or_jg(site.places[0])],
+                [], options)
+
+
 def test_instruction_that_may_fault_is_never_probed():
     ktap.lacks(probed_bytes("faulting"), "0f32")
     row = kernel_row(kernel_plan("faulting"), "faulting_read")

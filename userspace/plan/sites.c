@@ -177,7 +177,8 @@ static bool is_arm(const struct placement *p, const struct node *node)
 	       role->before != ROW_MANY &&
 	       p->graph.nodes[node->in[0].node].nr_out > 1 &&
 	       !p->graph.nodes[node->in[0].node].calls &&
-	       node->insn.stepping != STEP_REFUSED && !node->risky;
+	       node->insn.stepping != STEP_REFUSED && !node->risky &&
+	       !node->insn.unreliable;
 }
 
 /*

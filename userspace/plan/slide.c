@@ -20,6 +20,7 @@ enum {
 	COST_PER_INSN_MOVED = 8,
 	COST_TOO_FAR = 1000,
 	COST_RISKY = 4000,
+	COST_UNRELIABLE = 1 << 24, /* more than moving all its neighbours */
 };
 
 #define NO_WAY UINT64_MAX
@@ -154,6 +155,8 @@ static unsigned int cost(const struct placement *p, const struct site *site,
 	u32 distance = max(node, site->home) - min(node, site->home);
 	unsigned int sum = p->graph.nodes[node].risky ? COST_RISKY : 0;
 
+	if (p->graph.nodes[node].insn.unreliable)
+		sum += COST_UNRELIABLE;
 	if (p->options->no_slide)
 		return sum + distance * COST_PER_INSN_MOVED;
 	sum += hit_cost(p, node, next);

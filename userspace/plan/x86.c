@@ -261,6 +261,13 @@ static bool kprobe_emulates_wrongly(const struct decoded *d)
 	       in_range(op, 0xfa, 0xfb) || op == 0xff;
 }
 
+/* The kprobes of RHEL 9.0 to 9.4 can take the wrong way at JLE and JG. */
+static bool kprobe_is_unreliable(const struct decoded *d)
+{
+	return d->i.mnemonic == ZYDIS_MNEMONIC_JLE ||
+	       d->i.mnemonic == ZYDIS_MNEMONIC_JNLE;
+}
+
 static enum stepping kprobe_stepping(const struct decoded *d,
 				     const struct insn *insn)
 {
@@ -460,8 +467,10 @@ void insn_decode(struct object *object, u64 address, size_t size,
 		insn->stepping = uprobe_stepping(&d, insn);
 	else
 		insn->stepping = kprobe_stepping(&d, insn);
-	if (object->kind != OBJECT_PROGRAM)
+	if (object->kind != OBJECT_PROGRAM) {
 		insn->movable = movable_of(&d, insn);
+		insn->unreliable = kprobe_is_unreliable(&d);
+	}
 	if (insn->flow == FLOW_CALL || insn->flow == FLOW_JUMP)
 		resolve_target(object, insn);
 }

@@ -62,6 +62,7 @@ struct insn {
 	bool indirect;
 	bool barrier; /* may take long, so no probe slides past it */
 	bool harmful; /* kprobes would accept a probe, and then go wrong */
+	bool unreliable; /* the same, but on few kernels: the module checks */
 	bool repeats;
 	bool padding;
 	bool unknown; /* so the next few may be misread */

@@ -156,6 +156,21 @@ noinline int misread(int i)
 	return step(1) + 1;
 }
 
+#define CALL_UNLESS(jump) jump " 1f; call step; 1:"
+
+/* A probe would be cheapest on each of these jumps. */
+noinline int comparing(int i)
+{
+	step(i);
+	ASM(POPCNT CALL_UNLESS("jle")); /* @comparing_jle */
+	ASM(POPCNT CALL_UNLESS("jg")); /* @comparing_jg */
+	ASM(POPCNT CALL_UNLESS("{disp32} jle")); /* @comparing_near_jle */
+	ASM(POPCNT CALL_UNLESS("{disp32} jg")); /* @comparing_near_jg */
+	ASM(POPCNT CALL_UNLESS("jge")); /* @comparing_jge */
+	ASM(CALL_UNLESS("jle")); /* @comparing_alone */
+	return step(1) + 1;
+}
+
 /* As rdmsr_safe(), straight after a call. */
 noinline int faulting(int i)
 {
