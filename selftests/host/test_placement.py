@@ -11,7 +11,8 @@ import ktap
 from placement import program, replay
 
 FUNCTIONS = ("header folded chilly split cloned recursive tail maybe_tail "
-             "spinner locked pointer jumper threaded chosen").split()
+             "spinner locked pointer jumper threaded chosen "
+             "looping resumed").split()
 # What the functions pass to work() as their numbers.
 NUMBERS = {"header": 1, "folded": 2, "chilly": 3, "split": 4, "cloned": 5,
            "recursive": 6, "tail": 7, "locked": 8, "pointer": 9, "jumper": 10,
@@ -173,6 +174,38 @@ def test_throw_is_caught():
         ktap.eq((run.calls, run.unwound), (2, 1), built)
 
 
+def once_at(built, name, tag):
+    """Whether each site of a line has once=1."""
+    function = built.plan(name)
+    row = int(row_at(function, built.line_of(f"@{name}_{tag} "))["id"])
+    return {site.once for site in function.sites
+            if site.row == row and not site.does & replay.STARTS}
+
+
+def test_sites_on_no_cycle_are_passed_once():
+    for built in builds():
+        for name in "header", "chilly", "split", "recursive", "tail":
+            for site in built.plan(name).sites:
+                ktap.eq(site.once, not site.does & {"entry", "back"},
+                        f"{built} {name} site {site.id}")
+
+
+def test_sites_between_loops_are_passed_once():
+    for built in builds():
+        check_hits(built, "looping", 1, between=1, after=1)
+        for tag, want in (("first", False), ("between", True),
+                          ("second", False), ("after", True)):
+            ktap.eq(once_at(built, "looping", tag), {want}, f"{built} {tag}")
+
+
+def test_sites_after_a_call_that_returns_twice_may_repeat():
+    for built in builds():
+        ktap.eq(once_at(built, "jumper", "again"), {False}, built)
+        check_hits(built, "resumed", 1)
+        ktap.eq(once_at(built, "resumed", "before"), {True}, built)
+        ktap.eq(once_at(built, "resumed", "after"), {False}, built)
+
+
 def test_without_debug_information():
     built = program.Program("gcc -O2 -g0", "cases.c")
     run = built.replay("chilly")
@@ -256,6 +289,18 @@ def test_unknown_cold_part_forbids_jumps():
     function = kernel_plan("aliased", "--no-slide")
     ktap.eq(places(function, "aliased_before")[0].get("nojump"), "1")
     ktap.eq(function.sites[0].places[0].get("nojump"), None, "the entry")
+
+
+def test_no_site_is_passed_once_if_edges_may_be_missing():
+    for name in "aliased", "novel":
+        ktap.eq({site.once for site in kernel_plan(name).sites}, {False}, name)
+    for name in "labelled", "bypassed", "counting":
+        ktap.eq({site.once for site in kernel_plan(name).sites[1:]}, {True}, name)
+
+
+def test_fixup_can_close_a_cycle():
+    function = kernel_plan("retrying")
+    ktap.eq([site.once for site in function.sites[1:]], [False, True, True])
 
 
 def test_relocated_bytes_are_wild():

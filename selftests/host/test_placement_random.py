@@ -84,6 +84,16 @@ def test_sparse_takes_fewer_probes():
     ktap.check(sparse < default, f"{sparse} hits against {default}")
 
 
+def test_some_sites_are_passed_once():
+    """The replay itself fails if a call passes one of them twice."""
+    for options in [], ["--no-slide"], ["--sparse"]:
+        sites = [site for *_, replay in for_all(*options)
+                 for site in replay.function.sites]
+        ktap.check(any(site.once for site in sites), f"none with {options}")
+        ktap.eq([site for site in sites if site.once and
+                 (site.copy or site.does & {"entry", "enter", "open", "back"})], [])
+
+
 def test_a_range_keeps_its_edges():
     for what, built, number, _, whole in for_all():
         if number != 0:

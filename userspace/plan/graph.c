@@ -147,6 +147,12 @@ static bool never_returns(const char *name)
 	return starts_with(name, "_ZSt") && strstr(name, "__throw_");
 }
 
+static bool returns_twice(const char *name)
+{
+	return strstr(name, "setjmp") || ends_with(name, "vfork") ||
+	       ends_with(name, "getcontext") || ends_with(name, "swapcontext");
+}
+
 /*
  * Without debug information a cold part is found by its name, which may be that
  * of an alias. One that was not found can come back to any instruction.
@@ -158,6 +164,7 @@ void graph_jumps_out(struct graph *graph, const struct unit *unit, u64 address)
 
 	if (!symbol || !symbol_is_cold(symbol))
 		return;
+	graph_lacks_edges(graph, unit);
 	for (u32 i = entry + 1; i < unit->end; i++)
 		graph->nodes[i].hidden_target = true;
 }
@@ -178,9 +185,12 @@ static void link_jump(struct graph *graph, const struct unit *unit,
 	if (to == &graph->nodes[unit->first] && !graph_is_user(graph))
 		to = NULL;
 	if (!to) {
-		if (!starts_symbol(graph, node->insn.target) &&
-		    graph_link_trap_stub(graph, node))
-			return;
+		if (!node->alternative &&
+		    !starts_symbol(graph, node->insn.target)) {
+			if (graph_link_trap_stub(graph, node))
+				return;
+			graph_lacks_edges(graph, unit);
+		}
 		node->calls = node->exits = !node->alternative;
 		graph_jumps_out(graph, unit, node->insn.target);
 		return;
@@ -214,20 +224,20 @@ static void link_node(struct graph *graph, const struct unit *unit,
 		    graph->codes[node->code].end;
 
 	if (node->insn.flow == FLOW_CALL) {
+		const char *callee = callee_of(graph, node);
+
 		node->calls = true;
-		node->noreturn = last || never_returns(callee_of(graph, node));
+		node->noreturn = last || never_returns(callee);
+		node->returns_twice = returns_twice(callee);
 	}
+	if (node->insn.unknown)
+		graph_lacks_edges(graph, unit);
 	node->exits = node->insn.flow == FLOW_RETURN;
 	if (node->insn.flow == FLOW_JUMP && !node->insn.indirect)
 		link_jump(graph, unit, node);
 	if (!last && falls_through(node))
 		graph_link(graph, node, node + 1, EDGE_FORWARD);
 }
-
-struct visit {
-	u32 node;
-	u32 next_edge;
-};
 
 /*
  * Depth first from @root: marks what it reaches and the edges that close loops,
@@ -387,6 +397,7 @@ void graph_finish(struct graph *graph)
 		node->run = continues_run(graph, node) ?
 				    node[-1].run :
 				    graph_index(graph, node);
+	graph_find_repeats(graph);
 }
 
 void graph_free(struct graph *graph)

@@ -47,6 +47,8 @@ struct node {
 	bool calls; /* another function, also by a tail jump */
 	bool exits; /* returns, or is a tail jump */
 	bool noreturn;
+	bool returns_twice; /* calls setjmp() or the like */
+	bool may_repeat; /* one call may run it more than once */
 	bool target; /* of a branch that the kernel finds by itself */
 	bool hidden_target; /* of any other */
 	bool patched; /* the live bytes may be any others */
@@ -70,6 +72,7 @@ struct unit {
 	const struct body *body;
 	u32 first_code, end_code;
 	u32 first, end;
+	bool lacks_edges; /* it runs code that we cannot follow */
 };
 
 struct graph {
@@ -128,6 +131,12 @@ static inline const struct unit *graph_unit_of(const struct graph *graph,
 	return &graph->units[graph->codes[node->code].unit];
 }
 
+static inline void graph_lacks_edges(struct graph *graph,
+				     const struct unit *unit)
+{
+	graph->units[unit - graph->units].lacks_edges = true;
+}
+
 static inline bool graph_is_user(const struct graph *graph)
 {
 	return graph->object->kind == OBJECT_PROGRAM;
@@ -140,6 +149,15 @@ bool graph_link_trap_stub(struct graph *graph, struct node *jump);
 
 /* tables.c: gives each indirect jump its targets, or makes it a tail call. */
 void graph_link_indirect_jumps(struct graph *graph, const struct unit *unit);
+
+/* cycles.c: sets @may_repeat. Comes after all edges. */
+void graph_find_repeats(struct graph *graph);
+
+/* A depth-first search is at @node, and has followed @next_edge of its edges. */
+struct visit {
+	u32 node;
+	u32 next_edge;
+};
 
 /* A set of nodes that remembers which of them have yet to be visited. */
 struct walk {

@@ -190,7 +190,9 @@ static void settle(struct search *s, struct node *jump)
 	for_each_item(struct mention, mention, s->mentions, s->nr_mentions)
 		if (lost || !mention->used)
 			link_labels(s, jump, mention);
-	if (!lost && !jump->nr_out)
+	if (lost)
+		graph_lacks_edges(s->graph, s->unit);
+	else if (!jump->nr_out)
 		jump->calls = jump->exits = true;
 }
 

@@ -276,6 +276,18 @@ static void start_site(struct writer *w, u16 does)
 	}
 }
 
+static bool is_passed_once(const struct placement *p, const struct site *site)
+{
+	for (u32 i = 0; i < site->nr_places; i++) {
+		const struct node *node = &p->graph.nodes[site->places[i]];
+
+		/* Single-stepping hits the probe again for each repetition. */
+		if (node->may_repeat || node->insn.repeats)
+			return false;
+	}
+	return !(site->does & LT_DOES_START);
+}
+
 static void write_site(struct writer *w, const struct site *site)
 {
 	const struct placement *p = w->p;
@@ -288,6 +300,8 @@ static void write_site(struct writer *w, const struct site *site)
 	/* A host's copies can share sites, so they stand or fall as one. */
 	if (unit >= p->function->nr_bodies)
 		fprintf(w->out, " copy=%zu", unit - p->function->nr_bodies + 1);
+	else
+		write_flag(w->out, "once", is_passed_once(p, site));
 	fputc('\n', w->out);
 	for (u32 i = 0; i < site->nr_places; i++)
 		write_place(w, site, site->places[i]);

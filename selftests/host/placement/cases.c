@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Shapes of code with known answers. Tests find a line by the tag at its end. */
 #include <setjmp.h>
+#include <ucontext.h>
 
 #define noinline __attribute__((noinline))
 #define always_inline inline __attribute__((always_inline))
@@ -147,6 +148,30 @@ noinline void jumper(int i)
 	sink = 4;
 }
 
+noinline void looping(void)
+{
+	for (sink = 0; sink < 3; sink++)
+		WORK(12); /* @looping_first */
+	WORK(12); /* @looping_between */
+	for (sink = 0; sink < 3; sink++)
+		WORK(12); /* @looping_second */
+	WORK(12); /* @looping_after */
+	sink = 9;
+}
+
+/* The context is never resumed, but the planner cannot know. */
+noinline void resumed(int save)
+{
+	static ucontext_t context;
+
+	WORK(13);
+	WORK(13); /* @resumed_before */
+	if (save)
+		getcontext(&context);
+	WORK(13); /* @resumed_after */
+	sink = 10;
+}
+
 noinline void threaded(void)
 {
 	static const void *const labels[] = { &&first, &&second, &&last };
@@ -202,6 +227,8 @@ void drive(void)
 	pointer(&operations);
 	jumper(0);
 	jumper(1);
+	looping();
+	resumed(0);
 	threaded();
 	chosen(0);
 	chosen(1);

@@ -182,6 +182,18 @@ noinline int faulting(int i)
 	return step(1) + 1;
 }
 
+/* After a fault it starts again. */
+noinline int retrying(int i)
+{
+	step(i);
+	ASM("2: call step; 1: mov (%rbx), %eax\n"
+	    ".pushsection __ex_table, \"a\"\n"
+	    ".long 1b - ., 2b - ., 0\n"
+	    ".popsection");
+	step(2);
+	return step(1) + 1;
+}
+
 /* As refcount_inc() before Linux 5.5, and in RHEL 8. */
 noinline int counting(int i)
 {

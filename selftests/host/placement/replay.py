@@ -27,7 +27,8 @@ def _add(function, keyword, fields):
         function.rows[-1]["callees"].append(fields["name"])
     elif keyword == "site":
         function.sites.append(types.SimpleNamespace(
-            id=fields["id"], places=[],
+            id=fields["id"], places=[], once=fields.get("once") == "1",
+            copy=int(fields.get("copy", 0)),
             does=set(fields.get("does", "").split(",")) - {""},
             row=int(fields["row"]) if "row" in fields else None))
     elif keyword == "at":
@@ -128,12 +129,16 @@ class Replay:
 
     def _start(self, site, frame):
         call = types.SimpleNamespace(frames=[frame], site=site, row=None,
-                                     clock=site.row, handoff=False, tail=False)
+                                     clock=site.row, handoff=False, tail=False,
+                                     passed=set())
         self._enter(call, [] if site.row is None else [site.row])
         self.stack.append(call)
         return call
 
     def _pass(self, call, site):
+        ktap.check(not (site.once and site.id in call.passed),
+                   f"{self.function.name}: a call passes site {site.id} twice")
+        call.passed.add(site.id)
         if site.row is None:
             return
         self._follow(call, site.id)
