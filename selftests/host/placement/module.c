@@ -62,8 +62,8 @@ on:
  * Six entries in all fill a whole number of entries of either size. Those with
  * no address are what a running kernel leaves of the labels in its init code.
  */
-asm(".pushsection __jump_table, \"aw\"\n"
-    ".rept 5\n" JUMP_ENTRY("0", "0") ".endr; .popsection");
+#define FREED_LABELS ".rept 5\n" JUMP_ENTRY("0", "0") ".endr\n"
+asm(".pushsection __jump_table, \"aw\"\n" FREED_LABELS ".popsection");
 
 noinline int relocated(int i)
 {
