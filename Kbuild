@@ -2,9 +2,11 @@
 
 # What a probe runs through is built without ftrace's hooks. x86 keeps them,
 # because the ruler needs one.
-lt-probe-path := call chain filter log pool probe sched slow tally uprobe visit
-lt-rest := arm clock cost denylist device fields files function guard helper kprobe \
-	main plan report ruler session snapshot symbol x86
+lt-probe-path := call chain debugger filter log pool probe sched slow stray \
+	tally uprobe visit
+lt-rest := arm clock cost denylist device fields files function guard helper \
+	kprobe livepatch main plan report ruler selftest session slowdown \
+	snapshot symbol worker x86
 
 obj-m := linetimes.o
 linetimes-y := $(patsubst %,kmod/%.o,$(lt-probe-path) $(lt-rest))

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
 #include <linux/delay.h>
-#include <linux/sched/signal.h>
 #include <linux/sort.h>
 
 #include "arm.h"
@@ -9,6 +8,7 @@
 #include "message.h"
 #include "ruler.h"
 #include "uprobe.h"
+#include "worker.h"
 #include "x86.h"
 
 #define POLL_MS 10
@@ -31,6 +31,17 @@ enum turn {
 	NR_TURNS
 };
 
+/* The session has been stopped while it is being armed. */
+static bool is_cancelled(void)
+{
+	return lt_worker_has(LT_JOB_DISARM);
+}
+
+static void count_step(void)
+{
+	WRITE_ONCE(lt_status.steps, lt_status.steps + 1);
+}
+
 static unsigned long address_of(const struct lt_function *fn,
 				const struct lt_plan_place *place)
 {
@@ -40,7 +51,7 @@ static unsigned long address_of(const struct lt_function *fn,
 static int locate(struct lt_function *fn, char *message)
 {
 	if (fn->user)
-		return lt_uprobe_locate(fn, fn->bases, message);
+		return 0; /* the task that asked has done that */
 	if (fn->plan->ruler)
 		return lt_ruler_locate(fn, fn->bases, message);
 	return lt_kprobe_locate(fn->plan, fn->bases, message);
@@ -164,41 +175,40 @@ static int register_turn(struct lt_session *session, struct lt_function *fn,
 	lt_for_each_site(site, fn) {
 		if (turn_of(site) != turn)
 			continue;
-		err = fatal_signal_pending(current) ?
-			      -EINTR :
-			      register_site(session, site);
+		err = is_cancelled() ? -EINTR : register_site(session, site);
 		if (err)
 			return err;
 		site->serial = session->nr_registered++;
 		if (!fn->plan->ruler)
 			WRITE_ONCE(lt_status.armed, lt_status.armed + 1);
+		count_step();
 		cond_resched();
 	}
 	return 0;
 }
 
-static int register_all(struct lt_session *session, char *message)
+/* Registers the sites in programs, or those in the kernel. */
+static int register_all(struct lt_session *session, bool user, char *message)
 {
 	unsigned int i, nr = 0;
 	struct lt_function *fn;
-	struct lt_site *site;
 	enum turn turn;
 	int err = 0;
 
-	lt_for_each_function(fn, session) {
-		lt_for_each_site(site, fn)
-			move_to(site, plan_of(site)->places);
+	WRITE_ONCE(lt_status.phase, LT_PHASE_REGISTERING);
+	lt_for_each_function(fn, session)
 		nr++;
-	}
 	for (turn = 0; turn < NR_TURNS; turn++) {
 		for (i = 0; i < nr && !err; i++) {
 			fn = session->functions[turn == TURN_LEAVE ? i :
 								     nr - 1 - i];
-			err = register_turn(session, fn, turn);
+			if (fn->user == user)
+				err = register_turn(session, fn, turn);
 		}
 	}
 	lt_for_each_function(fn, session)
-		err = err ?: check_refusals(fn, message);
+		if (!err && fn->user == user)
+			err = check_refusals(fn, message);
 	return err;
 }
 
@@ -250,6 +260,7 @@ static int enable(struct lt_session *session, bool kretprobes, char *message)
 	unsigned int i, nr = list_probes(session, kretprobes);
 	int err;
 
+	WRITE_ONCE(lt_status.phase, LT_PHASE_ENABLING);
 	sort(session->batch, nr, sizeof(*session->batch), by_address_downwards,
 	     NULL);
 	for (i = 0; i < nr; i++) {
@@ -258,12 +269,15 @@ static int enable(struct lt_session *session, bool kretprobes, char *message)
 
 		if (site->state != LT_SITE_PLACED)
 			continue;
+		if (is_cancelled())
+			return -EINTR;
 		err = enable_kprobe(&site->kp);
 		if (err)
 			return lt_fail(
 				message, err,
 				"a probe in %s could not be enabled (error %d)",
 				site->fn->plan->name, -err);
+		count_step();
 	}
 	return 0;
 }
@@ -286,13 +300,14 @@ static void await_optimiser(struct lt_function *fn,
 /* A probe that waits for the optimiser costs neither what it did nor will. */
 static bool must_settle(const struct lt_site *site)
 {
-	return lt_kprobe_is_waiting(site) && !fatal_signal_pending(current);
+	return lt_kprobe_is_waiting(site) && !is_cancelled();
 }
 
 /* Checks every function before it arms any. After a failure, call lt_disarm(). */
 int lt_arm(struct lt_session *session, char *message)
 {
 	struct lt_function *fn;
+	struct lt_site *site;
 	unsigned long limit;
 	int err;
 
@@ -300,8 +315,11 @@ int lt_arm(struct lt_session *session, char *message)
 		err = locate(fn, message);
 		if (err)
 			return err;
+		lt_for_each_site(site, fn)
+			move_to(site, plan_of(site)->places);
 	}
-	err = register_all(session, message) ?: check_again(session, message);
+	err = register_all(session, false, message) ?:
+		      check_again(session, message);
 	if (err)
 		return err;
 	err = enable(session, false, message) ?: enable(session, true, message);
@@ -310,7 +328,8 @@ int lt_arm(struct lt_session *session, char *message)
 	limit = jiffies + SETTLE_LIMIT;
 	lt_for_each_function(fn, session)
 		await_optimiser(fn, must_settle, limit);
-	return fatal_signal_pending(current) ? -EINTR : 0;
+	/* A uprobe fires once it is registered, so it must not wait for that. */
+	return is_cancelled() ? -EINTR : register_all(session, true, message);
 }
 
 /*
@@ -364,6 +383,12 @@ void lt_disarm(struct lt_session *session)
 	struct lt_site *site;
 	unsigned long limit;
 
+	/* These first, since kprobes may be waiting for a grace period. */
+	lt_for_each_function(fn, session) {
+		if (fn->user)
+			lt_uprobe_unregister(fn);
+		count_step();
+	}
 	/* In batches, which share one grace period. */
 	BUILD_BUG_ON(offsetof(struct kretprobe, kp));
 	unregister_kretprobes((struct kretprobe **)session->batch,
@@ -373,8 +398,6 @@ void lt_disarm(struct lt_session *session)
 	lt_for_each_function(fn, session)
 		await_optimiser(fn, must_go, limit);
 	lt_for_each_function(fn, session) {
-		if (fn->user)
-			lt_uprobe_unregister(fn);
 		lt_for_each_site(site, fn)
 			site->registered = false;
 	}

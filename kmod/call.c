@@ -41,6 +41,35 @@ void lt_call_waste(s64 ticks)
 }
 NOKPROBE_SYMBOL(lt_call_waste);
 
+/* The same for the start of a call that gets no record. */
+void lt_call_skip(s64 ticks)
+{
+	struct lt_call *top = __this_cpu_read(lt_cpu.top);
+
+	lt_call_waste(ticks);
+	if (top && lt_call_is_ours(top))
+		top->rare.skipped_callee = true;
+}
+NOKPROBE_SYMBOL(lt_call_skip);
+
+/* Counts a call that may not start. */
+static noinline bool is_refused(const struct lt_function *fn, u32 callers,
+				struct lt_tally *tally)
+{
+	if ((fn->scope && !(fn->scope & callers)) ||
+	    (fn->filter && !lt_filter_passes(fn->filter))) {
+		tally->filtered++;
+		tally->filtered_early++;
+		return true;
+	}
+	if (!READ_ONCE(fn->paused))
+		return false;
+	tally->missed++;
+	tally->withheld++;
+	return true;
+}
+NOKPROBE_SYMBOL(is_refused);
+
 /* Returns NULL, and counts that, if the call is filtered out or missed. */
 static __always_inline struct lt_call *begin(const struct lt_site *site,
 					     unsigned long frame)
@@ -57,11 +86,8 @@ static __always_inline struct lt_call *begin(const struct lt_site *site,
 		if (lt_call_is_ours(parent))
 			callers = parent->callers | BIT(parent->fn->index);
 	}
-	if (unlikely((fn->scope && !(fn->scope & callers)) ||
-		     (fn->filter && !lt_filter_passes(fn->filter)))) {
-		tally->filtered++;
+	if (unlikely(READ_ONCE(fn->picky)) && is_refused(fn, callers, tally))
 		return NULL;
-	}
 	call = lt_pool_get();
 	if (unlikely(!call)) {
 		tally->missed++;
@@ -192,6 +218,8 @@ static noinline void count_rare(struct lt_call *call, struct lt_tally *tally,
 	tally->nodes[call->node].self_ticks -= call->rare.children_ticks;
 	for (sum = LT_SUM_SLEEP; sum < LT_NR_SUMS; sum++)
 		tally->whole.sum_ticks[sum] += call->rare.sum_ticks[sum];
+	tally->unfinished -= call->rare.unfinished;
+	tally->wrapped += !!call->rare.entry_frame;
 	if (call->callers)
 		tell_callers(call, total_ticks);
 }
@@ -297,6 +325,20 @@ void lt_call_end(struct lt_call *call, const struct lt_site *site,
 }
 NOKPROBE_SYMBOL(lt_call_end);
 
+/* Ends @call, whose further hits will not be seen, and counts it as missed. */
+void lt_call_withhold(struct lt_call *call)
+{
+	struct lt_tally *tally = this_cpu_read(call->fn->banks->live);
+
+	if (call->generation == tally->generation) {
+		tally->missed++;
+		tally->withheld++;
+		WRITE_ONCE(call->generation, tally->generation - 1);
+	}
+	lt_call_end(call, NULL, NULL, lt_clock());
+}
+NOKPROBE_SYMBOL(lt_call_withhold);
+
 /* Returns 0 if the return is to be caught. */
 int lt_call_on_entry(struct kretprobe_instance *ri, struct pt_regs *regs)
 {
@@ -315,7 +357,7 @@ int lt_call_on_entry(struct kretprobe_instance *ri, struct pt_regs *regs)
 		return !lt_visit(site, regs);
 	if (likely(begin(site, data->frame)))
 		return 0;
-	lt_call_waste(lt_site_cost(site));
+	lt_call_skip(lt_site_cost(site));
 	return 1;
 }
 NOKPROBE_SYMBOL(lt_call_on_entry);

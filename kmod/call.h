@@ -14,7 +14,7 @@
 
 struct lt_entry {
 	u64 ticks;
-	u32 step; /* of a site; or an enum lt_sum plus one, with its ticks */
+	u32 step; /* of a site; or a note, which log.h describes */
 };
 
 /* What most calls never touch. It is zero in a free record. */
@@ -34,13 +34,16 @@ struct lt_call_rare {
 	s64 hit_raw_ticks;
 	struct lt_tally *stage;
 	bool spilled;
+	bool unfinished; /* those pieces are in the function's totals */
 	bool lost; /* it needed a stage and none was free */
 
+	bool skipped_callee; /* a call that it made got no record */
 	bool handoff;
 	bool tailed;
 	bool on_signal_stack;
 	u8 nr_parts;
 	unsigned long outer_frames[LT_MAX_PARTS];
+	unsigned long entry_frame; /* if a trampoline has moved it; or 0 */
 };
 
 /*
@@ -146,6 +149,8 @@ void lt_call_end(struct lt_call *call, const struct lt_site *site,
 		 struct pt_regs *regs, u64 now);
 void lt_call_hand_up(struct lt_call *call);
 void lt_call_waste(s64 ticks);
+void lt_call_skip(s64 ticks);
+void lt_call_withhold(struct lt_call *call);
 bool lt_call_user_return(const struct lt_call *call, const struct lt_site *site,
 			 struct pt_regs *regs, unsigned long *offset);
 

@@ -10,6 +10,10 @@
 #include "chain.h"
 #include "log.h"
 
+/* What a BPF trampoline can put on the stack before it calls the function. */
+#define MIN_TRAMPOLINE_BYTES 32
+#define MAX_TRAMPOLINE_BYTES 1024
+
 static __always_inline struct lt_call *top(void)
 {
 	return __this_cpu_read(lt_cpu.top);
@@ -53,6 +57,48 @@ struct lt_call *lt_chain_newest(const struct lt_function *fn)
 	return NULL;
 }
 NOKPROBE_SYMBOL(lt_chain_newest);
+
+/*
+ * For a BPF fexit program, a trampoline takes over after the function's entry
+ * and calls the rest of it, which so runs in a lower frame. A first hit in such
+ * a frame moves the newest call there. It cannot belong to a recursive call,
+ * since that would have a record, or be known to have none.
+ */
+struct lt_call *lt_chain_follow_trampoline(const struct lt_function *fn,
+					   unsigned long frame)
+{
+	struct lt_call *call = top();
+
+	if (!call || call->fn != fn || fn->user || !lt_call_is_ours(call) ||
+	    call->frame - frame < MIN_TRAMPOLINE_BYTES ||
+	    call->frame - frame > MAX_TRAMPOLINE_BYTES ||
+	    call->rare.skipped_callee || call->rare.spilled ||
+	    call->rare.entry_frame || call->rare.nr_parts ||
+	    lt_log_last_ticks(call) != call->start_ticks)
+		return NULL;
+	lt_call_rare(call)->entry_frame = call->frame;
+	lt_call_set_frame(call, fn, frame);
+	return call;
+}
+NOKPROBE_SYMBOL(lt_chain_follow_trampoline);
+
+/* Where the call of @fn that was entered in @entry_frame has been running. */
+unsigned long lt_chain_body_frame(const struct lt_function *fn,
+				  unsigned long entry_frame)
+{
+	const struct lt_call *call;
+
+	for (call = top(); call; call = call->parent) {
+		if (call->fn != fn)
+			continue;
+		if (call->frame == entry_frame)
+			break;
+		if (call->rare.entry_frame == entry_frame)
+			return call->frame;
+	}
+	return entry_frame;
+}
+NOKPROBE_SYMBOL(lt_chain_body_frame);
 
 /* The frame of @call is ending, and so is whatever else is open in it. */
 void lt_chain_end_above(struct lt_call *call, u64 now)
@@ -117,3 +163,17 @@ void lt_chain_unwind_all(bool user_only)
 	}
 }
 NOKPROBE_SYMBOL(lt_chain_unwind_all);
+
+/* The task's program is losing its probes. */
+void lt_chain_withhold_user(void)
+{
+	struct lt_call *call, *parent;
+
+	for (call = top(); call; call = parent) {
+		parent = call->parent;
+		if (READ_ONCE(call->fn->measuring) && call->fn->user &&
+		    !call->fn->plan->ruler)
+			lt_call_withhold(call);
+	}
+}
+NOKPROBE_SYMBOL(lt_chain_withhold_user);

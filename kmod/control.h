@@ -8,13 +8,16 @@
  *
  *   linetimes-snapshot version=
  *   session state=arming|running|stopped|overloaded owner= clock=tsc|monotonic
- *	started_ns= duration_ns= cpus= maxactive= memory_bytes= [clock_bad=1]
+ *	started_ns= duration_ns= cpus= maxactive= memory_bytes= clock_bad=
+ *	kprobes_off= ftrace_off= stops_at_return= cost_percent= left_out=
+ *   left-out pid= comm= [tracer_pid= tracer_comm=]
  *   overload cpu= percent= limit= after_ns=
  *   filter [pids=] [comms=] [cpus=] [cgroup=] [own=1] [slower_than_ns=]
  *   function id= calls= in_flight= missed= filtered= unwound= cut_short=
- *	self_ns= overhead_ns= noise_ns= lost_hits= lost_steps= gone= TIMES
+ *	self_ns= overhead_ns= noise_ns= lost_hits= lost_steps= gone= withheld=
+ *	unfinished= wrapped= unmatched_hits= unexplained= [patch=] TIMES
  *   site id= kind=jump|trap|ftrace|uprobe|refused|dropped [place=] [errno=]
- *	[cost_ns=] [changed=1]
+ *	[cost_ns=] [changed=1] [other_targets=]
  *   row id= hits= TIMES
  *   step from=SITE to=SITE|return count=
  *   node id= [parent=] calls= total_ns= self_ns=
@@ -34,7 +37,15 @@
  *   from the steps and the plan's paths.
  * - A row's recursive_ns was spent in nested calls of the same function.
  * - noise_ns is how far the correction of one hit may be out.
- * - overhead_ns is what the function's own probes added to all counted calls.
+ * - overhead_ns is what the function's own probes added to all counted calls, by
+ *   calibration. They really cost cost_percent of that; 0 is unknown.
+ * - kprobes_off and ftrace_off say that the switch was off at some time.
+ * - left_out counts the processes that got no probes, of which some are listed.
+ * - withheld is the part of missed that is due to a live patch or a debugger.
+ * - unfinished calls are in the rows in part, but not in calls.
+ * - wrapped calls ran in the frame of another tracer's trampoline.
+ * - unexplained is the least number of calls that ran without being seen to
+ *   start, and patch the live patch that has replaced the function.
  * - cut_short counts calls in a program that ended at a tail jump.
  * - lost_hits are line probes that fired inside another probe's handler.
  * - Nodes make up the call tree; their ids are unique in the session. Calls
@@ -49,7 +60,7 @@
 
 #include "plan.h"
 
-#define LT_CONTROL_VERSION 1
+#define LT_CONTROL_VERSION 2
 
 #define LT_MAX_PIDS 64
 #define LT_MAX_COMMS 16
@@ -85,10 +96,30 @@ struct lt_control_arm {
 	char message[LT_MESSAGE_SIZE]; /* out: why it failed */
 };
 
+struct lt_control_selftest {
+	__u32 done;
+	__u32 stops_at_return; /* no probe is accepted after the first return */
+	char wrong_jumps[LT_MESSAGE_SIZE]; /* their names, for people */
+};
+
 struct lt_control_status {
 	__u32 state; /* enum lt_state */
-	__u32 armed; /* while arming: this many sites are done ... */
+	__u32 busy; /* probes are going in or out */
+	__u32 phase; /* enum lt_phase, while it is busy */
+	__u32 armed; /* while registering: this many sites are done ... */
 	__u32 sites; /* ... of these */
+	__u32 steps; /* rises with each probe that it has dealt with */
+	__s32 error; /* of the last arming, once it is no longer busy */
+	char message[LT_MESSAGE_SIZE]; /* with the error */
+	struct lt_control_selftest selftest;
+};
+
+enum lt_phase {
+	LT_PHASE_CHECKING,
+	LT_PHASE_REGISTERING,
+	LT_PHASE_ENABLING,
+	LT_PHASE_CALIBRATING,
+	LT_PHASE_REMOVING,
 };
 
 enum lt_state {
@@ -104,19 +135,25 @@ enum lt_state {
 /* Returns LT_CONTROL_VERSION. This one never changes. */
 #define LT_IOC_VERSION _IO(LT_IOC_TYPE, 0xc0)
 /*
- * Arms a plan, in place of a stopped session if there is one that no open file
- * holds. The session belongs to this file and stops when it is closed. A fatal
- * signal ends the wait. Nothing is measured until LT_IOC_BEGIN; in between, the
- * tool runs its ruler if the plan has one.
+ * Starts to arm a plan, in place of a stopped session if there is one that no
+ * open file holds. The session belongs to this file and stops when it is closed.
+ * Nothing is measured until LT_IOC_BEGIN. In between, the tool waits until the
+ * module is no longer busy, and runs its ruler if the plan has one.
  */
 #define LT_IOC_ARM _IOWR(LT_IOC_TYPE, 0xc1, struct lt_control_arm)
 #define LT_IOC_BEGIN _IO(LT_IOC_TYPE, 0xc2)
 /* Lets the session outlive this file. */
 #define LT_IOC_DETACH _IO(LT_IOC_TYPE, 0xc3)
-/* These two act on any session, and give ESRCH if there is none. */
+/*
+ * These two act on any session, and give ESRCH if there is none. After
+ * LT_IOC_STOP the results are final, while the probes may still be going out.
+ */
 #define LT_IOC_RESET _IO(LT_IOC_TYPE, 0xc4)
 #define LT_IOC_STOP _IO(LT_IOC_TYPE, 0xc5)
-/* Never waits, so another thread can show the progress of LT_IOC_ARM. */
 #define LT_IOC_STATUS _IOR(LT_IOC_TYPE, 0xc6, struct lt_control_status)
+/* The same, after waiting up to a tenth of a second while the module is busy. */
+#define LT_IOC_WAIT _IOR(LT_IOC_TYPE, 0xc7, struct lt_control_status)
+/* Starts the self-test, which otherwise runs before the first session. */
+#define LT_IOC_SELFTEST _IO(LT_IOC_TYPE, 0xc8)
 
 #endif

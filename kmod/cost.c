@@ -17,6 +17,7 @@
 #include "tally.h"
 
 #define REFERENCE 1
+#define TRAPS_PER_UPROBE 2 /* roughly, by their cost */
 
 static u16 kind_of(const struct lt_site *site)
 {
@@ -55,15 +56,37 @@ const char *lt_cost_kind_name(const struct lt_site *site)
 	return site->kind & LT_KIND_JUMP ? "jump" : "trap";
 }
 
-/* Notes the sites whose costs no longer hold. */
-void lt_cost_check(struct lt_function *fn)
+/* Notes the sites whose costs no longer hold. One that is off has no hits. */
+void lt_cost_check(struct lt_session *session)
 {
+	struct lt_function *fn;
+	struct lt_site *site;
+	u16 kind;
+
+	lt_for_each_function(fn, session) {
+		lt_for_each_site(site, fn) {
+			if (site->state != LT_SITE_PLACED || fn->gone)
+				continue;
+			kind = kind_of(site);
+			if (kind != site->kind && !(kind & LT_KIND_OFF))
+				site->changed = true;
+		}
+	}
+}
+
+/* Gives the guard something to go by until calibration: every hit is a trap. */
+void lt_cost_guess(struct lt_session *session, s64 trap_ticks)
+{
+	struct lt_function *fn;
 	struct lt_site *site;
 
-	lt_for_each_site(site, fn)
-		if (site->registered && site->state == LT_SITE_PLACED &&
-		    !fn->gone && kind_of(site) != site->kind)
-			site->changed = true;
+	lt_for_each_function(fn, session) {
+		if (fn->plan->ruler)
+			continue;
+		lt_for_each_site(site, fn)
+			site->after_ticks = trap_ticks *
+					    (fn->user ? TRAPS_PER_UPROBE : 1);
+	}
 }
 
 static bool is_ruler(const struct lt_function *fn, bool user)

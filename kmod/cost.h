@@ -23,7 +23,8 @@ enum lt_kind {
 };
 
 int lt_cost_calibrate(struct lt_session *session, bool user);
-void lt_cost_check(struct lt_function *fn);
+void lt_cost_guess(struct lt_session *session, s64 trap_ticks);
+void lt_cost_check(struct lt_session *session);
 const char *lt_cost_kind_name(const struct lt_site *site);
 
 #endif

@@ -8,6 +8,21 @@
 #include "device.h"
 #include "message.h"
 #include "session.h"
+#include "worker.h"
+
+#define WAIT_LIMIT (HZ / 10)
+
+/* The last session's probes must be gone before the next is armed. */
+static int lock_when_idle(void)
+{
+	for (;;) {
+		if (lt_worker_wait_killable() || mutex_lock_killable(&lt_lock))
+			return -EINTR;
+		if (!lt_worker_is_busy())
+			return 0;
+		mutex_unlock(&lt_lock);
+	}
+}
 
 static int arm_text(struct file *file, struct lt_control_arm *request)
 {
@@ -22,7 +37,7 @@ static int arm_text(struct file *file, struct lt_control_arm *request)
 			    request->plan_bytes);
 	if (IS_ERR(text))
 		return PTR_ERR(text);
-	if (mutex_lock_killable(&lt_lock)) {
+	if (lock_when_idle()) {
 		kvfree(text);
 		return -EINTR;
 	}
@@ -59,9 +74,7 @@ static int control(struct file *file, unsigned int command)
 
 	switch (command) {
 	case LT_IOC_BEGIN:
-		if (!held || session->state != LT_STATE_ARMING)
-			return -ESRCH;
-		return lt_session_begin(session);
+		return held ? lt_session_begin(session) : -ESRCH;
 	case LT_IOC_DETACH:
 		if (!held || session->state == LT_STATE_ARMING)
 			return -ESRCH;
@@ -72,18 +85,28 @@ static int control(struct file *file, unsigned int command)
 	case LT_IOC_STOP:
 		lt_session_stop(session, LT_STATE_STOPPED);
 		return session ? 0 : -ESRCH;
+	case LT_IOC_SELFTEST:
+		if (!lt_session_may_probe())
+			return -EPERM;
+		lt_worker_ask(LT_JOB_SELFTEST);
+		return 0;
 	}
 	return -ENOTTY;
+}
+
+/* Takes no lock: what the worker writes is whole once it is no longer busy. */
+static int copy_status(struct lt_control_status __user *user)
+{
+	bool busy = lt_worker_is_busy();
+
+	if (copy_to_user(user, &lt_status, sizeof(lt_status)))
+		return -EFAULT;
+	return put_user(busy, &user->busy);
 }
 
 static long device_ioctl(struct file *file, unsigned int command,
 			 unsigned long arg)
 {
-	struct lt_control_status status = {
-		.state = READ_ONCE(lt_status.state),
-		.armed = READ_ONCE(lt_status.armed),
-		.sites = READ_ONCE(lt_status.sites),
-	};
 	void __user *user = (void __user *)arg;
 	int err;
 
@@ -92,8 +115,9 @@ static long device_ioctl(struct file *file, unsigned int command,
 	if (command == LT_IOC_ARM)
 		return arm(file, user);
 	if (command == LT_IOC_STATUS)
-		return copy_to_user(user, &status, sizeof(status)) ? -EFAULT :
-								     0;
+		return copy_status(user);
+	if (command == LT_IOC_WAIT)
+		return lt_worker_wait(WAIT_LIMIT) ?: copy_status(user);
 	if (mutex_lock_killable(&lt_lock))
 		return -EINTR;
 	err = control(file, command);
@@ -108,12 +132,17 @@ static int device_open(struct inode *inode, struct file *file)
 
 static int device_release(struct inode *inode, struct file *file)
 {
+	bool held;
+
 	mutex_lock(&lt_lock);
-	if (lt_session && lt_session->holder == file) {
+	held = lt_session && lt_session->holder == file;
+	if (held) {
 		lt_session_stop(lt_session, LT_STATE_STOPPED);
 		lt_session->holder = NULL;
 	}
 	mutex_unlock(&lt_lock);
+	if (held)
+		lt_worker_wait_unless_stuck();
 	return 0;
 }
 

@@ -130,14 +130,15 @@ static nokprobe_inline bool comm_passes(const struct lt_filter *filter)
 	return !i;
 }
 
-static nokprobe_inline bool descends_from(const struct pid *ancestor)
+static nokprobe_inline bool descends_from(struct task_struct *task,
+					  const struct pid *ancestor)
 {
-	struct task_struct *task = current;
 	unsigned int i;
 
 	/* A task that has been reaped no longer follows its parent's fate. */
 	for (i = 0; i < MAX_GENERATIONS && pid_alive(task) && task->pid; i++) {
-		task = rcu_dereference_sched(task->real_parent);
+		task = rcu_dereference_check(task->real_parent,
+					     rcu_read_lock_sched_held());
 		if (task_tgid(task) == ancestor)
 			return true;
 	}
@@ -163,19 +164,20 @@ bool lt_filter_passes(const struct lt_filter *filter)
 		return true;
 	return !lt_context(irq_count()) && pid_passes(filter) &&
 	       comm_passes(filter) &&
-	       (!filter->ancestor || descends_from(filter->ancestor)) &&
+	       (!filter->ancestor ||
+		descends_from(current, filter->ancestor)) &&
 	       (!filter->cgroup || is_in(filter->cgroup));
 }
 NOKPROBE_SYMBOL(lt_filter_passes);
 
 /* The leader may have exited, and has none then. */
-static struct mm_struct *mm_of(struct pid *pid)
+static struct mm_struct *mm_of(struct task_struct *process)
 {
-	struct task_struct *thread, *task = pid_task(pid, PIDTYPE_TGID);
+	struct task_struct *thread;
 
-	if (!task)
+	if (!process)
 		return NULL;
-	for_each_thread(task, thread) {
+	for_each_thread(process, thread) {
 		struct mm_struct *mm = READ_ONCE(thread->mm);
 
 		if (mm)
@@ -184,17 +186,41 @@ static struct mm_struct *mm_of(struct pid *pid)
 	return NULL;
 }
 
-/* Whether uprobes go into @mm. With -p, other processes are left untouched. */
-bool lt_filter_has_mm(const struct lt_filter *filter, struct mm_struct *mm)
+static bool is_picked(const struct lt_filter *filter, struct mm_struct *mm)
 {
-	bool found = !filter->asked.nr_pids;
 	unsigned int i;
 
+	for (i = 0; i < filter->asked.nr_pids; i++)
+		if (mm_of(pid_task(filter->pids[i], PIDTYPE_TGID)) == mm)
+			return true;
+	return !i;
+}
+
+/* Processes are listed by age, so descendants come after their ancestor. */
+static bool is_own(const struct lt_filter *filter, struct mm_struct *mm)
+{
+	struct task_struct *task = pid_task(filter->ancestor, PIDTYPE_TGID);
+
+	if (mm == current->mm && descends_from(current, filter->ancestor))
+		return true;
+	if (!task || mm_of(task) == mm)
+		return false;
+	while ((task = next_task(task)) != &init_task)
+		if (mm_of(task) == mm && descends_from(task, filter->ancestor))
+			return true;
+	return false;
+}
+
+/* Whether uprobes may go into @mm. -p and --own leave others untouched. */
+bool lt_filter_has_mm(const struct lt_filter *filter, struct mm_struct *mm)
+{
+	bool has;
+
 	rcu_read_lock();
-	for (i = 0; i < filter->asked.nr_pids && !found; i++)
-		found = mm_of(filter->pids[i]) == mm;
+	has = is_picked(filter, mm) &&
+	      (!filter->ancestor || is_own(filter, mm));
 	rcu_read_unlock();
-	return found;
+	return has;
 }
 
 /* A child of vfork() is not picked, but shares the breakpoints of one that is. */

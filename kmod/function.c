@@ -14,6 +14,16 @@ size_t lt_function_bytes(const struct lt_plan_function *plan,
 	       (2 * num_possible_cpus() + 1 + nr_stages) * lt_tally_bytes(plan);
 }
 
+static void describe_site(struct lt_site *site, const struct lt_plan_site *plan)
+{
+	site->does = plan->does;
+	site->row = plan->row;
+	/* The host of an inlined copy also passes the sites at its borders. */
+	site->needs_call = !plan->copy &&
+			   !(plan->does & (LT_DOES_START | LT_DOES_BACK));
+	site->once = plan->once && site->needs_call;
+}
+
 static int create_sites(struct lt_function *fn)
 {
 	unsigned int i, nr = fn->plan->nr_sites;
@@ -28,8 +38,9 @@ static int create_sites(struct lt_function *fn)
 
 		site->fn = fn;
 		site->step = lt_step_offset(i);
-		site->does = i < nr ? fn->plan->sites[i].does : 0;
-		site->row = i < nr ? fn->plan->sites[i].row : fn->nr_rows;
+		site->row = fn->nr_rows;
+		if (i < nr)
+			describe_site(site, &fn->plan->sites[i]);
 	}
 	return 0;
 }

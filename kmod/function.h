@@ -4,6 +4,7 @@
 #define _LT_FUNCTION_H
 
 #include <linux/kprobes.h>
+#include <linux/module.h>
 #include <linux/uprobes.h>
 
 #include "plan.h"
@@ -27,6 +28,7 @@ struct lt_site {
 		struct {
 			struct uprobe_consumer consumer;
 			struct uprobe *uprobe;
+			struct uprobe_consumer visitor; /* see uprobe.c */
 		};
 	};
 	struct lt_function *fn;
@@ -51,6 +53,8 @@ struct lt_site {
 	u8 insn;
 	int error;
 	bool plain; /* only logs a hit */
+	bool needs_call; /* it runs only inside a call of its function */
+	bool once; /* and at most once in each */
 	bool registered;
 	bool changed; /* its kind, since it was calibrated */
 };
@@ -79,6 +83,10 @@ struct lt_function {
 	bool user;
 	bool measuring; /* while false, no call starts or ends */
 
+	/* These two change when a live patch is loaded. */
+	bool paused; /* no call starts */
+	bool picky; /* it is paused, or has a filter or a scope */
+
 	/* The parent of each node, plus one. Handlers claim them in order. */
 	u32 node_parents[LT_NR_NODES];
 
@@ -96,6 +104,7 @@ struct lt_function {
 	u64 lost_hits;
 	s64 noise_ticks;
 	bool gone; /* its module was unloaded */
+	char patch[MODULE_NAME_LEN]; /* the live patch that has replaced it */
 };
 
 static inline unsigned int lt_site_id(const struct lt_site *site)

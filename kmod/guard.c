@@ -1,74 +1,126 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Handlers add up what their hits cost by calibration. The guard scales that to
+ * what hits cost now, and compares it with the time that has passed.
+ */
 
 #include "call.h"
 #include "cost.h"
 #include "session.h"
+#include "slowdown.h"
 
-#define PERIOD (HZ / 2)
+#define LOOKS_PER_SECOND 8
 #define PATIENCE_NS (5 * NSEC_PER_SEC)
+/* A percentage is the moving average of about this many looks. */
+#define SMOOTHING 4
 
-static void look(struct work_struct *work);
+struct cpu_load {
+	s64 seen_ticks;
+	unsigned int permille;
+};
 
-static DECLARE_DELAYED_WORK(look_work, look);
-static DEFINE_PER_CPU(s64, seen_ticks);
+static void guard_look(struct work_struct *work);
+
+static DECLARE_DELAYED_WORK(look_work, guard_look);
+static DEFINE_PER_CPU(struct cpu_load, loads);
+static struct lt_session *guarded;
+
+/* Returns the calibrated cost of the hits on @cpu since the last look. */
+static s64 update_load(int cpu, u64 period_ticks, unsigned int cost_percent)
+{
+	s64 spent = READ_ONCE(per_cpu(lt_cpu.spent_ticks, cpu));
+	struct cpu_load *load = per_cpu_ptr(&loads, cpu);
+	s64 delta = max(spent - load->seen_ticks, 0LL);
+	u64 permille = div64_u64(10 * delta * cost_percent, period_ticks + 1);
+
+	load->seen_ticks = spent;
+	load->permille =
+		((SMOOTHING - 1) * load->permille + min(permille, 1000ULL)) /
+		SMOOTHING;
+	return delta;
+}
 
 static bool is_overloaded(struct lt_guard *guard)
 {
+	unsigned int cost_percent = lt_slowdown_recent(), worst = 0;
+	int cpu, busiest = 0;
 	u64 now = lt_clock();
-	s64 worst = 0;
-	int cpu;
+	s64 most_ticks = 0;
 
 	for_each_possible_cpu(cpu) {
-		s64 spent = READ_ONCE(per_cpu(lt_cpu.spent_ticks, cpu));
-		s64 news = spent - per_cpu(seen_ticks, cpu);
+		s64 ticks =
+			update_load(cpu, now - guard->last_ticks, cost_percent);
 
-		per_cpu(seen_ticks, cpu) = spent;
-		if (news > worst) {
-			worst = news;
+		if (ticks > most_ticks) {
+			most_ticks = ticks;
+			busiest = cpu;
+		}
+		if (per_cpu(loads.permille, cpu) > worst) {
+			worst = per_cpu(loads.permille, cpu);
 			guard->cpu = cpu;
 		}
 	}
-	guard->percent =
-		min(div64_u64(100 * worst, now - guard->last_ticks + 1),
-		    100ULL);
+	lt_slowdown_sample(busiest, most_ticks,
+			   NSEC_PER_SEC / LOOKS_PER_SECOND);
+	guard->percent = worst / 10;
 	guard->last_ticks = now;
 	if (guard->percent < guard->limit || guard->limit == 100)
 		guard->calm_ticks = now;
 	return lt_clock_to_ns(now - guard->calm_ticks) >= PATIENCE_NS;
 }
 
-/* Belongs to no session, so that none need wait for it under the lock. */
-static void look(struct work_struct *work)
+static void trip(struct lt_session *session)
 {
-	struct lt_session *session;
-	struct lt_function *fn;
-
 	mutex_lock(&lt_lock);
-	session = lt_session;
-	if (!lt_session_is_armed(session))
-		goto unlock;
-	if (is_overloaded(&session->guard)) {
+	if (lt_session_is_armed(session)) {
+		session->guard.tripped = true;
 		lt_session_stop(session, LT_STATE_OVERLOADED);
 		pr_info("stopped: probes took %u%% of CPU %u\n",
 			session->guard.percent, session->guard.cpu);
-		goto unlock;
 	}
-	lt_for_each_function(fn, session)
-		if (fn->measuring && !fn->plan->ruler)
-			lt_cost_check(fn);
-	queue_delayed_work(lt_wq, &look_work, PERIOD);
-unlock:
 	mutex_unlock(&lt_lock);
 }
 
-void lt_guard_start(struct lt_guard *guard)
+static void check_costs(struct lt_session *session)
 {
-	is_overloaded(guard);
-	guard->calm_ticks = guard->last_ticks;
-	mod_delayed_work(lt_wq, &look_work, PERIOD);
+	/* A reader that holds the lock has just done this. */
+	if (!mutex_trylock(&lt_lock))
+		return;
+	if (session->state == LT_STATE_RUNNING)
+		lt_cost_check(session);
+	mutex_unlock(&lt_lock);
 }
 
-void lt_guard_cancel(void)
+static void guard_look(struct work_struct *work)
+{
+	if (is_overloaded(&guarded->guard)) {
+		trip(guarded);
+		return;
+	}
+	if (++guarded->guard.looks % SMOOTHING == 0)
+		check_costs(guarded);
+	queue_delayed_work(lt_wq, &look_work, HZ / LOOKS_PER_SECOND);
+}
+
+/* Comes before any probe is enabled. */
+void lt_guard_start(struct lt_session *session)
+{
+	int cpu;
+
+	for_each_possible_cpu(cpu)
+		per_cpu(loads, cpu) = (struct cpu_load){
+			.seen_ticks = per_cpu(lt_cpu.spent_ticks, cpu),
+		};
+	session->guard.last_ticks = lt_clock();
+	session->guard.calm_ticks = session->guard.last_ticks;
+	guarded = session;
+	lt_slowdown_forget();
+	queue_delayed_work(lt_wq, &look_work, HZ / LOOKS_PER_SECOND);
+}
+
+/* Not under lt_lock, for which the guard may be waiting. */
+void lt_guard_stop(void)
 {
 	cancel_delayed_work_sync(&look_work);
+	lt_slowdown_stop();
 }

@@ -7,7 +7,9 @@
 #include "kprobe.h"
 #include "message.h"
 #include "probe.h"
+#include "selftest.h"
 #include "symbol.h"
+#include "worker.h"
 #include "x86.h"
 
 /*
@@ -104,7 +106,7 @@ int lt_kprobe_locate(const struct lt_plan_function *plan, unsigned long *bases,
 	for (i = 0; i < plan->nr_codes; i++) {
 		const struct lt_plan_code *code = &plan->codes[i];
 
-		if (fatal_signal_pending(current))
+		if (lt_worker_has(LT_JOB_DISARM))
 			return -EINTR;
 		if (!i || strcmp(code->anchor, code[-1].anchor))
 			anchor = lt_symbol_find(plan->object, code->anchor,
@@ -183,9 +185,9 @@ int lt_kprobe_register(struct lt_site *site, unsigned int maxactive)
 		copy_from_kernel_nofault(code, kp->ainsn.insn, sizeof(code));
 	site->insn = lt_arch_kprobe_insn(code);
 	/* A post-handler on an ftrace site would keep live patches off it. */
-	if (kprobe_ftrace(kp) ?
-		    !!kp->post_handler :
-		    lt_arch_kprobe_crashes(code, site->place->len)) {
+	if ((kprobe_ftrace(kp) && kp->post_handler) ||
+	    lt_arch_kprobe_crashes(code, site->place->len) ||
+	    lt_selftest_distrusts(code)) {
 		if (lt_site_is_kretprobe(site))
 			unregister_kretprobe(&site->rp);
 		else

@@ -19,6 +19,15 @@ void lt_log_add_sums(struct lt_call *call)
 }
 NOKPROBE_SYMBOL(lt_log_add_sums);
 
+/* @first is the first step from the site that @entry follows. */
+void lt_log_fold_target(struct lt_tally *tally, const struct lt_step *first,
+			const struct lt_entry *entry)
+{
+	lt_tally_add_target(tally, &tally->fn->sites[first - tally->steps],
+			    entry->ticks, 1);
+}
+NOKPROBE_SYMBOL(lt_log_fold_target);
+
 /* Where a walk over a log has got to. */
 struct walk {
 	const struct lt_site *site;
@@ -46,7 +55,7 @@ static __always_inline void walk_log(const struct lt_call *call, struct walk *w,
 		const struct lt_site *to = NULL;
 		s64 raw = 0, cost = 0;
 
-		if (!lt_log_is_sum(entry->step)) {
+		if (!lt_log_is_note(entry->step)) {
 			to = lt_step_site(call->fn, entry->step);
 			cost = w->site->after_ticks + to->before_ticks;
 			raw = entry->ticks - w->ticks;
@@ -142,6 +151,10 @@ static void spill(struct lt_call *call)
 					   rare->folded_cost_ticks);
 	if (tally)
 		rare->folded_ticks = lt_log_fold(call, tally);
+	if (tally && !rare->stage && !rare->unfinished) {
+		rare->unfinished = true;
+		tally->unfinished++;
+	}
 	rare->hit_ticks = w.hit_ticks;
 	rare->hit_raw_ticks = w.hit_raw_ticks;
 	rare->spilled = true;
@@ -178,18 +191,19 @@ u64 lt_log_last_ticks(const struct lt_call *call)
 {
 	const struct lt_entry *entry = call->pos - 1;
 
-	while (lt_log_is_sum(entry->step))
+	while (lt_log_is_note(entry->step))
 		entry--;
 	return entry->ticks;
 }
 NOKPROBE_SYMBOL(lt_log_last_ticks);
 
 /*
- * The row that a call of @fn is in, or LT_NONE, and when it entered it. The call
- * may be running, or even ending, so nothing in the record is trusted.
+ * The row that a call of @fn was in at @now, or LT_NONE, and when it entered it.
+ * The call may be running, or even ending, so nothing in the record is trusted.
+ * It may also have gone on logging after its session stopped.
  */
 unsigned int lt_log_peek(const struct lt_call *call,
-			 const struct lt_function *fn, u64 *since)
+			 const struct lt_function *fn, u64 now, u64 *since)
 {
 	const struct lt_entry *entry, *end = READ_ONCE(call->pos);
 	unsigned int row = READ_ONCE(call->row);
@@ -201,8 +215,10 @@ unsigned int lt_log_peek(const struct lt_call *call,
 		u32 step = READ_ONCE(entry->step);
 		const struct lt_site *to;
 
-		if (lt_log_is_sum(step) || step >= fn->return_site->step)
+		if (lt_log_is_note(step) || step >= fn->return_site->step)
 			continue;
+		if (from && READ_ONCE(entry->ticks) > now)
+			break;
 		to = lt_step_site(fn, step);
 		if (from && lt_site_starts_hit(from, to)) {
 			row = to->row;

@@ -5,8 +5,15 @@
 
 #include "call.h"
 
-/* Past the limit there is room for each sum, a site and a cost, twice over. */
-#define LT_LOG_LIMIT (LT_LOG_SIZE - 2 * (LT_NR_SUMS + 2))
+/*
+ * Between the sites stand notes, whose step no site has. An enum lt_sum plus one
+ * adds its ticks to that sum. LT_LOG_TARGET has an address in place of ticks:
+ * where the indirect call at the site before it went.
+ */
+#define LT_LOG_TARGET (LT_NR_SUMS + 1)
+
+/* Past the limit there is room for each note, a site and a cost, twice over. */
+#define LT_LOG_LIMIT (LT_LOG_SIZE - 2 * (LT_LOG_TARGET + 2))
 
 static __always_inline void lt_log_start(struct lt_call *call, u32 step)
 {
@@ -42,9 +49,9 @@ static __always_inline s64 lt_log_raw_ticks(const struct lt_call *call)
 	return call->pos[-1].ticks - call->start_ticks;
 }
 
-static __always_inline bool lt_log_is_sum(u32 step)
+static __always_inline bool lt_log_is_note(u32 step)
 {
-	return step <= LT_NR_SUMS;
+	return step <= LT_LOG_TARGET;
 }
 
 /* Time before the first line goes to the first line. */
@@ -55,10 +62,13 @@ static __always_inline unsigned int lt_log_first_row(const struct lt_call *call)
 	if (likely(call->row != LT_NONE))
 		return call->row;
 	while (++entry < call->pos)
-		if (!lt_log_is_sum(entry->step))
+		if (!lt_log_is_note(entry->step))
 			return lt_step_site(call->fn, entry->step)->row;
 	return call->fn->nr_rows;
 }
+
+void lt_log_fold_target(struct lt_tally *tally, const struct lt_step *first,
+			const struct lt_entry *entry);
 
 /*
  * Adds the log's steps, and the hits that end in it, to @tally. Returns the
@@ -77,7 +87,11 @@ static __always_inline s64 lt_log_fold(struct lt_call *call,
 		struct lt_step *step = first;
 
 		if (unlikely(step->to != entry->step)) {
-			if (lt_log_is_sum(entry->step)) {
+			if (entry->step == LT_LOG_TARGET) {
+				lt_log_fold_target(tally, first, entry);
+				continue;
+			}
+			if (lt_log_is_note(entry->step)) {
 				row->sum_ticks[entry->step - 1] += entry->ticks;
 				if (entry->step - 1 == LT_SUM_COST)
 					start += entry->ticks;
@@ -107,6 +121,6 @@ s64 lt_log_cost(const struct lt_call *call);
 void lt_log_drop_stage(struct lt_call *call);
 u64 lt_log_last_ticks(const struct lt_call *call);
 unsigned int lt_log_peek(const struct lt_call *call,
-			 const struct lt_function *fn, u64 *since);
+			 const struct lt_function *fn, u64 now, u64 *since);
 
 #endif

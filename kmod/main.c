@@ -7,7 +7,10 @@
 #include "device.h"
 #include "files.h"
 #include "helper.h"
+#include "livepatch.h"
 #include "session.h"
+#include "slowdown.h"
+#include "worker.h"
 
 static char *func;
 module_param(func, charp, 0400);
@@ -31,17 +34,27 @@ MODULE_PARM_DESC(
 
 static struct dentry *dir;
 
+static void module_going(const struct module *module)
+{
+	mutex_lock(&lt_probes_lock);
+	mutex_lock(&lt_lock);
+	if (lt_session && lt_session->has_probes)
+		lt_disarm_module(lt_session, module->name);
+	mutex_unlock(&lt_lock);
+	mutex_unlock(&lt_probes_lock);
+}
+
 static int module_event(struct notifier_block *block, unsigned long event,
 			void *data)
 {
-	const struct module *module = data;
+	struct module *module = data;
 
-	if (event != MODULE_STATE_GOING || module == THIS_MODULE)
+	if (module == THIS_MODULE)
 		return NOTIFY_DONE;
-	mutex_lock(&lt_lock);
-	if (lt_session_is_armed(lt_session))
-		lt_disarm_module(lt_session, module->name);
-	mutex_unlock(&lt_lock);
+	if (is_livepatch_module(module))
+		lt_livepatch_event(module, event);
+	if (event == MODULE_STATE_GOING)
+		module_going(module);
 	return NOTIFY_OK;
 }
 
@@ -50,6 +63,20 @@ static struct notifier_block module_notifier = {
 	.notifier_call = module_event,
 	.priority = INT_MAX,
 };
+
+static int __init begin_when_armed(void)
+{
+	int err = lt_worker_wait_killable();
+
+	if (err)
+		return err;
+	mutex_lock(&lt_lock);
+	err = lt_status.error ?: lt_session_begin(lt_session);
+	if (lt_status.error)
+		pr_err("%s\n", lt_status.message);
+	mutex_unlock(&lt_lock);
+	return err;
+}
 
 static int __init start_func(void)
 {
@@ -65,18 +92,23 @@ static int __init start_func(void)
 		goto out;
 	mutex_lock(&lt_lock);
 	err = lt_session_arm(request, text, NULL);
+	mutex_unlock(&lt_lock);
 	if (err)
 		pr_err("%s\n", request->message);
 	else
-		lt_session_begin(lt_session); /* fails only for programs */
-	mutex_unlock(&lt_lock);
+		err = begin_when_armed();
 out:
 	kfree(request);
 	return err;
 }
 
+/* Also ends the worker. */
 static void end_session(void)
 {
+	mutex_lock(&lt_lock);
+	lt_session_stop(lt_session, LT_STATE_STOPPED);
+	mutex_unlock(&lt_lock);
+	lt_worker_uninit();
 	mutex_lock(&lt_lock);
 	lt_session_destroy();
 	mutex_unlock(&lt_lock);
@@ -99,10 +131,8 @@ static int __init linetimes_init(void)
 		return PTR_ERR(dir);
 	}
 	lt_ruler_init();
-	/*
-	 * Unbound, since the CPU that is in trouble may never run a worker. Not
-	 * ordered, since the guard's work waits for that of uprobes.
-	 */
+	lt_slowdown_init();
+	/* Unbound, since the CPU that is in trouble may never run a worker. */
 	lt_wq = alloc_workqueue(KBUILD_MODNAME, WQ_UNBOUND | WQ_HIGHPRI, 0);
 	if (!lt_wq) {
 		err = -ENOMEM;
@@ -111,9 +141,12 @@ static int __init linetimes_init(void)
 	err = register_module_notifier(&module_notifier);
 	if (err)
 		goto err_wq;
-	err = func ? start_func() : 0;
+	err = lt_worker_init();
 	if (err)
 		goto err_notifier;
+	err = func ? start_func() : 0;
+	if (err)
+		goto err_session;
 	err = misc_register(&lt_device);
 	if (err)
 		goto err_session;
@@ -122,7 +155,6 @@ static int __init linetimes_init(void)
 
 err_session:
 	end_session();
-	lt_guard_cancel();
 err_notifier:
 	unregister_module_notifier(&module_notifier);
 err_wq:
@@ -137,7 +169,6 @@ static void __exit linetimes_exit(void)
 	debugfs_remove(dir);
 	misc_deregister(&lt_device);
 	end_session();
-	lt_guard_cancel();
 	unregister_module_notifier(&module_notifier);
 	destroy_workqueue(lt_wq);
 }

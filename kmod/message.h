@@ -9,4 +9,7 @@
 #define lt_fail(message, err, ...) \
 	(snprintf(message, LT_MESSAGE_SIZE, __VA_ARGS__), (err))
 
+#define LT_PROBES_DO_NOT_FIRE \
+	"probes do not fire: see that /sys/kernel/debug/kprobes/enabled and /proc/sys/kernel/ftrace_enabled are 1"
+
 #endif

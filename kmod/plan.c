@@ -262,6 +262,7 @@ static void parse_site(struct parser *p)
 		return;
 	site->row = row ? to_index(f, "row", row, p->fn->nr_rows) : LT_NONE;
 	site->copy = lt_fields_number(f, "copy", LT_MAX_ITEMS, 0);
+	site->once = get_flag(f, "once");
 	while (does) {
 		const char *word = strsep(&does, ",");
 

@@ -90,6 +90,7 @@ struct lt_plan_site {
 	u16 does; /* enum lt_does */
 	u16 row; /* or LT_NONE */
 	u16 copy;
+	bool once;
 };
 
 struct lt_plan_path {

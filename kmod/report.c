@@ -6,6 +6,11 @@
 #include "cost.h"
 #include "pool.h"
 #include "report.h"
+#include "slowdown.h"
+#include "stray.h"
+#include "switches.h"
+
+#define NOTABLE_COST_PERCENT 110
 
 struct edge {
 	u16 from; /* a row plus one, or 0 for the start */
@@ -208,6 +213,45 @@ static void put_probes(struct seq_file *m, const struct lt_function *fn)
 			"warning: probes changed kind during the run, so short times are off\n");
 }
 
+static bool has_refusals(const struct lt_function *fn)
+{
+	const struct lt_site *site;
+
+	lt_for_each_site(site, fn)
+		if (site->state == LT_SITE_REFUSED && site->error == -EILSEQ)
+			return true;
+	return false;
+}
+
+static void put_warnings(struct seq_file *m, const struct lt_function *fn)
+{
+	u64 unexplained = lt_stray_unexplained(fn);
+
+	if (fn->gone)
+		seq_puts(
+			m,
+			"warning: the target is gone: its module was unloaded\n");
+	if (fn->patch[0])
+		seq_printf(
+			m,
+			"warning: the live patch %s has replaced it; calls since then are missed\n",
+			fn->patch);
+	if (unexplained)
+		seq_printf(
+			m,
+			"warning: at least %llu calls ran without being seen to start, so these times cannot be trusted\n",
+			unexplained);
+	if (fn->total->unfinished > 0)
+		seq_printf(
+			m,
+			"warning: the lines include parts of %lld long calls that are not in the call count\n",
+			fn->total->unfinished);
+	if (lt_status.selftest.stops_at_return && has_refusals(fn))
+		seq_puts(
+			m,
+			"warning: this kernel refuses probes after a function's first return; the last line probed has their time\n");
+}
+
 static void put_header(struct seq_file *m, const struct lt_function *fn)
 {
 	const struct lt_tally *total = fn->total;
@@ -225,10 +269,7 @@ static void put_header(struct seq_file *m, const struct lt_function *fn)
 	seq_printf(m, "in flight: %u, missed: %llu, filtered: %llu\n",
 		   lt_pool_in_flight(fn), total->missed, total->filtered);
 	put_probes(m, fn);
-	if (fn->gone)
-		seq_puts(
-			m,
-			"warning: the target is gone: its module was unloaded\n");
+	put_warnings(m, fn);
 	for (i = 0; i < fn->plan->nr_notes; i++) {
 		seq_puts(m, "note: ");
 		put_text(m, fn->plan->notes[i]);
@@ -253,7 +294,7 @@ static int put_function(struct seq_file *m, const struct lt_function *fn)
 		put_us(m, 4, lt_clock_to_ns(whole->total_ticks) / calls);
 		seq_puts(m, " us, after taking off the");
 		put_us(m, 4, lt_clock_to_ns(fn->total->overhead_ticks) / calls);
-		seq_puts(m, " us that probes added\n");
+		seq_puts(m, " us that probes add at least\n");
 	}
 	if (!fn->nr_rows)
 		return 0;
@@ -264,6 +305,36 @@ static int put_function(struct seq_file *m, const struct lt_function *fn)
 		m,
 		"\nFor all hits and edges of a sparse plan, run 'linetimes report'.\n");
 	return 0;
+}
+
+static void put_session_warnings(struct seq_file *m,
+				 const struct lt_session *session)
+{
+	unsigned int cost_percent = lt_slowdown_overall();
+
+	if (session->state == LT_STATE_OVERLOADED)
+		seq_printf(
+			m,
+			"warning: stopped by the overload guard: probes took %u%% of CPU %u for five seconds (limit %u%%); try --sparse or --lines\n\n",
+			session->guard.percent, session->guard.cpu,
+			session->guard.limit);
+	if (READ_ONCE(lt_switches.kprobes_off))
+		seq_puts(
+			m,
+			"warning: calls are missing: kprobes/enabled was 0 for a while\n\n");
+	else if (READ_ONCE(lt_switches.ftrace_off))
+		seq_puts(
+			m,
+			"warning: calls are missing: kernel.ftrace_enabled was 0 for a while\n\n");
+	if (READ_ONCE(session->nr_left_out))
+		seq_puts(
+			m,
+			"warning: some processes have no probes; 'linetimes report' says why\n\n");
+	if (cost_percent > NOTABLE_COST_PERCENT)
+		seq_printf(
+			m,
+			"note: probes really cost %u%% of what is taken off, so short lines read too long\n\n",
+			cost_percent);
 }
 
 int lt_report_show(struct seq_file *m, const struct lt_session *session)
@@ -277,12 +348,11 @@ int lt_report_show(struct seq_file *m, const struct lt_session *session)
 			"No session. Load the module with func=FUNCTION, or run 'linetimes start'.\n");
 		return 0;
 	}
-	if (session->state == LT_STATE_OVERLOADED)
-		seq_printf(
-			m,
-			"warning: stopped by the overload guard: probes took %u%% of CPU %u for five seconds (limit %u%%); try --sparse or --lines\n\n",
-			session->guard.percent, session->guard.cpu,
-			session->guard.limit);
+	if (session->state == LT_STATE_ARMING) {
+		seq_puts(m, "The session is still being armed.\n");
+		return 0;
+	}
+	put_session_warnings(m, session);
 	lt_for_each_function(fn, session) {
 		if (fn->plan->ruler || err)
 			continue;

@@ -105,7 +105,14 @@ s64 lt_ruler_bare_ticks(void)
 		   0LL);
 }
 
-void lt_ruler_run(void)
+/* Runs it often enough for calibration, and returns the quickest run. */
+s64 lt_ruler_least_ticks(void)
 {
-	least_ticks(lt_ruler_outer);
+	return least_ticks(lt_ruler_outer);
+}
+
+void lt_ruler_repeat(unsigned int runs)
+{
+	while (runs--)
+		lt_ruler_outer();
 }

@@ -11,7 +11,8 @@ const struct lt_plan_function *lt_ruler_plan(unsigned int i);
 int lt_ruler_locate(const struct lt_function *fn, unsigned long *bases,
 		    char *message);
 s64 lt_ruler_bare_ticks(void);
-void lt_ruler_run(void);
+s64 lt_ruler_least_ticks(void);
+void lt_ruler_repeat(unsigned int runs);
 void lt_ruler_init(void);
 
 #endif

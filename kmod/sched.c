@@ -11,7 +11,11 @@
 
 #include "chain.h"
 #include "compat.h"
+#include "debugger.h"
 #include "sched.h"
+#include "switches.h"
+
+struct lt_switches lt_switches __read_mostly;
 
 /* The bit locks are taken with interrupts off, and never by a probe. */
 static struct hlist_bl_head *parked __read_mostly;
@@ -71,6 +75,9 @@ static void on_switch(void *data, bool preempt, struct task_struct *prev,
 {
 	struct hlist_bl_head *head = bucket(next);
 
+	lt_switches_look();
+	if (unlikely(prev->ptrace))
+		lt_debugger_notice();
 	if (unlikely(__this_cpu_read(lt_cpu.top))) {
 		unsigned int state = lt_compat_task_state(prev);
 		struct lt_call *call;

@@ -1,16 +1,24 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
+#include <linux/cpu.h>
 #include <linux/file.h>
 #include <linux/security.h>
 
 #include "arm.h"
 #include "cost.h"
+#include "debugger.h"
 #include "kprobe.h"
+#include "livepatch.h"
 #include "message.h"
 #include "pool.h"
 #include "sched.h"
+#include "selftest.h"
 #include "session.h"
-#include "visit.h"
+#include "slowdown.h"
+#include "stray.h"
+#include "switches.h"
+#include "uprobe.h"
+#include "worker.h"
 
 #define MAX_MEMORY_BYTES SZ_2G
 #define MIN_STAGES 64
@@ -28,14 +36,27 @@ static void set_state(struct lt_session *session, enum lt_state state)
 	WRITE_ONCE(lt_status.state, state);
 }
 
-static void set_measuring(struct lt_session *session, bool rulers, bool others)
+enum measured {
+	MEASURE_NOTHING,
+	MEASURE_KERNEL_RULERS,
+	MEASURE_USER_RULER,
+	MEASURE_TARGETS,
+};
+
+static enum measured role_of(const struct lt_function *fn)
+{
+	if (!fn->plan->ruler)
+		return MEASURE_TARGETS;
+	return fn->user ? MEASURE_USER_RULER : MEASURE_KERNEL_RULERS;
+}
+
+static void set_measuring(struct lt_session *session, enum measured measured)
 {
 	struct lt_function *fn;
 
 	lt_for_each_function(fn, session) {
 		/* A handler that sees this also sees the sites' costs. */
-		smp_store_release(&fn->measuring,
-				  fn->plan->ruler ? rulers : others);
+		smp_store_release(&fn->measuring, role_of(fn) == measured);
 	}
 }
 
@@ -45,6 +66,8 @@ static void collect(struct lt_session *session, bool reset)
 	struct lt_function *fn;
 
 	lockdep_assert_held(&lt_lock);
+	/* RCU does not wait for handlers on a CPU that is coming or going. */
+	cpus_read_lock();
 	lt_for_each_function(fn, session) {
 		if (lt_session_is_armed(session))
 			lt_function_count_misses(fn);
@@ -52,19 +75,17 @@ static void collect(struct lt_session *session, bool reset)
 	}
 	/* Handlers run with preemption off. */
 	synchronize_rcu();
+	cpus_read_unlock();
 	lt_for_each_function(fn, session)
 		lt_function_collect(fn, reset);
 }
 
 void lt_session_collect(struct lt_session *session)
 {
-	struct lt_function *fn;
-
 	if (session->state != LT_STATE_RUNNING)
 		return;
 	collect(session, false);
-	lt_for_each_function(fn, session)
-		lt_cost_check(fn);
+	lt_cost_check(session);
 }
 
 static void restart_clock(struct lt_session *session)
@@ -72,6 +93,9 @@ static void restart_clock(struct lt_session *session)
 	session->started_ns = ktime_get_real_ns();
 	session->start_ticks = lt_clock();
 	session->stop_ticks = session->start_ticks;
+	WRITE_ONCE(lt_switches.kprobes_off, false);
+	WRITE_ONCE(lt_switches.ftrace_off, false);
+	lt_slowdown_reset();
 }
 
 u64 lt_session_now(const struct lt_session *session)
@@ -166,11 +190,31 @@ static int allocate(struct lt_session *session, struct lt_control_arm *request)
 		if (!fn)
 			return -ENOMEM;
 		session->functions[i] = fn;
-		if (plan->user)
-			fn->file = fget(request->fds[i]);
 		set_conditions(session, fn);
+		lt_livepatch_apply(fn);
 	}
 	return lt_pool_init(session->maxactive, nr_rows);
+}
+
+/* A security module may not let the worker read the user's files. */
+static int check_programs(struct lt_session *session,
+			  struct lt_control_arm *request)
+{
+	struct lt_function *fn;
+	int err = 0;
+
+	lt_for_each_function(fn, session) {
+		if (err || !fn->user)
+			continue;
+		fn->file = fget(request->fds[fn->index]);
+		err = lt_uprobe_locate(fn, fn->bases, request->message);
+	}
+	return err;
+}
+
+bool lt_session_may_probe(void)
+{
+	return !security_locked_down(LOCKDOWN_KPROBES);
 }
 
 static int check_request(struct lt_control_arm *request)
@@ -187,7 +231,7 @@ static int check_request(struct lt_control_arm *request)
 			message, -EBUSY,
 			"%s has yet to read its results for %s: wait for it, or end it",
 			lt_session->owner, lt_session->plan->functions[0].name);
-	if (security_locked_down(LOCKDOWN_KPROBES))
+	if (!lt_session_may_probe())
 		return lt_fail(
 			message, -EPERM,
 			"the kernel's lockdown (confidentiality) forbids probes");
@@ -209,8 +253,10 @@ static void free_session(struct lt_session *session)
 {
 	unsigned int i;
 
-	for (i = 0; session->functions[i]; i++)
+	for (i = 0; session->functions[i]; i++) {
+		lt_uprobe_put_file(session->functions[i]);
 		lt_function_destroy(session->functions[i]);
+	}
 	kvfree(session->batch);
 	lt_filter_uninit(&session->filter);
 	lt_plan_free(session->plan);
@@ -237,81 +283,180 @@ static int prepare(struct lt_session *session, struct lt_control_arm *request)
 			      request->message);
 }
 
-static int arm(struct lt_session *session, struct lt_control_arm *request)
+static int explain(char *message, int err)
 {
-	int err;
-
-	lt_clock_choose();
-	lt_visit_init();
-	session->ruler_bare_ticks = lt_ruler_bare_ticks();
-	err = allocate(session, request) ?: lt_sched_init(session->maxactive);
-	if (err)
+	if (!err || message[0])
 		return err;
-	err = lt_arm(session, request->message);
-	if (err)
-		return err;
-	set_measuring(session, true, false);
-	lt_ruler_run();
-	collect(session, false);
-	if (lt_cost_calibrate(session, false))
-		return lt_fail(
-			request->message, -ENODATA,
-			"probes do not fire: see that /sys/kernel/debug/kprobes/enabled and /proc/sys/kernel/ftrace_enabled are 1");
-	lt_guard_start(&session->guard);
-	return 0;
+	return lt_fail(message, err, "%s (error %d)",
+		       err == -ENOMEM ? "out of memory" : "arming failed",
+		       -err);
 }
 
 /*
- * Takes over @text, which is @request->plan_bytes long. After a failure nothing
- * is armed, and @request->message says why.
+ * Takes over @text, which is @request->plan_bytes long, and has the worker arm
+ * it. The worker must not be busy. After a failure here, @request->message says
+ * why; after one there, lt_status does.
  */
 int lt_session_arm(struct lt_control_arm *request, char *text,
 		   struct file *holder)
 {
 	struct lt_session *session = kzalloc(sizeof(*session), GFP_KERNEL);
-	int err = -ENOMEM;
+	int err;
 
 	request->message[0] = '\0';
 	if (!session) {
 		kvfree(text);
-		goto out;
+		return explain(request->message, -ENOMEM);
 	}
 	session->text = text;
 	session->text_bytes = request->plan_bytes;
 	session->holder = holder;
+	session->owner_pid = current->tgid;
+	spin_lock_init(&session->left_out_lock);
 	snprintf(session->owner, sizeof(session->owner), "%s (pid %d)",
 		 current->comm, task_tgid_nr(current));
 	err = prepare(session, request);
 	if (err) {
 		free_session(session);
-		goto out;
+		return explain(request->message, err);
 	}
 
 	lt_session_destroy();
 	lt_session = session;
 	set_state(session, LT_STATE_ARMING);
-	err = arm(session, request);
-	if (err)
+	lt_clock_choose();
+	err = allocate(session, request) ?: check_programs(session, request);
+	if (err) {
 		lt_session_destroy();
-out:
-	if (err && !request->message[0])
-		return lt_fail(request->message, err, "%s (error %d)",
-			       err == -ENOMEM ? "out of memory" :
-						"arming failed",
-			       -err);
-	return err;
+		return explain(request->message, err);
+	}
+	lt_status.error = 0;
+	lt_status.message[0] = '\0';
+	WRITE_ONCE(lt_status.phase, LT_PHASE_CHECKING);
+	lt_worker_ask(LT_JOB_ARM);
+	return 0;
+}
+
+static struct lt_function *kernel_ruler(const struct lt_session *session,
+					unsigned int i)
+{
+	return session->functions[session->plan->nr_functions + i];
+}
+
+static bool has_programs(const struct lt_session *session)
+{
+	const struct lt_function *fn;
+
+	lt_for_each_function(fn, session)
+		if (fn->user)
+			return true;
+	return false;
+}
+
+static int calibrate(struct lt_session *session, char *message)
+{
+	int err;
+
+	WRITE_ONCE(lt_status.phase, LT_PHASE_CALIBRATING);
+	mutex_lock(&lt_lock);
+	set_measuring(session, MEASURE_KERNEL_RULERS);
+	lt_ruler_least_ticks();
+	set_measuring(session, MEASURE_USER_RULER);
+	collect(session, false);
+	err = lt_cost_calibrate(session, false);
+	mutex_unlock(&lt_lock);
+	if (err)
+		return lt_fail(message, err, LT_PROBES_DO_NOT_FIRE);
+	lt_slowdown_start(kernel_ruler(session, 0));
+	return 0;
+}
+
+static int arm(struct lt_session *session, char *message)
+{
+	int err;
+
+	session->has_probes = true;
+	session->ruler_bare_ticks = lt_ruler_bare_ticks();
+	err = lt_selftest_run(message) ?: lt_sched_init(session->maxactive);
+	if (err)
+		return err;
+	if (has_programs(session))
+		lt_debugger_start();
+	lt_cost_guess(session, lt_clock_from_ns(lt_selftest_trap_ns()));
+	lt_guard_start(session);
+	return lt_arm(session, message) ?: calibrate(session, message);
+}
+
+static void disarm(struct lt_session *session)
+{
+	WRITE_ONCE(lt_status.phase, LT_PHASE_REMOVING);
+	lt_guard_stop();
+	lt_disarm(session);
+	lt_sched_uninit();
+	lt_debugger_stop();
+	session->has_probes = false;
+}
+
+static int explain_stop(const struct lt_guard *guard, char *message)
+{
+	if (!guard->tripped)
+		return lt_fail(message, -ESRCH,
+			       "the session was stopped before it began");
+	return lt_fail(
+		message, -EDQUOT,
+		"overload: the probes took %u%% of CPU %u while they were being armed, and the limit is %u%%; try --sparse or --lines A-B, or raise --max-overhead",
+		guard->percent, guard->cpu, guard->limit);
+}
+
+void lt_session_arm_job(void)
+{
+	struct lt_session *session = lt_session;
+	int err = arm(session, lt_status.message);
+
+	mutex_lock(&lt_lock);
+	if (lt_worker_has(LT_JOB_DISARM))
+		err = explain_stop(&session->guard, lt_status.message);
+	if (err) {
+		set_measuring(session, MEASURE_NOTHING);
+		mutex_unlock(&lt_lock);
+		disarm(session);
+		mutex_lock(&lt_lock);
+		lt_session_destroy();
+		lt_status.error = explain(lt_status.message, err);
+		lt_worker_done(LT_JOB_DISARM);
+	}
+	lt_worker_done(LT_JOB_ARM);
+	mutex_unlock(&lt_lock);
+}
+
+void lt_session_disarm_job(void)
+{
+	disarm(lt_session);
+	lt_worker_done(LT_JOB_DISARM);
+}
+
+static void watch_switches(const struct lt_session *session)
+{
+	const struct lt_site *trap = kernel_ruler(session, 0)->sites;
+
+	while (!trap->place->nojump)
+		trap++;
+	lt_switches.hook = kernel_ruler(session, 1)->sites->kp.addr;
+	if (!kprobe_ftrace(&kernel_ruler(session, 1)->sites->kp))
+		lt_switches.hook = trap->kp.addr;
+	/* Whoever sees this also sees the hook. */
+	smp_store_release(&lt_switches.trap, trap->kp.addr);
 }
 
 /* Fails, and stops the session, if a program's ruler has not run. */
 int lt_session_begin(struct lt_session *session)
 {
 	struct lt_function *fn;
-	bool user = false;
 
-	set_measuring(session, false, false);
-	lt_for_each_function(fn, session)
-		user |= fn->user;
-	if (user) {
+	if (session->state != LT_STATE_ARMING || lt_worker_has(LT_JOB_ARM))
+		return -ESRCH;
+	set_measuring(session, MEASURE_NOTHING);
+	if (has_programs(session)) {
 		collect(session, false);
 		if (lt_cost_calibrate(session, true)) {
 			lt_session_stop(session, LT_STATE_STOPPED);
@@ -324,9 +469,11 @@ int lt_session_begin(struct lt_session *session)
 		fn->total->missed = 0;
 		fn->lost_hits = 0;
 	}
+	lt_stray_init();
 	restart_clock(session);
+	watch_switches(session);
 	set_state(session, LT_STATE_RUNNING);
-	set_measuring(session, false, true);
+	set_measuring(session, MEASURE_TARGETS);
 	return 0;
 }
 
@@ -335,26 +482,60 @@ void lt_session_stop(struct lt_session *session, enum lt_state state)
 {
 	if (!lt_session_is_armed(session))
 		return;
-	set_measuring(session, false, false);
-	session->stop_ticks = lt_session_now(session);
-	/* A handler that was past its check may yet look up the live tally. */
-	synchronize_rcu();
-	lt_session_collect(session);
-	lt_disarm(session);
-	lt_sched_uninit();
-	set_state(session, state);
+	if (!lt_worker_has(LT_JOB_ARM)) {
+		set_measuring(session, MEASURE_NOTHING);
+		WRITE_ONCE(lt_switches.trap, NULL);
+		session->stop_ticks = lt_session_now(session);
+		/* A handler that was past its check may yet use the tally. */
+		synchronize_rcu();
+		lt_session_collect(session);
+		set_state(session, state);
+	}
+	lt_worker_ask(LT_JOB_DISARM);
 }
 
+/* Its probes must be gone, or never have been put in. */
 void lt_session_destroy(void)
 {
 	struct lt_session *session = lt_session;
 
 	if (!session)
 		return;
-	lt_session_stop(session, LT_STATE_STOPPED);
 	lt_session = NULL;
 	lt_pool_uninit();
 	free_session(session);
 	WRITE_ONCE(lt_status.state, LT_STATE_IDLE);
 	WRITE_ONCE(lt_status.armed, 0);
+}
+
+static struct lt_task describe_process(const struct task_struct *task)
+{
+	struct lt_task process = { .pid = task->tgid, .tid = task->tgid };
+
+	/* A new name may be half written, but it always ends. */
+	memcpy(process.comm, task->comm, sizeof(process.comm) - 1);
+	return process;
+}
+
+/* For the filter of uprobes, which runs only while there is a session. */
+void lt_session_leave_out(struct task_struct *task, struct task_struct *tracer)
+{
+	struct lt_session *session = lt_session;
+	unsigned int i;
+
+	if (lt_worker_has(LT_JOB_DISARM) || task->tgid == session->owner_pid)
+		return;
+	spin_lock(&session->left_out_lock);
+	for (i = 0; i < min(session->nr_left_out, LT_MAX_LEFT_OUT); i++)
+		if (session->left_out[i].task.pid == task->tgid)
+			goto unlock;
+	if (i < LT_MAX_LEFT_OUT) {
+		session->left_out[i].task = describe_process(task);
+		if (tracer)
+			session->left_out[i].tracer = describe_process(tracer);
+	}
+	/* Readers take no lock, and see only whole entries. */
+	smp_store_release(&session->nr_left_out, i + 1);
+unlock:
+	spin_unlock(&session->left_out_lock);
 }

@@ -10,29 +10,44 @@
 #include "function.h"
 #include "guard.h"
 #include "ruler.h"
+#include "slow.h"
 
 #define LT_DEFAULT_ACTIVE 4096
 #define LT_DEFAULT_OVERHEAD 25
 #define LT_OWNER_SIZE 64
+#define LT_MAX_LEFT_OUT 8U
+
+/* A process that got no uprobes: it is traced, or else it also reads the file. */
+struct lt_left_out {
+	struct lt_task task;
+	struct lt_task tracer; /* all zero if there is none */
+};
 
 /*
  * A session goes from ARMING, through lt_session_begin(), to RUNNING, and from
- * either to STOPPED or OVERLOADED. Then its probes are gone, but its results
- * stay until the next session or the module's exit.
+ * either to STOPPED or OVERLOADED. Then its results are final, and the worker
+ * takes its probes out. The results stay until the next session or the module's
+ * exit. A session that fails or is stopped while the worker arms it is destroyed.
  *
- * lt_lock covers lt_session and all that hangs from it, except what the probe
- * path writes: the live tallies, the records and lt_cpu. Holding it also keeps a
- * target's module from going away.
+ * lt_lock covers lt_session and all that hangs from it, with two exceptions. The
+ * probe path writes the live tallies, the records and lt_cpu. And the worker
+ * changes the probes under lt_probes_lock alone, because that can take minutes;
+ * readers keep away from the sites while the session is ARMING.
  */
 struct lt_session {
 	enum lt_state state;
 	struct file *holder; /* stops it when closed; NULL once detached */
 	char owner[LT_OWNER_SIZE];
+	pid_t owner_pid;
 	char *text;
 	size_t text_bytes;
 	struct lt_plan *plan;
 	struct lt_filter filter;
 	struct lt_guard guard;
+	bool has_probes; /* under lt_probes_lock */
+	spinlock_t left_out_lock;
+	struct lt_left_out left_out[LT_MAX_LEFT_OUT];
+	unsigned int nr_left_out; /* one too many if there were more */
 	unsigned int maxactive;
 	unsigned int nr_registered;
 	size_t memory_bytes;
@@ -62,6 +77,11 @@ static inline bool lt_session_is_armed(const struct lt_session *session)
 	return session && (session->state == LT_STATE_ARMING ||
 			   session->state == LT_STATE_RUNNING);
 }
+
+bool lt_session_may_probe(void);
+void lt_session_arm_job(void);
+void lt_session_disarm_job(void);
+void lt_session_leave_out(struct task_struct *task, struct task_struct *tracer);
 
 /* All of these need lt_lock. */
 int lt_session_arm(struct lt_control_arm *request, char *text,

@@ -5,6 +5,9 @@
 #include "log.h"
 #include "pool.h"
 #include "report.h"
+#include "slowdown.h"
+#include "stray.h"
+#include "switches.h"
 #include "symbol.h"
 
 #define NR_OLDEST 10
@@ -58,6 +61,34 @@ static void put_task(struct seq_file *m, const struct lt_task *task)
 	put_text(m, "comm", task->comm, sizeof(task->comm) - 1);
 }
 
+/* An offset in a program's file. Anything larger is in another file. */
+static bool is_in_file(const struct lt_function *fn, unsigned long offset)
+{
+	return offset < fn->file_bytes;
+}
+
+static bool has_name(const struct lt_target *target, struct lt_symbol *symbol)
+{
+	const struct lt_function *fn = target->site->fn;
+
+	return fn->user ? is_in_file(fn, target->address) :
+			  lt_symbol_at(target->address, symbol);
+}
+
+/* The calls from @site whose targets are not listed. */
+static u64 other_targets(const struct lt_site *site)
+{
+	const struct lt_tally *total = site->fn->total;
+	u64 count = total->site_counts[lt_site_id(site)].other_targets;
+	const struct lt_target *t;
+	struct lt_symbol symbol;
+
+	for (t = total->targets; t < total->targets + LT_NR_TARGETS; t++)
+		if (t->site == site && !has_name(t, &symbol))
+			count += t->count;
+	return count;
+}
+
 static void put_site(struct seq_file *m, const struct lt_site *site)
 {
 	const struct lt_function *fn = site->fn;
@@ -70,6 +101,9 @@ static void put_site(struct seq_file *m, const struct lt_site *site)
 		seq_printf(m, " place=%td",
 			   site->place - fn->plan->sites[id].places);
 		put_ns(m, "cost", lt_site_cost(site));
+		if (site->place->watch_register != LT_NONE)
+			seq_printf(m, " other_targets=%llu",
+				   other_targets(site));
 	}
 	seq_puts(m, site->changed ? " changed=1\n" : "\n");
 }
@@ -114,19 +148,12 @@ static void put_nodes(struct seq_file *m, const struct lt_function *fn)
 	}
 }
 
-/* An offset in a program's file. Anything larger is in another file. */
-static bool is_in_file(const struct lt_function *fn, unsigned long offset)
-{
-	return offset < fn->file_bytes;
-}
-
 static void put_target(struct seq_file *m, const struct lt_function *fn,
 		       const struct lt_target *target)
 {
 	struct lt_symbol symbol;
 
-	if (fn->user ? !is_in_file(fn, target->address) :
-		       !lt_symbol_at(target->address, &symbol))
+	if (!has_name(target, &symbol))
 		return;
 	seq_printf(m, "target site=%u count=%llu", lt_site_id(target->site),
 		   target->count);
@@ -215,7 +242,7 @@ static void put_flight(struct seq_file *m, const struct lt_function *fn,
 	seq_puts(m, "flight");
 	put_ns(m, "age", now - READ_ONCE(call->start_ticks));
 	put_task(m, &task);
-	row = lt_log_peek(call, fn, &since);
+	row = lt_log_peek(call, fn, now, &since);
 	if (row != LT_NONE) {
 		seq_printf(m, " row=%u", row);
 		put_ns(m, "row", now - since);
@@ -257,6 +284,13 @@ static void put_totals(struct seq_file *m, const struct lt_function *fn)
 		   total->filtered, total->unwound, total->cut_short);
 	seq_printf(m, " lost_hits=%llu lost_steps=%llu gone=%d", fn->lost_hits,
 		   total->lost_steps, fn->gone);
+	seq_printf(m, " withheld=%llu unfinished=%lld wrapped=%llu",
+		   total->withheld, max(total->unfinished, 0LL),
+		   total->wrapped);
+	seq_printf(m, " unmatched_hits=%llu unexplained=%llu",
+		   lt_stray_hits(fn), lt_stray_unexplained(fn));
+	if (fn->patch[0])
+		put_text(m, "patch", fn->patch, SIZE_MAX);
 	put_ns(m, "self", self_ticks);
 	put_ns(m, "overhead", total->overhead_ticks);
 	put_ns(m, "noise", fn->noise_ticks);
@@ -311,6 +345,17 @@ static void put_filter(struct seq_file *m,
 	seq_putc(m, '\n');
 }
 
+static void put_left_out(struct seq_file *m, const struct lt_left_out *process)
+{
+	seq_puts(m, "left-out");
+	put_task(m, &process->task);
+	if (process->tracer.pid) {
+		seq_printf(m, " tracer_pid=%d", process->tracer.pid);
+		put_text(m, "tracer_comm", process->tracer.comm, SIZE_MAX);
+	}
+	seq_putc(m, '\n');
+}
+
 static void put_session(struct seq_file *m, const struct lt_session *session,
 			u64 now)
 {
@@ -320,15 +365,25 @@ static void put_session(struct seq_file *m, const struct lt_session *session,
 		[LT_STATE_STOPPED] = "stopped",
 		[LT_STATE_OVERLOADED] = "overloaded",
 	};
+	/* Pairs with lt_session_leave_out(). */
+	unsigned int i, left_out = smp_load_acquire(&session->nr_left_out);
 
 	seq_printf(m, "session state=%s clock=%s started_ns=%llu",
 		   states[session->state], lt_clock_name(),
 		   session->started_ns);
 	put_text(m, "owner", session->owner, SIZE_MAX);
 	put_ns(m, "duration", now - session->start_ticks);
-	seq_printf(m, " cpus=%u maxactive=%u memory_bytes=%zu%s\n",
+	seq_printf(m, " cpus=%u maxactive=%u memory_bytes=%zu clock_bad=%d",
 		   num_online_cpus(), session->maxactive, session->memory_bytes,
-		   lt_clock_went_bad() ? " clock_bad=1" : "");
+		   lt_clock_went_bad());
+	seq_printf(m, " kprobes_off=%d ftrace_off=%d stops_at_return=%u",
+		   READ_ONCE(lt_switches.kprobes_off),
+		   READ_ONCE(lt_switches.ftrace_off),
+		   lt_status.selftest.stops_at_return);
+	seq_printf(m, " cost_percent=%u left_out=%u\n", lt_slowdown_overall(),
+		   left_out);
+	for (i = 0; i < min(left_out, LT_MAX_LEFT_OUT); i++)
+		put_left_out(m, &session->left_out[i]);
 	if (session->state == LT_STATE_OVERLOADED) {
 		seq_printf(m, "overload cpu=%u percent=%u limit=%u",
 			   session->guard.cpu, session->guard.percent,
@@ -350,7 +405,7 @@ int lt_snapshot_show(struct seq_file *m, const struct lt_session *session)
 	now = lt_session_now(session);
 	put_session(m, session, now);
 	lt_for_each_function(fn, session)
-		if (!fn->plan->ruler)
+		if (!fn->plan->ruler && session->state != LT_STATE_ARMING)
 			put_function(m, fn, now);
 	seq_puts(m, "plan\n");
 	seq_write(m, session->text, session->text_bytes);

@@ -12,6 +12,7 @@ size_t lt_tally_bytes(const struct lt_plan_function *plan)
 {
 	return lt_step_offset(lt_tally_nr_steps(plan)) +
 	       (plan->nr_rows + 1) * sizeof(struct lt_row) +
+	       plan->nr_sites * sizeof(struct lt_site_counts) +
 	       LT_NR_SLOW * lt_slow_bytes(plan->nr_rows);
 }
 
@@ -25,7 +26,8 @@ struct lt_tally *lt_tally_create(struct lt_function *fn, int node)
 		return NULL;
 	tally->fn = fn;
 	tally->rows = (void *)tally + lt_step_offset(fn->nr_steps);
-	tally->slow = tally->rows + fn->nr_rows + 1;
+	tally->site_counts = (void *)(tally->rows + fn->nr_rows + 1);
+	tally->slow = tally->site_counts + fn->plan->nr_sites;
 	lt_tally_clear(tally);
 	return tally;
 }
@@ -75,14 +77,15 @@ static nokprobe_inline void row_merge(struct lt_row *to,
 void lt_tally_clear(struct lt_tally *tally)
 {
 	const size_t start = offsetofend(struct lt_tally, whole);
-	unsigned int i;
+	unsigned int i, nr_sites = lt_site_id(tally->fn->return_site);
 
 	row_clear(&tally->whole);
 	for (i = 0; i <= tally->fn->nr_rows; i++)
 		row_clear(&tally->rows[i]);
 	memset((void *)tally + start, 0,
 	       lt_step_offset(tally->nr_steps) - start);
-	tally->nr_steps = lt_site_id(tally->fn->return_site) + 1;
+	memset(tally->site_counts, 0, nr_sites * sizeof(*tally->site_counts));
+	tally->nr_steps = nr_sites + 1;
 	tally->slow_floor_ticks = S64_MIN;
 }
 NOKPROBE_SYMBOL(lt_tally_clear);
@@ -117,7 +120,7 @@ struct lt_step *lt_tally_step(struct lt_tally *tally, struct lt_step *first,
 }
 NOKPROBE_SYMBOL(lt_tally_step);
 
-/* When the table is full, the rarest target makes way. */
+/* When the table is full, the rarest target joins its site's other ones. */
 void lt_tally_add_target(struct lt_tally *tally, const struct lt_site *site,
 			 unsigned long address, u64 count)
 {
@@ -131,6 +134,9 @@ void lt_tally_add_target(struct lt_tally *tally, const struct lt_site *site,
 		if (t->count < rarest->count)
 			rarest = t;
 	}
+	if (rarest->site)
+		tally->site_counts[lt_site_id(rarest->site)].other_targets +=
+			rarest->count;
 	*rarest = (struct lt_target){ site, address, count };
 }
 NOKPROBE_SYMBOL(lt_tally_add_target);
@@ -142,7 +148,12 @@ void lt_tally_merge(struct lt_tally *to, struct lt_tally *from)
 	unsigned int i;
 
 	to->filtered += from->filtered;
+	to->filtered_early += from->filtered_early;
 	to->missed += from->missed;
+	to->withheld += from->withheld;
+	to->earlier += from->earlier;
+	to->wrapped += from->wrapped;
+	to->unfinished += from->unfinished;
 	to->unwound += from->unwound;
 	to->cut_short += from->cut_short;
 	to->lost_steps += from->lost_steps;
@@ -150,10 +161,15 @@ void lt_tally_merge(struct lt_tally *to, struct lt_tally *from)
 	row_merge(&to->whole, &from->whole);
 	for (i = 0; i <= fn->nr_rows; i++)
 		row_merge(&to->rows[i], &from->rows[i]);
-	for (i = 0; i < lt_site_id(fn->return_site); i++)
+	for (i = 0; i < lt_site_id(fn->return_site); i++) {
+		const struct lt_site_counts *counts = &from->site_counts[i];
+
+		to->site_counts[i].unmatched_hits += counts->unmatched_hits;
+		to->site_counts[i].other_targets += counts->other_targets;
 		lt_for_each_step(step, from, i)
 			lt_tally_step(to, &to->steps[i], step->to)->count +=
 				step->count;
+	}
 	for (i = 0; i < LT_NR_NODES; i++) {
 		to->nodes[i].calls += from->nodes[i].calls;
 		to->nodes[i].total_ticks += from->nodes[i].total_ticks;

@@ -56,10 +56,16 @@ struct lt_target {
 	u64 count;
 };
 
+struct lt_site_counts {
+	u64 unmatched_hits;
+	u64 other_targets; /* calls from here whose target did not fit */
+};
+
 /* Has one writer at a time, so nothing in it is atomic. */
 struct lt_tally {
 	struct lt_function *fn;
 	struct lt_row *rows; /* one more than the plan's, for time in no row */
+	struct lt_site_counts *site_counts;
 	void *slow;
 	unsigned long taken; /* for a stage: bit 0, by a call */
 	u32 generation;
@@ -69,7 +75,12 @@ struct lt_tally {
 	u32 nr_slow;
 	u32 nr_steps;
 	u64 filtered;
+	u64 filtered_early; /* the part of filtered that had no record */
 	u64 missed;
+	u64 withheld; /* the part of missed due to a live patch or a debugger */
+	u64 earlier; /* calls that may have begun before measuring did */
+	u64 wrapped; /* calls that ran in a trampoline's frame */
+	s64 unfinished; /* calls whose folded pieces are here, but not their end */
 	u64 unwound;
 	u64 cut_short;
 	u64 lost_steps;

@@ -4,6 +4,7 @@
 #include <linux/fs.h>
 
 #include "compat.h"
+#include "debugger.h"
 #include "filter.h"
 #include "message.h"
 #include "probe.h"
@@ -11,10 +12,8 @@
 #include "uprobe.h"
 #include "x86.h"
 
-struct site_work {
-	struct work_struct work;
-	struct lt_site *site;
-};
+/* How far apart the segments of one program can be. */
+#define MAX_SEGMENT_GAP SZ_8M
 
 static int handler(struct uprobe_consumer *consumer,
 		   LT_COMPAT_UPROBE_HANDLER_ARGS(struct pt_regs *regs))
@@ -24,17 +23,102 @@ static int handler(struct uprobe_consumer *consumer,
 	/* fork() copies the breakpoints without asking wants_mm(). */
 	if (site->fn->filter && lt_filter_shuns_current(site->fn->filter))
 		return UPROBE_HANDLER_REMOVE;
-	lt_probe_user(site, regs);
+	/* A traced task is about to lose its probes, one by one. */
+	if (likely(!current->ptrace) || site->fn->plan->ruler)
+		lt_probe_user(site, regs);
 	return 0;
 }
 NOKPROBE_SYMBOL(handler);
 
+#define for_each_mapping(vma, mm) \
+	for (vma = find_vma(mm, 0); vma; vma = find_vma(mm, vma->vm_end))
+
+/* Where @vma has the site, if uprobes would put a breakpoint there; or 0. */
+static unsigned long address_in(const struct vm_area_struct *vma,
+				const struct lt_site *site)
+{
+	unsigned long offset = site->address - (vma->vm_pgoff << PAGE_SHIFT);
+
+	if (!vma->vm_file || file_inode(vma->vm_file) != site->fn->inode ||
+	    (vma->vm_flags & (VM_MAYEXEC | VM_MAYSHARE | VM_WRITE)) !=
+		    VM_MAYEXEC ||
+	    offset >= vma->vm_end - vma->vm_start)
+		return 0;
+	return vma->vm_start + offset;
+}
+
+static struct vm_area_struct *find_code(struct mm_struct *mm,
+					const struct lt_site *site)
+{
+	struct vm_area_struct *vma;
+
+	for_each_mapping(vma, mm) if (vma->vm_flags & VM_EXEC &&
+				      address_in(vma, site)) break;
+	return vma;
+}
+
+/* The data before and after a program's code may share a page with it. */
+static bool borders_on(const struct vm_area_struct *vma, unsigned long address,
+		       const struct vm_area_struct *code)
+{
+	if (vma->vm_start < code->vm_start)
+		return address >= vma->vm_end - PAGE_SIZE &&
+		       code->vm_start - vma->vm_end <= MAX_SEGMENT_GAP;
+	return address < vma->vm_start + PAGE_SIZE &&
+	       vma->vm_start - code->vm_end <= MAX_SEGMENT_GAP;
+}
+
+static bool is_read_as_data(struct mm_struct *mm, const struct lt_site *site,
+			    const struct vm_area_struct *code)
+{
+	struct vm_area_struct *vma;
+	unsigned long address;
+
+	for_each_mapping(vma, mm)
+	{
+		address = vma->vm_flags & VM_EXEC ? 0 : address_in(vma, site);
+		if (address && !borders_on(vma, address, code))
+			return true;
+	}
+	return false;
+}
+
+static void leave_out_reader(struct mm_struct *mm)
+{
+	struct task_struct *task;
+
+	rcu_read_lock();
+	for_each_process(task) if (READ_ONCE(task->mm) == mm)
+		lt_session_leave_out(task, NULL);
+	rcu_read_unlock();
+}
+
+/*
+ * Uprobes puts its breakpoints into every private mapping of the file, also one
+ * that git has made to read it, and asks only about the process as a whole. So a
+ * process gets them only if it runs this code and does not also read it.
+ *
+ * The caller holds the mmap lock, except after handler() has shunned the process;
+ * then the first test fails.
+ */
 static bool wants_mm(struct uprobe_consumer *consumer,
 		     LT_COMPAT_UPROBE_FILTER_ARGS struct mm_struct *mm)
 {
 	struct lt_site *site = container_of(consumer, struct lt_site, consumer);
+	const struct lt_function *fn = site->fn;
+	const struct vm_area_struct *code;
 
-	return !site->fn->filter || lt_filter_has_mm(site->fn->filter, mm);
+	if (fn->filter && !lt_filter_has_mm(fn->filter, mm))
+		return false;
+	code = find_code(mm, site);
+	if (!code || (!fn->plan->ruler && lt_debugger_has(mm)))
+		return false;
+	if (!is_read_as_data(mm, site, code))
+		return true;
+	/* If the new mapping is the reader's, the code keeps its breakpoints. */
+	if (!fn->plan->ruler && (mm != current->mm || !code->anon_vma))
+		leave_out_reader(mm);
+	return false;
 }
 
 static bool file_matches(struct file *file, loff_t pos,
@@ -106,36 +190,6 @@ int lt_uprobe_locate(struct lt_function *fn, unsigned long *bases,
 	return 0;
 }
 
-static void register_work(struct work_struct *work)
-{
-	struct lt_site *site = container_of(work, struct site_work, work)->site;
-
-	site->uprobe = lt_compat_uprobe_register(site->fn->inode, site->address,
-						 &site->consumer);
-}
-
-static void unregister_work(struct work_struct *work)
-{
-	struct lt_site *site = container_of(work, struct site_work, work)->site;
-
-	lt_compat_uprobe_unregister(site->uprobe, site->fn->inode,
-				    site->address, &site->consumer);
-}
-
-/*
- * A task with a fatal signal cannot get at a process's pages, and uprobes then
- * leaves its breakpoints there for good. No worker is ever killed.
- */
-static void run_in_worker(work_func_t func, struct lt_site *site)
-{
-	struct site_work job = { .site = site };
-
-	INIT_WORK_ONSTACK(&job.work, func);
-	queue_work(lt_wq, &job.work);
-	flush_work(&job.work);
-	destroy_work_on_stack(&job.work);
-}
-
 /* Arms @site at its place and address. */
 int lt_uprobe_register(struct lt_site *site)
 {
@@ -145,8 +199,60 @@ int lt_uprobe_register(struct lt_site *site)
 	site->consumer.handler = handler;
 	site->consumer.filter = wants_mm;
 	site->insn = lt_arch_uprobe_insn(site->place->bytes);
-	run_in_worker(register_work, site);
+	site->uprobe = lt_compat_uprobe_register(site->fn->inode, site->address,
+						 &site->consumer);
 	return PTR_ERR_OR_ZERO(site->uprobe);
+}
+
+/* False if @mm has none of the function's breakpoints. */
+bool lt_uprobe_may_be_in(const struct lt_function *fn, struct mm_struct *mm)
+{
+	const struct vm_area_struct *code;
+	bool has_own_pages;
+
+	mmap_read_lock(mm);
+	code = find_code(mm, fn->sites);
+	has_own_pages = code && code->anon_vma;
+	mmap_read_unlock(mm);
+	return has_own_pages;
+}
+
+static int ignore_hit(struct uprobe_consumer *consumer,
+		      LT_COMPAT_UPROBE_HANDLER_ARGS(struct pt_regs *regs))
+{
+	return 0;
+}
+
+static bool wants_nothing(struct uprobe_consumer *consumer,
+			  LT_COMPAT_UPROBE_FILTER_ARGS struct mm_struct *mm)
+{
+	return false;
+}
+
+/*
+ * Takes the breakpoints out of processes that wants_mm() now refuses.
+ * uprobe_apply() is not exported, but a consumer that leaves has that effect.
+ */
+void lt_uprobe_refilter(struct lt_function *fn)
+{
+	struct uprobe *uprobe;
+	struct lt_site *site;
+
+	lt_for_each_site(site, fn) {
+		if (!site->registered)
+			continue;
+		site->visitor = (struct uprobe_consumer){
+			.handler = ignore_hit,
+			.filter = wants_nothing,
+		};
+		uprobe = lt_compat_uprobe_register(fn->inode, site->address,
+						   &site->visitor);
+		if (!IS_ERR(uprobe))
+			lt_compat_uprobe_unregister(uprobe, fn->inode,
+						    site->address,
+						    &site->visitor);
+	}
+	uprobe_unregister_sync();
 }
 
 void lt_uprobe_unregister(struct lt_function *fn)
@@ -157,16 +263,25 @@ void lt_uprobe_unregister(struct lt_function *fn)
 	lt_for_each_site(site, fn) {
 		if (!site->registered)
 			continue;
-		run_in_worker(unregister_work, site);
+		lt_compat_uprobe_unregister(site->uprobe, fn->inode,
+					    site->address, &site->consumer);
 		any = true;
 	}
 	if (any)
 		uprobe_unregister_sync();
+	lt_uprobe_put_file(fn);
+}
+
+/* The results must not keep a file system from being unmounted. */
+void lt_uprobe_put_file(struct lt_function *fn)
+{
 	if (fn->inode)
 		allow_write_access(fn->file);
-	/* The results must not keep a file system from being unmounted. */
 	iput(fn->inode);
-	if (fn->file)
+	/* A kernel thread's fput() would finish only later. */
+	if (fn->file && current->flags & PF_KTHREAD)
+		__fput_sync(fn->file);
+	else if (fn->file)
 		fput(fn->file);
 	fn->inode = NULL;
 	fn->file = NULL;

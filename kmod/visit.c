@@ -4,15 +4,13 @@
  * clock first and last, and take their own time off.
  */
 
-#include <linux/hash.h>
 #include <linux/sched/signal.h>
 #include <linux/uaccess.h>
 
 #include "chain.h"
 #include "log.h"
+#include "stray.h"
 #include "visit.h"
-
-#define ORPHAN_BITS 10
 
 struct visit {
 	const struct lt_site *site;
@@ -23,17 +21,6 @@ struct visit {
 	bool logged; /* the site is in the log, which accounts for its cost */
 	bool new_frame;
 };
-
-/*
- * Tasks that have passed a handoff in a call which has no record. The part that
- * they enter next is no new call, on whichever CPU that happens.
- */
-static struct task_struct *orphans[1 << ORPHAN_BITS];
-
-static nokprobe_inline struct task_struct **orphan_slot(void)
-{
-	return &orphans[hash_ptr(current, ORPHAN_BITS)];
-}
 
 static nokprobe_inline void pass(struct visit *v)
 {
@@ -72,7 +59,7 @@ static nokprobe_inline bool enter_part(struct visit *v)
 	struct lt_call *call = lt_chain_newest(v->site->fn);
 
 	if (!call || !call->rare.handoff)
-		return cmpxchg(orphan_slot(), current, NULL) == current;
+		return lt_stray_enters_part(v->site->fn);
 	call->rare.handoff = false;
 	if (call->frame != v->frame) {
 		if (call->rare.nr_parts == LT_MAX_PARTS)
@@ -138,6 +125,9 @@ static nokprobe_inline void arrive(struct visit *v)
 			return;
 		}
 		v->call = lt_chain_find(site->fn, v->frame, v->now);
+		if (!v->call && site->needs_call)
+			v->call =
+				lt_chain_follow_trampoline(site->fn, v->frame);
 	}
 	if (v->call && site->does & LT_DOES_ENTER)
 		end_earlier(v);
@@ -147,6 +137,7 @@ static nokprobe_inline void arrive(struct visit *v)
 		begin(v);
 }
 
+/* The target goes into the log, so that it counts only if its call does. */
 static nokprobe_inline void watch(struct visit *v)
 {
 	const struct lt_site *site = v->site;
@@ -161,7 +152,7 @@ static nokprobe_inline void watch(struct visit *v)
 		return;
 	if (site->fn->user)
 		to -= instruction_pointer(v->regs) - site->address;
-	lt_tally_add_target(this_cpu_read(site->fn->banks->live), site, to, 1);
+	lt_log_push(v->call, LT_LOG_TARGET, to);
 }
 
 /* Whether a probe will fire when this tail jump's callee returns. */
@@ -196,9 +187,16 @@ static nokprobe_inline bool leave(struct visit *v)
 	return true;
 }
 
-void lt_visit_init(void)
+static nokprobe_inline void stray(struct visit *v)
 {
-	memset(orphans, 0, sizeof(orphans));
+	s64 ticks;
+
+	lt_stray_hit(v->site, v->frame);
+	ticks = lt_site_cost(v->site) + lt_clock() - v->now;
+	if (v->site->does & LT_DOES_START)
+		lt_call_skip(ticks);
+	else
+		lt_call_waste(ticks);
 }
 
 /* Returns true if a call has started, or has moved into a new frame. */
@@ -213,12 +211,10 @@ bool lt_visit(const struct lt_site *site, struct pt_regs *regs)
 	}
 	arrive(&v);
 	if (!v.call) {
-		if (site->does & LT_DOES_HANDOFF)
-			WRITE_ONCE(*orphan_slot(), current);
-		lt_call_waste(lt_site_cost(site) + lt_clock() - v.now);
+		stray(&v);
 		return false;
 	}
-	if (site->place->watch_register != LT_NONE)
+	if (site->place->watch_register != LT_NONE && v.logged)
 		watch(&v);
 	if (site->does & LT_DOES_HANDOFF)
 		lt_call_rare(v.call)->handoff = true;
@@ -229,16 +225,18 @@ bool lt_visit(const struct lt_site *site, struct pt_regs *regs)
 }
 NOKPROBE_SYMBOL(lt_visit);
 
-/* A return from a part, or with newer calls still open. */
+/* A return from a part or a trampoline, or with newer calls still open. */
 void lt_visit_return(struct lt_function *fn, unsigned long frame,
 		     struct pt_regs *regs, u64 now)
 {
-	struct lt_call *call = lt_chain_find(fn, frame, now);
+	struct lt_call *call =
+		lt_chain_find(fn, lt_chain_body_frame(fn, frame), now);
 
 	if (!call)
 		return;
 	lt_chain_end_above(call, now);
 	if (!call->rare.nr_parts) {
+		lt_call_set_frame(call, fn, frame);
 		lt_call_end(call, fn->return_site, regs, now);
 		return;
 	}

@@ -12,7 +12,6 @@ static __always_inline unsigned long lt_site_frame(const struct lt_site *site,
 	       site->frame_offset;
 }
 
-void lt_visit_init(void);
 bool lt_visit(const struct lt_site *site, struct pt_regs *regs);
 void lt_visit_return(struct lt_function *fn, unsigned long frame,
 		     struct pt_regs *regs, u64 now);

@@ -3,7 +3,6 @@
 
 #include <linux/kprobes.h>
 #include <linux/uaccess.h>
-#include <asm/text-patching.h>
 #include <asm/unwind.h>
 
 #include "x86.h"
@@ -114,9 +113,38 @@ bool lt_arch_kprobe_crashes(const u8 *code, unsigned int len)
 	       len != CALL_INSN_SIZE;
 }
 
-bool lt_arch_is_trap(u8 first)
+/* The forms of conditional jump: short, near, and those that test the count. */
+#define NR_CONDITIONS 16
+#define FIRST_NEAR_FORM NR_CONDITIONS
+#define FIRST_COUNT_FORM (2 * NR_CONDITIONS)
+
+/* Below 0 if @code is no conditional jump. */
+int lt_arch_jump_form(const u8 *code)
 {
-	return first == INT3_INSN_OPCODE;
+	const u8 *opcode = opcode_of(code);
+
+	if (opcode[0] >= 0xe0 && opcode[0] <= 0xe3)
+		return FIRST_COUNT_FORM + opcode[0] - 0xe0;
+	if (direct_branch(opcode) != LT_INSN_BRANCH)
+		return -1;
+	return opcode[0] == 0x0f ? FIRST_NEAR_FORM + opcode[1] - 0x80 :
+				   opcode[0] - 0x70;
+}
+
+bool lt_arch_jump_is_near(unsigned int form)
+{
+	return form >= FIRST_NEAR_FORM && form < FIRST_COUNT_FORM;
+}
+
+const char *lt_arch_jump_name(unsigned int form)
+{
+	static const char *const names[] = {
+		"jo",  "jno", "jb",	"jae",	 "je",	 "jne",	  "jbe",
+		"ja",  "js",  "jns",	"jp",	 "jnp",	 "jl",	  "jge",
+		"jle", "jg",  "loopne", "loope", "loop", "jrcxz",
+	};
+
+	return names[form < FIRST_NEAR_FORM ? form : form - NR_CONDITIONS];
 }
 
 bool lt_arch_is_jump(u8 first)
@@ -282,5 +310,41 @@ __visible noinline notrace void lt_ruler_outer(void)
 		     REFERENCE(lt_ruler_outer)
 		     END(lt_ruler_outer)
 		     : ASM_CALL_CONSTRAINT : FRAME : CALL_CLOBBERS);
+	/* clang-format on */
+}
+
+/* Stores the count if the jump is taken, else its complement. No flag changes. */
+#define JUMP(code)                                                      \
+	"movq %[count], %%rcx\n" SITE(lt_test_jumps, 0,                 \
+				      code) "notq %%rcx\n"              \
+					    "3: movq %%rcx, (%[out])\n" \
+					    "leaq 8(%[out]), %[out]\n"
+#define EACH(values, text) ".irp n, " values "\n" text ".endr\n"
+#define CONDITIONS "0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15"
+
+__visible noinline notrace void lt_test_jumps(unsigned int test_case,
+					      unsigned long *outcomes)
+{
+	static const unsigned long counts[] = { 0, 1, 2, BIT(32) };
+	/* SAHF takes four flags from AH, and adding to AL sets the fifth. */
+	unsigned int ax = (test_case & BIT(0) ? 1 : 0) |
+			  (test_case & BIT(1) ? X86_EFLAGS_CF << 8 : 0) |
+			  (test_case & BIT(2) ? X86_EFLAGS_PF << 8 : 0) |
+			  (test_case & BIT(3) ? X86_EFLAGS_ZF << 8 : 0) |
+			  (test_case & BIT(4) ? X86_EFLAGS_SF << 8 : 0);
+
+	/* clang-format off */
+	asm volatile(BEGIN(lt_test_jumps)
+		     "addb $0x7f, %%al; sahf\n"
+		     EACH(CONDITIONS, JUMP(".byte 0x70 + \\n, 3f - 2f"))
+		     EACH(CONDITIONS, JUMP(".byte 0x0f, 0x80 + \\n; .long 3f - 2f"))
+		     EACH("0,1,2,3", JUMP(".byte 0xe0 + \\n, 3f - 2f"))
+		     JUMP("jecxz 3f")
+		     "jmp 1f; int3\n"
+		     SITE(lt_test_jumps, 0, TWO_BYTES)
+		     END(lt_test_jumps)
+		     : "+&a"(ax), [out] "+&r"(outcomes)
+		     : [count] "r"(counts[test_case / BIT(5)])
+		     : "cx", "cc", "memory");
 	/* clang-format on */
 }

@@ -5,6 +5,7 @@
 
 #include <linux/ptrace.h>
 #include <asm/msr.h>
+#include <asm/text-patching.h>
 #include <asm/tsc.h>
 
 #include "plan.h"
@@ -42,6 +43,17 @@ void lt_ruler_outer(void);
 void lt_ruler_inner(void);
 void lt_ruler_idle(void);
 
+/*
+ * Runs each form of conditional jump, with the flags and the count that
+ * @test_case stands for, and says what each did. After the jumps, its list has
+ * one more site, which lies behind what follows a return.
+ */
+#define LT_NR_JUMP_FORMS 36
+#define LT_NR_TEST_JUMPS (LT_NR_JUMP_FORMS + 1)
+#define LT_NR_JUMP_CASES 128
+extern const struct lt_ruler_site lt_test_jumps_sites[];
+void lt_test_jumps(unsigned int test_case, unsigned long *outcomes);
+
 /* Ordered, so that a load that misses the cache stays with its own line. */
 static __always_inline u64 lt_arch_cycles(void)
 {
@@ -60,15 +72,28 @@ static __always_inline unsigned long lt_arch_register(struct pt_regs *regs,
 	return *(unsigned long *)((void *)regs + offset);
 }
 
+static __always_inline bool lt_arch_is_trap(u8 first)
+{
+	return first == INT3_INSN_OPCODE;
+}
+
+/* Whether an ftrace site calls its hook, or is being changed. */
+static __always_inline bool lt_arch_is_hooked(u8 first)
+{
+	return first == CALL_INSN_OPCODE || lt_arch_is_trap(first);
+}
+
 unsigned int lt_arch_register_offset(unsigned int dwarf_number);
 
 /* @code has LT_MAX_INSN_BYTES. */
 enum lt_insn lt_arch_kprobe_insn(const u8 *code);
 enum lt_insn lt_arch_uprobe_insn(const u8 *code);
 bool lt_arch_kprobe_crashes(const u8 *code, unsigned int len);
+int lt_arch_jump_form(const u8 *code);
+bool lt_arch_jump_is_near(unsigned int form);
+const char *lt_arch_jump_name(unsigned int form);
 
 bool lt_arch_uprobe_harms(const struct lt_plan_place *place);
-bool lt_arch_is_trap(u8 first);
 bool lt_arch_is_jump(u8 first);
 bool lt_arch_code_matches(unsigned long address,
 			  const struct lt_plan_place *place);

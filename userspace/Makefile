@@ -23,7 +23,8 @@ SOURCES := $(filter-out %/no-planner.c %/no-namer.c,$(SOURCES)) \
 	$(wildcard object/*.c plan/*.c)
 LIBS := -ldw -lZydis -lzstd $(LIBS)
 else
-SOURCES := $(filter-out calls/namer.c,$(SOURCES)) object/build-id.c
+SOURCES := $(filter-out calls/namer.c,$(SOURCES)) object/build-id.c \
+	object/patched.c
 endif
 SOURCES += lib/area.c
 SHARED := fields plan denylist

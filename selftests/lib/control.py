@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """The module's ioctls (kmod/control.h), for tests that cannot wait for the tool."""
 
+import contextlib
 import ctypes
 import fcntl
 import os
@@ -24,6 +25,13 @@ class Arm(ctypes.Structure):
                 ("message", ctypes.c_char * 512)]
 
 
+class Status(ctypes.Structure):
+    _fields_ = [("state", ctypes.c_uint32), ("busy", ctypes.c_uint32),
+                ("progress", ctypes.c_uint32 * 4), ("error", ctypes.c_int32),
+                ("message", ctypes.c_char * 512), ("selftest", ctypes.c_char * 520)]
+
+
+WAIT = 2 << 30 | ctypes.sizeof(Status) << 16 | 0xb7c7
 ARM = 3 << 30 | ctypes.sizeof(Arm) << 16 | 0xb7c1
 BEGIN, DETACH, RESET, STOP = range(0xb7c2, 0xb7c6)
 SNAPSHOT = guest.REPORT.with_name("snapshot")
@@ -44,12 +52,23 @@ class Device:
         os.close(self.fd)
 
     def ioctl(self, command, argument=0):
+        """Returns once the probes are in, or out."""
         try:
             fcntl.ioctl(self.fd, command, argument)
         except OSError as error:
             if command == ARM:
                 error.strerror = argument.message.decode()
             raise
+        status = self.wait() if command in (ARM, STOP) else None
+        if command == ARM and status.error:
+            raise OSError(-status.error, status.message.decode())
+
+    def wait(self):
+        status = Status(busy=1)
+        while status.busy:
+            with contextlib.suppress(InterruptedError):
+                fcntl.ioctl(self.fd, WAIT, status)
+        return status
 
     def start(self, plan, **options):
         self.ioctl(ARM, request(plan, **options))

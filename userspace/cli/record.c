@@ -57,9 +57,9 @@ static int measure(const struct targets *targets, struct workload *workload,
 
 	if (fd < 0)
 		return -1;
-	ret = workload_measure(workload, fd, FOREVER_NS)      ?:
-		      device_command(fd, LT_IOC_STOP, "stop") ?:
-		      session_read(result);
+	ret = workload_measure(workload, fd, FOREVER_NS) ?:
+		      session_stop(fd)			 ?:
+							   session_read(result);
 	close(fd);
 	return ret;
 }

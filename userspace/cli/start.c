@@ -28,7 +28,7 @@ static int run_start(struct cli_args *args)
 	return ret;
 }
 
-static int control(const struct cli_args *args, unsigned long request,
+static int control(const struct cli_args *args, int (*action)(int fd),
 		   const char *verb)
 {
 	int ret, fd;
@@ -39,19 +39,24 @@ static int control(const struct cli_args *args, unsigned long request,
 	fd = device_open(false);
 	if (fd < 0)
 		return -1;
-	ret = device_command(fd, request, verb);
+	ret = action(fd);
 	close(fd);
 	return ret;
 }
 
+static int reset(int fd)
+{
+	return device_command(fd, LT_IOC_RESET, "reset");
+}
+
 static int run_reset(struct cli_args *args)
 {
-	return control(args, LT_IOC_RESET, "reset");
+	return control(args, reset, "reset");
 }
 
 static int run_stop(struct cli_args *args)
 {
-	return control(args, LT_IOC_STOP, "stop");
+	return control(args, session_stop, "stop");
 }
 
 const struct cli_command start_command = {

@@ -257,8 +257,8 @@ void html_hottest(struct html *page)
 	__autofree const struct profile_line **hot =
 		rank_lines(function, LEAST_HOT_SHARE, &nr);
 
-	/* A short function is its own summary. */
-	if (!nr || function->nr_lines <= 2 * NR_HOTTEST)
+	/* A short function is its own summary, and a doubtful one has none. */
+	if (!nr || !top || function->nr_lines <= 2 * NR_HOTTEST)
 		return;
 
 	fprintf(page->out,

@@ -155,6 +155,7 @@ static void write_method(struct html *page)
 {
 	const struct profile_function *function = page->function;
 	const struct profile_probes *probes = &function->probes;
+	struct page cost = {};
 
 	fputs("<details><summary>Whole calls, and how they were measured</summary><div>",
 	      page->out);
@@ -166,10 +167,9 @@ static void write_method(struct html *page)
 	count_fact(page, "uprobes", probes->uprobe);
 	count_fact(page, "refused probes", probes->refused);
 	if ((function->has & HAS_OVERHEAD) && function->calls)
-		html_fact(page, "cost, taken off", "%s a call",
-			  show_time(1.0 * function->overhead_ns /
-				    function->calls)
-				  .text);
+		text_cost(&cost, function);
+	text_fact(page, "probes added", cost.words);
+	free(cost.words);
 	text_fact(page, "lines", function->line_range);
 	text_fact(page, "placement", function->sparse ? "sparse" : NULL);
 	text_fact(page, "clock", page->profile->clock);

@@ -52,6 +52,8 @@ static inline double fraction(double part, double whole)
 /* Adds what a row is: its source text, or else its label and callees. */
 void text_describe(struct page *page, const struct profile_line *line);
 /* Adds ", mostly asleep" or the like, if that is so. */
+/* What probes added to a call of @fn, which has calls. */
+void text_cost(struct page *page, const struct profile_function *fn);
 void text_verdict(struct page *page, const struct profile_times *times);
 
 /* The HTML report draws the same conclusions. */

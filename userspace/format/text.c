@@ -123,6 +123,17 @@ static void add_kind(struct page *page, u64 count, const char *kind)
 			 kind, plural(count));
 }
 
+void text_cost(struct page *page, const struct profile_function *fn)
+{
+	struct shown added = show_time((double)fn->overhead_ns / fn->calls);
+
+	if (!fn->taken_off_ns)
+		page_add(page, "at least %s to a call (taken off)", added.text);
+	else
+		page_add(page, "%s to a call (%s taken off)", added.text,
+			 show_time((double)fn->taken_off_ns / fn->calls).text);
+}
+
 static void print_probes(struct page *page, const struct profile_function *fn)
 {
 	const struct profile_probes *p = &fn->probes;
@@ -139,10 +150,10 @@ static void print_probes(struct page *page, const struct profile_function *fn)
 		page_join(page, " ", "(--sparse)");
 	if (fn->line_range)
 		page_join(page, " ", "(--lines %s)", fn->line_range);
-	if (fn->has & HAS_OVERHEAD && fn->calls)
-		page_add(page, "%s added %s to a call (taken off)",
-			 page->words ? "; they" : "Probes",
-			 show_time((double)fn->overhead_ns / fn->calls).text);
+	if (fn->has & HAS_OVERHEAD && fn->calls) {
+		page_add(page, "%s added ", page->words ? "; they" : "Probes");
+		text_cost(page, fn);
+	}
 	page_paragraph(page, STYLE_PLAIN, 2, 2);
 }
 
@@ -182,6 +193,34 @@ static void add_blame(struct page *page, const struct profile_function *fn,
 	text_verdict(page, &line->times);
 }
 
+/* Lines whose probes the kernel refused may have run, in another line's time. */
+static void add_refused_lines(struct page *page,
+			      const struct profile_function *fn, u32 id)
+{
+	u32 first = UINT32_MAX, last = 0, nr = 0;
+
+	for (u32 i = 0; fn->probes.refused && i < fn->nr_lines; i++) {
+		const struct profile_line *line = &fn->lines[i];
+
+		if (!line->line || !same_text(line->reason, "unprobeable") ||
+		    (line->charged_to != id &&
+		     line->charged_to != PROFILE_NONE))
+			continue;
+		first = min(first, line->line);
+		last = max(last, line->line);
+		nr++;
+	}
+	if (nr == 1)
+		page_add(page,
+			 "That time may be line %u's, which has no probe.",
+			 first);
+	else if (nr)
+		page_add(page,
+			 "That time may be in any of %u lines from %u to %u, which have no probes.",
+			 nr, first, last);
+	page_paragraph(page, STYLE_HOT, 11, 2);
+}
+
 static void print_hottest(struct page *page, const struct profile_function *fn)
 {
 	const struct profile_line *line;
@@ -198,6 +237,7 @@ static void print_hottest(struct page *page, const struct profile_function *fn)
 	page_line(page, STYLE_HOT);
 	text_describe(page, line);
 	page_paragraph(page, STYLE_HOT, 11, 2);
+	add_refused_lines(page, fn, id);
 	if (line->hits >= MANY_HITS &&
 	    line->times.max_ns > line->times.total_ns / 2)
 		page_add(page, "One hit of %s is most of that time.",

@@ -73,7 +73,10 @@ static bool merge_line(struct profile_line *to, struct profile_line *from)
 	for (u32 i = 0; i < from->callees.nr; i++)
 		profile_strings_add(&to->callees, from->callees.items[i]);
 	for (u32 i = 0; i < from->nr_targets; i++)
-		profile_target_add(to, from->targets[i].name,
+		profile_target_add(to,
+				   from->targets[i].other ?
+					   NULL :
+					   from->targets[i].name,
 				   from->targets[i].object,
 				   from->targets[i].count);
 	return uneven;
@@ -115,6 +118,12 @@ static void merge_counts(struct profile_function *to,
 	add(to, from, filtered);
 	add(to, from, unwound);
 	add(to, from, self_ns);
+	add(to, from, unmatched_hits);
+	add(to, from, unexplained_calls);
+	if (to->taken_off_ns || from->taken_off_ns)
+		to->taken_off_ns =
+			profile_sum(to->taken_off_ns ?: to->overhead_ns,
+				    from->taken_off_ns ?: from->overhead_ns);
 	add(to, from, overhead_ns);
 	keep_max(to, from, noise_ns);
 	keep_max(to, from, probes.jump);

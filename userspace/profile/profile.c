@@ -63,16 +63,21 @@ void profile_target_add(struct profile_line *line, const char *name,
 	for (u32 i = 0; i < line->nr_targets; i++) {
 		struct profile_target *target = &line->targets[i];
 
-		if (same_text(target->name, name) &&
-		    same_text(target->object, object)) {
+		if (target->other ? !name :
+				    same_text(target->name, name) &&
+					    same_text(target->object, object)) {
 			target->count = profile_sum(target->count, count);
 			return;
 		}
 	}
-	*array_add(line->targets, line->nr_targets) =
-		(struct profile_target){ xstrdup(name), xstrdup(object),
-					 count };
-	profile_strings_add(&line->callees, name);
+	*array_add(line->targets, line->nr_targets) = (struct profile_target){
+		.name = xstrdup(name ?: "others"),
+		.object = xstrdup(object),
+		.count = count,
+		.other = !name,
+	};
+	if (name)
+		profile_strings_add(&line->callees, name);
 }
 
 void profile_histogram_add(struct profile_times *times, u32 bucket, u64 count)
@@ -152,6 +157,8 @@ u32 profile_hottest(const struct profile_function *function)
 	u32 hottest = PROFILE_NONE;
 	u64 most_ns = 0;
 
+	if (function->unexplained_calls)
+		return PROFILE_NONE;
 	for (u32 i = 0; i < function->nr_lines; i++) {
 		u64 ns = profile_outer_ns(&function->lines[i].times);
 

@@ -38,6 +38,7 @@ enum profile_has {
 	HAS_PROBES = BIT(9),
 	HAS_LINES = BIT(10), /* set by profile_finish() */
 	HAS_SLOWEST = BIT(11), /* set by profile_finish() */
+	HAS_UNMATCHED = BIT(14),
 	/* In struct profile_line: */
 	HAS_HITS = BIT(12), /* set by profile_finish() */
 	HAS_CHARGE = BIT(13), /* set by profile_finish() */
@@ -68,6 +69,7 @@ struct profile_target {
 	char *name;
 	char *object;
 	u64 count;
+	bool other; /* stands for the targets that are not listed */
 };
 
 /* A row of the report. Its id is its index in the function's lines. */
@@ -160,9 +162,12 @@ struct profile_function {
 	u64 missed; /* HAS_BOOKS */
 	u64 filtered; /* HAS_BOOKS */
 	u64 unwound; /* HAS_UNWOUND */
+	u64 unmatched_hits; /* HAS_UNMATCHED: they belonged to no call */
+	u64 unexplained_calls; /* ran unseen for no known reason; or 0 */
 	struct profile_times times;
 	u64 self_ns;
 	u64 overhead_ns; /* HAS_OVERHEAD: what probes added to all the calls */
+	u64 taken_off_ns; /* its least; or 0, if overhead_ns is only that */
 	u64 noise_ns; /* how far the correction of one hit may be out; or 0 */
 	struct profile_probes probes; /* HAS_PROBES */
 
@@ -286,7 +291,10 @@ __printf(2, 3) void profile_strings_addf(struct profile_strings *list,
 					 const char *fmt, ...);
 void profile_strings_clear(struct profile_strings *list);
 
-/* Counts calls that @line made through a pointer. @object may be NULL. */
+/*
+ * Counts calls that @line made through a pointer. @object may be NULL, and so may
+ * @name, for the other targets.
+ */
 void profile_target_add(struct profile_line *line, const char *name,
 			const char *object, u64 count);
 
@@ -329,7 +337,7 @@ static inline bool profile_is_timed(const struct profile_line *line)
 /* A line's part of its function's time, from 0 to 1. */
 double profile_share(const struct profile_function *function,
 		     const struct profile_line *line);
-/* The id of the line with the largest share, or PROFILE_NONE. */
+/* The id of the line with the largest share; PROFILE_NONE if none is to blame. */
 u32 profile_hottest(const struct profile_function *function);
 /* Whether the line's time is too small to tell from the probes' noise. */
 bool profile_is_noise(const struct profile_function *function,

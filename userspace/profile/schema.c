@@ -56,6 +56,7 @@ static const struct schema_field target_fields[] = {
 	FIELD(STRING, name, .required = true),
 	FIELD(STRING, object),
 	FIELD(U64, count, .always = true),
+	FIELD(BOOL, other),
 };
 static const struct schema target_schema = SCHEMA(target_fields);
 #undef OWNER
@@ -166,8 +167,11 @@ static const struct schema_field function_fields[] = {
 	FIELD(U64, missed, .has = HAS_BOOKS),
 	FIELD(U64, filtered, .has = HAS_BOOKS),
 	FIELD(U64, unwound, .has = HAS_UNWOUND),
+	FIELD(U64, unmatched_hits, .has = HAS_UNMATCHED),
+	FIELD(U64, unexplained_calls),
 	FIELD(U64, self_ns, .always = true),
 	FIELD(U64, overhead_ns, .has = HAS_OVERHEAD),
+	FIELD(U64, taken_off_ns),
 	FIELD(U64, noise_ns),
 	FIELD(INLINE, times, .of = &times_schema),
 	FIELD(OBJECT, probes, .of = &probes_schema, .has = HAS_PROBES),

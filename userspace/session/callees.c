@@ -37,8 +37,11 @@ void callees_list(struct callees *list, const struct lt_plan_function *caller,
 	*list = (struct callees){};
 	add_planned(list, caller, &caller->rows[row], true);
 	for (u32 i = 0; i < line->nr_targets; i++) {
-		struct callee *callee = array_add(list->items, list->nr);
+		struct callee *callee;
 
+		if (line->targets[i].other)
+			continue;
+		callee = array_add(list->items, list->nr);
 		callee->object = xstrdup(line->targets[i].object);
 		callee->name = xstrdup(line->targets[i].name);
 	}

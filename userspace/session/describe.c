@@ -64,18 +64,61 @@ static void describe_refusals(struct profile_function *fn,
 	}
 }
 
-void describe_losses(struct profile_function *fn,
-		     const struct lt_plan_function *plan, const bool *unarmed,
-		     const struct losses *losses)
+static void describe_withheld(struct profile_function *fn,
+			      const struct lt_plan_function *plan,
+			      const struct losses *losses)
 {
+	if (losses->patch)
+		warn(fn,
+		     "The live patch %s replaced this function's code during the run. These are the calls before that; later ones count as missed. To go on, measure the replacement in that module.",
+		     losses->patch);
+	else if (losses->withheld)
+		warn(fn, "%llu calls were missed %s.", losses->withheld,
+		     plan->user ? "because a debugger attached in their midst" :
+				  "while a live patch was being loaded");
+}
+
+static void describe_calls(struct profile_function *fn,
+			   const struct lt_plan_function *plan,
+			   const struct losses *losses, u32 maxactive)
+{
+	if (fn->unexplained_calls)
+		warn(fn,
+		     "These times cannot be trusted, so no line is named as the hottest: at least %llu calls ran without being seen to start, and %llu hits matched no call. %s",
+		     fn->unexplained_calls, fn->unmatched_hits,
+		     plan->user ?
+			     "The program may switch stacks, as coroutines do, or jump into the function." :
+			     "Was ftrace switched off, or does another tool redirect or wrap the function?");
 	if (fn->gone)
 		warn(fn,
 		     "The target is gone: %s was unloaded during the run. These are the calls before that.",
 		     fn->object);
-	if (fn->missed)
+	describe_withheld(fn, plan, losses);
+	if (fn->missed > losses->withheld)
 		warn(fn,
 		     "%llu calls were missed: they came inside another probe, or when %u calls were in flight already; --maxactive raises that limit.",
-		     fn->missed, losses->maxactive);
+		     fn->missed - losses->withheld, maxactive);
+	if (losses->unfinished)
+		warn(fn,
+		     "%llu long call%s had not returned. The lines and edges include what %s had done so far, but the count and times of whole calls do not, so the lines add up to more.",
+		     losses->unfinished, losses->unfinished == 1 ? "" : "s",
+		     losses->unfinished == 1 ? "it" : "they");
+	if (losses->wrapped)
+		warn(fn,
+		     "%llu calls ran through a trampoline, as for a BPF fexit program. Its time counts for the first line and the last.",
+		     losses->wrapped);
+	if (losses->cut_short)
+		warn(fn,
+		     "%llu calls ended in a jump to another function, whose time is left out.",
+		     losses->cut_short);
+}
+
+void describe_losses(struct profile_function *fn,
+		     const struct lt_plan_function *plan, const bool *unarmed,
+		     const struct losses *losses,
+		     const struct conditions *conditions)
+{
+	describe_calls(fn, plan, losses, conditions->maxactive);
 	if (losses->hits)
 		warn(fn,
 		     "%llu hits came inside another probe's handler and were lost; their time counts for the line before.",
@@ -84,10 +127,6 @@ void describe_losses(struct profile_function *fn,
 		warn(fn,
 		     "%llu steps took ways that the plan did not foresee, so hits and edges are too low.",
 		     losses->steps);
-	if (losses->cut_short)
-		warn(fn,
-		     "%llu calls ended in a jump to another function, whose time is left out.",
-		     losses->cut_short);
 	if (losses->dropped_sites)
 		warn(fn,
 		     "Some inlined copies are not measured: the kernel refused a probe at their start or end.");
@@ -95,13 +134,60 @@ void describe_losses(struct profile_function *fn,
 		warn(fn,
 		     "%llu probes changed between jump and trap during the run, so the correction for their cost is wrong; measure again.",
 		     fn->probes.changed);
-	describe_refusals(fn, plan, unarmed);
+	if (conditions->stops_at_return && losses->undecoded_sites)
+		warn(fn,
+		     "This kernel refuses every probe that lies after a function's first return instruction: %u of %u here. Whole calls are timed correctly, but the time of those lines counts for the last line that was probed before them. To go deeper, measure the callees. RHEL 8.6 to 8.10 and 9.1 have this fault; 9.4 does not.",
+		     losses->undecoded_sites, plan->nr_sites);
+	else
+		describe_refusals(fn, plan, unarmed);
 }
 
-void describe_overload(struct profile *profile)
+void describe_cost(struct profile_function *fn, u32 cost_percent)
+{
+	double factor = max(cost_percent, 100U) / 100.0;
+	double hits = 0;
+
+	if (!cost_percent || !fn->overhead_ns)
+		return;
+	fn->taken_off_ns = fn->overhead_ns;
+	fn->overhead_ns = min(fn->taken_off_ns * factor, 0x1p62);
+	/* What is not taken off stays in the lines. */
+	for (u32 i = 0; i < fn->nr_lines; i++)
+		hits += fn->lines[i].hits;
+	fn->noise_ns += profile_less(fn->overhead_ns, fn->taken_off_ns) /
+			(hits + fn->calls + 1);
+}
+
+void describe_left_out(struct profile *profile,
+		       const struct profile_task *process,
+		       const struct profile_task *tracer)
+{
+	if (tracer)
+		warn(profile,
+		     "%s (pid %u) is left out from the time that %s (pid %u) began to trace it, because a debugger's breakpoints and probes spoil each other. Measure again when that has detached.",
+		     process->comm ?: "?", process->pid, tracer->comm ?: "?",
+		     tracer->pid);
+	else
+		warn(profile,
+		     "%s (pid %u) is left out: it has also mapped the measured file as data, and would read the probes in place of its bytes.",
+		     process->comm ?: "?", process->pid);
+}
+
+void describe_conditions(struct profile *profile, const struct conditions *c)
 {
 	const struct profile_overload *overload = &profile->overload;
 
+	if (c->nr_left_out > c->nr_named)
+		warn(profile, "More processes are left out for such reasons.");
+	if (c->kprobes_off)
+		warn(profile,
+		     "All kprobes were switched off for a while, in /sys/kernel/debug/kprobes/enabled. The kernel's calls of that time are missing, and one that was open then has time on the wrong line; measure again.");
+	else if (c->ftrace_off)
+		warn(profile,
+		     "kernel.ftrace_enabled was 0 for a while. The starts of the kernel's calls are seen through ftrace, so those of that time are missing; measure again.");
+	if (c->clock_bad)
+		warn(profile,
+		     "The kernel found the CPUs' clocks unstable during the run, so times may be wrong; measure again.");
 	if (overload->limit_percent)
 		warn(profile,
 		     "Overload: measuring stopped after %.1f s, because the probes took %u%% of CPU %u and the limit is %u%%. Try --sparse or --lines A-B, or raise --max-overhead.",

@@ -11,19 +11,41 @@ struct losses {
 	u64 hits;
 	u64 steps;
 	u64 cut_short;
+	u64 withheld;
+	u64 unfinished;
+	u64 wrapped;
+	const char *patch; /* or NULL */
 	u32 dropped_sites;
-	u32 maxactive;
+	u32 undecoded_sites; /* refused with EILSEQ */
 };
 
-/* Names @function and gives it a line, with no counts, for each row. */
+/* The same for the whole session. */
+struct conditions {
+	u32 maxactive;
+	u32 cost_percent; /* or 0 */
+	u32 nr_left_out;
+	u32 nr_named; /* of those */
+	bool clock_bad;
+	bool kprobes_off;
+	bool ftrace_off;
+	bool stops_at_return;
+};
+
 void describe_function(struct profile_function *function,
 		       const struct lt_plan_function *plan);
 
-/* @unarmed has an item for each site. */
+/* These two need the rows' counts. @unarmed has an entry for each site. */
+void describe_cost(struct profile_function *function, u32 cost_percent);
 void describe_losses(struct profile_function *function,
 		     const struct lt_plan_function *plan, const bool *unarmed,
-		     const struct losses *losses);
+		     const struct losses *losses,
+		     const struct conditions *conditions);
 
-void describe_overload(struct profile *profile);
+/* Without a @tracer, the process reads the file that is measured. */
+void describe_left_out(struct profile *profile,
+		       const struct profile_task *process,
+		       const struct profile_task *tracer);
+void describe_conditions(struct profile *profile,
+			 const struct conditions *conditions);
 
 #endif

@@ -5,11 +5,15 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "session/child.h"
 #include "session/device.h"
 #include "session/load.h"
+#include "session/progress.h"
+#include "session/signals.h"
 
 #define MODULE "linetimes"
 #define DEVICE "/dev/" MODULE
+#define STALL_NS (4 * SECOND_NS)
 
 int device_check_root(void)
 {
@@ -62,6 +66,51 @@ enum lt_state device_state(int fd)
 	struct lt_control_status status;
 
 	return ioctl(fd, LT_IOC_STATUS, &status) ? LT_STATE_IDLE : status.state;
+}
+
+static void show_phase(const struct lt_control_status *status)
+{
+	static const char *const phases[] = {
+		[LT_PHASE_CHECKING] = "checking the code",
+		[LT_PHASE_ENABLING] = "enabling the probes",
+		[LT_PHASE_CALIBRATING] = "calibrating",
+		[LT_PHASE_REMOVING] = "taking the probes out",
+	};
+
+	if (status->phase == LT_PHASE_REGISTERING)
+		progress_show("%u of %u armed", status->armed, status->sites);
+	else if (status->phase < ARRAY_SIZE(phases))
+		progress_show("%s", phases[status->phase]);
+}
+
+int device_wait(int fd, struct lt_control_status *status)
+{
+	struct lt_control_status last = {};
+	u64 moved_ns = monotonic_ns();
+	bool told = false;
+
+	while (!signals_pending()) {
+		if (ioctl(fd, LT_IOC_WAIT, status)) {
+			if (errno != EINTR)
+				return fail("cannot follow the session: %m");
+			continue;
+		}
+		if (!status->busy) {
+			progress_clear();
+			return 0;
+		}
+		if (status->phase != last.phase || status->steps != last.steps)
+			moved_ns = monotonic_ns();
+		last = *status;
+		if (!told && monotonic_ns() - moved_ns > STALL_NS) {
+			progress_say(
+				"waiting for the kernel, which changes probes only after every task has slept or left it (an RCU grace period). A task that cpu.max throttles, or that loops in the kernel, holds this up. Ctrl-C ends the wait");
+			told = true;
+		}
+		show_phase(status);
+	}
+	progress_clear();
+	return fail("interrupted while the probes were being armed");
 }
 
 char *device_snapshot_path(void)

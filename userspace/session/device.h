@@ -20,6 +20,12 @@ int device_command(int fd, unsigned long request, const char *verb);
 
 enum lt_state device_state(int fd);
 
+/*
+ * Waits while the module puts probes in or takes them out, and shows its
+ * progress. Fails as soon as a held signal is pending.
+ */
+int device_wait(int fd, struct lt_control_status *status);
+
 /* Where debugfs has the snapshot, for the caller to free; NULL on failure. */
 char *device_snapshot_path(void);
 

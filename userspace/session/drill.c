@@ -97,8 +97,7 @@ static int finish_last_round(struct rounds *r)
 	    workload_measure(r->drill->workload, r->fd, FOREVER_NS))
 		return -1;
 	snapshot_release(&r->latest);
-	if (device_command(r->fd, LT_IOC_STOP, "stop") ||
-	    session_read(&r->latest))
+	if (session_stop(r->fd) || session_read(&r->latest))
 		return -1;
 	profile = r->latest.profile;
 	trail_annotate(&r->trail, profile);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "object/build-id.h"
+#include "object/patched.h"
 #include "session/objects.h"
 
 static int check_build(const struct lt_plan_function *fn, const char *found)
@@ -28,6 +29,21 @@ int objects_check_kernel(const struct lt_plan_function *fn)
 			    fn->name, fn->object, fn->object);
 	found = build_id_of_live(fn->object);
 	return check_build(fn, found);
+}
+
+/* The planner refuses such a function too, and can tell namesakes apart. */
+int objects_check_patches(const struct lt_plan_function *fn)
+{
+	for (u32 i = 0; !fn->user && i < fn->nr_codes; i++) {
+		__autofree char *patch =
+			livepatch_find(fn->object, fn->codes[i].symbol, 0);
+
+		if (patch)
+			return fail(
+				"%s is replaced by the live patch %s, so the plan's lines never run: measure its replacement in that module",
+				fn->codes[i].symbol, patch);
+	}
+	return 0;
 }
 
 Elf *objects_read_elf(int fd)

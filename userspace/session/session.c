@@ -1,11 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-#include <pthread.h>
-#include <semaphore.h>
-#include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/utsname.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "session/objects.h"
@@ -15,65 +11,21 @@
 #include "session/session.h"
 #include "session/source.h"
 
-#define PROGRESS_NS 100000000
-
-/*
- * LT_IOC_ARM takes seconds, so a second thread shows how far it has come. That
- * thread also takes the signals: no handler could run in the one that waits.
- */
-struct watcher {
-	int fd;
-	sem_t done;
-};
-
-static void *show_arming(void *arg)
+static int arm_and_wait(int fd, struct lt_control_arm *arm)
 {
-	struct watcher *watcher = arg;
 	struct lt_control_status status;
-	struct timespec until;
 
-	do {
-		if (!ioctl(watcher->fd, LT_IOC_STATUS, &status) &&
-		    status.state == LT_STATE_ARMING) {
-			if (status.armed < status.sites)
-				progress_show("%u of %u armed", status.armed,
-					      status.sites);
-			else
-				progress_show("calibrating");
-		}
-		clock_gettime(CLOCK_MONOTONIC, &until);
-		until.tv_nsec += PROGRESS_NS;
-		until.tv_sec += until.tv_nsec / SECOND_NS;
-		until.tv_nsec %= SECOND_NS;
-	} while (sem_clockwait(&watcher->done, CLOCK_MONOTONIC, &until));
-	return NULL;
-}
-
-static int arm_with_progress(int fd, struct lt_control_arm *arm)
-{
-	struct watcher watcher = { .fd = fd };
-	sigset_t all, before;
-	pthread_t thread;
-	bool watching;
-	int error;
-
-	sem_init(&watcher.done, 0, 0);
-	watching = !pthread_create(&thread, NULL, show_arming, &watcher);
-	sigfillset(&all);
-	pthread_sigmask(SIG_BLOCK, &all, &before);
-	error = ioctl(fd, LT_IOC_ARM, arm) ? errno : 0;
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	sem_post(&watcher.done);
-	if (watching)
-		pthread_join(thread, NULL);
-	sem_destroy(&watcher.done);
-	progress_clear();
-	if (!error)
-		return 0;
-	arm->message[LT_MESSAGE_SIZE - 1] = '\0';
-	if (*arm->message)
-		return fail("%s", arm->message);
-	return fail("cannot arm the probes: %s", strerror(error));
+	/* The last session's probes may still be going out. */
+	if (device_wait(fd, &status))
+		return -1;
+	if (ioctl(fd, LT_IOC_ARM, arm)) {
+		if (*arm->message)
+			return fail("%.*s", LT_MESSAGE_SIZE, arm->message);
+		return fail("cannot arm the probes: %m");
+	}
+	if (device_wait(fd, &status))
+		return -1;
+	return status.error ? fail("%.*s", LT_MESSAGE_SIZE, status.message) : 0;
 }
 
 static void announce(const struct lt_plan *plan)
@@ -107,7 +59,7 @@ static int open_objects(const struct lt_plan *plan, pid_t pid, __s32 *fds)
 static int arm_and_begin(int fd, struct lt_control_arm *arm,
 			 const struct lt_plan *plan)
 {
-	if (arm_with_progress(fd, arm))
+	if (arm_and_wait(fd, arm))
 		return -1;
 	if (plan->functions[plan->nr_functions - 1].ruler)
 		ruler_run();
@@ -162,6 +114,17 @@ int session_begin(const struct plan_text *plan,
 			close(arm.fds[i]);
 	plan_text_release(&whole);
 	return fd;
+}
+
+int session_stop(int fd)
+{
+	struct lt_control_status status;
+
+	if (device_command(fd, LT_IOC_STOP, "stop"))
+		return -1;
+	if (device_wait(fd, &status))
+		progress_say("the module will take the probes out when it can");
+	return 0;
 }
 
 int session_read(struct snapshot *snapshot)

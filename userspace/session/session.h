@@ -21,6 +21,9 @@ struct session_settings {
 int session_begin(const struct plan_text *plan,
 		  const struct session_settings *settings);
 
+/* Stops any session. A signal ends the wait for its probes, and is no failure. */
+int session_stop(int fd);
+
 /* The results so far, with the source text that the compile directory has. */
 int session_read(struct snapshot *snapshot);
 

@@ -66,6 +66,17 @@ int signals_wait(siginfo_t *info, u64 timeout_ns)
 	return sigtimedwait(&held, info, &timeout);
 }
 
+bool signals_pending(void)
+{
+	sigset_t pending;
+
+	sigpending(&pending);
+	for (size_t i = 0; holding && i < ARRAY_SIZE(enders); i++)
+		if (sigismember(&pending, enders[i]))
+			return true;
+	return false;
+}
+
 void signals_unblock(void)
 {
 	sigprocmask(SIG_SETMASK, &original, NULL);

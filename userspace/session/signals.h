@@ -20,6 +20,9 @@ void signals_release(void);
 /* Returns a held signal, or -1 once @timeout_ns have passed. */
 int signals_wait(siginfo_t *info, u64 timeout_ns);
 
+/* Whether one of them is held and waiting. It stays so. */
+bool signals_pending(void);
+
 /* For a new child: lets them through, with any that has come since the fork. */
 void signals_unblock(void);
 

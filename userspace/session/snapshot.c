@@ -25,7 +25,7 @@ struct reader {
 	snapshot_namer namer;
 	struct flow_counts counts[LT_MAX_FUNCTIONS];
 	struct losses losses[LT_MAX_FUNCTIONS];
-	u32 maxactive;
+	struct conditions conditions;
 	u32 current; /* the function that lines belong to, or PROFILE_NONE */
 	struct node *nodes;
 	u32 nr_nodes;
@@ -136,11 +136,28 @@ static void read_session(struct reader *r)
 	profile->duration_ns = get_u64(r, "duration_ns");
 	profile->cpus = get_u32(r, "cpus");
 	get_text(r, "clock", &profile->clock);
-	r->maxactive = get_u32(r, "maxactive");
-	if (get_u32(r, "clock_bad"))
-		profile_strings_addf(
-			&profile->warnings,
-			"The kernel found the CPUs' clocks unstable during the run, so times may be wrong; measure again.");
+	r->conditions = (struct conditions){
+		.maxactive = get_u32(r, "maxactive"),
+		.cost_percent = get_u32(r, "cost_percent"),
+		.nr_left_out = get_u32(r, "left_out"),
+		.clock_bad = get_u32(r, "clock_bad"),
+		.kprobes_off = get_u32(r, "kprobes_off"),
+		.ftrace_off = get_u32(r, "ftrace_off"),
+		.stops_at_return = get_u32(r, "stops_at_return"),
+	};
+}
+
+static void read_left_out(struct reader *r)
+{
+	struct profile_task task = {}, tracer = {};
+
+	get_task(r, &task);
+	tracer.pid = get_u32(r, "tracer_pid");
+	get_text(r, "tracer_comm", &tracer.comm);
+	describe_left_out(r->profile, &task, tracer.pid ? &tracer : NULL);
+	r->conditions.nr_named++;
+	free(task.comm);
+	free(tracer.comm);
 }
 
 static void read_overload(struct reader *r)
@@ -172,12 +189,15 @@ static void read_function(struct reader *r)
 	if (!get_index(r, "id", r->profile->nr_functions, &r->current))
 		return;
 	fn = function(r);
-	fn->has |= HAS_BOOKS | HAS_UNWOUND | HAS_OVERHEAD | HAS_PROBES;
+	fn->has |= HAS_BOOKS | HAS_UNWOUND | HAS_OVERHEAD | HAS_PROBES |
+		   HAS_UNMATCHED;
 	fn->calls = get_u64(r, "calls");
 	fn->in_flight = get_u64(r, "in_flight");
 	fn->missed = get_u64(r, "missed");
 	fn->filtered = get_u64(r, "filtered");
 	fn->unwound = get_u64(r, "unwound");
+	fn->unmatched_hits = get_u64(r, "unmatched_hits");
+	fn->unexplained_calls = get_u64(r, "unexplained");
 	fn->self_ns = get_u64(r, "self_ns");
 	fn->overhead_ns = get_u64(r, "overhead_ns");
 	fn->noise_ns = get_u64(r, "noise_ns");
@@ -187,7 +207,10 @@ static void read_function(struct reader *r)
 		.hits = get_u64(r, "lost_hits"),
 		.steps = get_u64(r, "lost_steps"),
 		.cut_short = get_u64(r, "cut_short"),
-		.maxactive = r->maxactive,
+		.withheld = get_u64(r, "withheld"),
+		.unfinished = get_u64(r, "unfinished"),
+		.wrapped = get_u64(r, "wrapped"),
+		.patch = lt_fields_text(&r->f, "patch"),
 	};
 }
 
@@ -196,10 +219,16 @@ static void read_site(struct reader *r)
 	struct profile_probes *probes = &function(r)->probes;
 	const char *kind = lt_fields_need(&r->f, "kind");
 	bool refused = !strcmp(kind, "refused");
+	u64 other_targets = get_u64(r, "other_targets");
 	u32 id;
+	u16 row;
 
 	if (!get_index(r, "id", planned(r)->nr_sites, &id))
 		return;
+	row = planned(r)->sites[id].row;
+	if (other_targets && row != LT_NONE)
+		profile_target_add(&function(r)->lines[row], NULL, NULL,
+				   other_targets);
 	probes->jump += !strcmp(kind, "jump");
 	probes->trap += !strcmp(kind, "trap");
 	probes->ftrace += !strcmp(kind, "ftrace");
@@ -207,6 +236,7 @@ static void read_site(struct reader *r)
 	probes->refused += refused;
 	probes->changed += !!get_u32(r, "changed");
 	r->counts[r->current].unarmed[id] = refused;
+	r->losses[r->current].undecoded_sites += get_u32(r, "errno") == EILSEQ;
 	r->losses[r->current].dropped_sites += !strcmp(kind, "dropped");
 }
 
@@ -320,6 +350,7 @@ static const struct {
 	bool in_function;
 } keywords[] = {
 	{ "session", read_session, false },
+	{ "left-out", read_left_out, false },
 	{ "overload", read_overload, false },
 	{ "filter", read_filter, false },
 	{ "function", read_function, false },
@@ -416,12 +447,14 @@ static void finish_profile(struct reader *r)
 	for (u32 i = 0; i < r->profile->nr_functions; i++) {
 		struct profile_function *fn = &r->profile->functions[i];
 
+		describe_cost(fn, r->conditions.cost_percent);
 		describe_losses(fn, &r->plan->functions[i],
-				r->counts[i].unarmed, &r->losses[i]);
+				r->counts[i].unarmed, &r->losses[i],
+				&r->conditions);
 		flow_solve(fn, &r->plan->functions[i], &r->counts[i]);
 	}
 	build_tree(r);
-	describe_overload(r->profile);
+	describe_conditions(r->profile, &r->conditions);
 	profile_finish(r->profile);
 }
 

@@ -175,7 +175,11 @@ static void add_step(struct trail *t, const struct profile *profile, u32 index)
 	t->steps[t->nr_steps++] = (struct profile_step){ index, id };
 	contest_release(&t->contest);
 	if (id == PROFILE_NONE) {
-		trail_end(t, "the function's time is too short to measure");
+		trail_end(
+			t,
+			fn->unexplained_calls ?
+				"the function's times cannot be trusted; its warning says why" :
+				"the function's time is too short to measure");
 		return;
 	}
 	callees_list(&t->contest.callees, planned(t, index), id,

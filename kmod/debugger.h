@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Keeps uprobes out of processes that are being traced. */
+#ifndef _LT_DEBUGGER_H
+#define _LT_DEBUGGER_H
+
+#include <linux/mm_types.h>
+
+void lt_debugger_start(void);
+void lt_debugger_stop(void);
+void lt_debugger_notice(void);
+bool lt_debugger_has(struct mm_struct *mm);
+void lt_debugger_release_job(void);
+
+#endif
