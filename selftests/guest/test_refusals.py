@@ -72,19 +72,10 @@ def test_function_on_the_probes_own_path():
 
 def test_live_patched_function():
     target, = guest.fixtures("fix_patched")
-    guest.load("lt_patch")
-    patch = pathlib.Path("/sys/kernel/livepatch/lt_patch")
-    try:
-        guest.wait_until(lambda: (patch / "transition").read_text() == "0\n",
-                         "patching")
+    with guest.live_patch():
         eq(guest.drive("fix_patched")[0], 30, "the patched function's result")
         refused("start", target, words=["fix_replacement", "lt_patch"])
         insmod_refused(f"func={target}", words=["fix_replacement", "lt_patch"])
-    finally:
-        (patch / "enabled").write_text("0")
-        guest.wait_until(lambda: ktap.run("rmmod", "lt_patch",
-                                          status=None).returncode == 0,
-                         "removing the patch")
 
 
 def test_debug_file_of_another_build():

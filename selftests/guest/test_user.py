@@ -13,7 +13,8 @@ import guest
 import ktap
 import programs
 from ktap import check, eq
-from programs import MAIN, OTHER, Server, check_branches, check_left, targets
+from programs import (MAIN, OTHER, Server, check_branches, check_left, code_of,
+                      targets)
 
 SERVER = MAIN / "server"
 LIBC = "/usr/lib/x86_64-linux-gnu/libc.so.6"
@@ -71,14 +72,6 @@ def test_probes_do_not_change_the_plan():
     before = ktap.tool("plan", target).stdout
     with guest.session(target):
         eq(ktap.tool("plan", target).stdout, before, "the plan")
-
-
-def code_of(pid):
-    """The first executable mapping, which is the program's own."""
-    with open(f"/proc/{pid}/maps") as maps, open(f"/proc/{pid}/mem", "rb", 0) as mem:
-        start, end = (int(word, 16) for word in
-                      re.search(r"(\w+)-(\w+) r-xp", maps.read()).groups())
-        return os.pread(mem.fileno(), end - start, start)
 
 
 def test_tool_killed_while_arming_leaves_no_breakpoint():

@@ -153,6 +153,20 @@ def optimisation(enabled):
 
 
 @contextlib.contextmanager
+def live_patch():
+    """Have lt_patch replace fix_patched."""
+    load("lt_patch")
+    patch = pathlib.Path("/sys/kernel/livepatch/lt_patch")
+    try:
+        wait_until(lambda: (patch / "transition").read_text() == "0\n", "patching")
+        yield
+    finally:
+        (patch / "enabled").write_text("0")
+        wait_until(lambda: ktap.run("rmmod", "lt_patch", status=None).returncode == 0,
+                   "removing the patch")
+
+
+@contextlib.contextmanager
 def kernel_log():
     """Yield a list, which gets the messages that were logged meanwhile."""
     messages = []
@@ -184,7 +198,7 @@ class Function(dict):
     def check_calls(self, calls, **others):
         """Counters that are not named must be zero."""
         want = {"calls": calls, "in_flight": 0, "missed": 0, "filtered": 0,
-                "unwound": 0, **others}
+                "unwound": 0, "unexplained_calls": 0, **others}
         eq({key: self.get(key, 0) for key in want}, want, self["name"])
 
     def check_hits(self, **hits):

@@ -3,6 +3,7 @@
 
 import contextlib
 import os
+import re
 import subprocess
 
 import guest
@@ -44,6 +45,20 @@ def check_left(function, calls, unwound, at, **hits):
     function.check_balance()
     ktap.eq(function.edges().get((guest.tags()[at], guest.RETURN)), unwound,
             f"edges from @{at} to the return")
+
+
+def code_range(pid):
+    """Of the first executable mapping, which is the program's own."""
+    with open(f"/proc/{pid}/maps") as maps:
+        found = re.search(r"(\w+)-(\w+) r-xp (\w+)", maps.read())
+    start, end, offset = (int(word, 16) for word in found.groups())
+    return start, end, offset
+
+
+def code_of(pid):
+    start, end, _ = code_range(pid)
+    with open(f"/proc/{pid}/mem", "rb", 0) as mem:
+        return os.pread(mem.fileno(), end - start, start)
 
 
 class Server(subprocess.Popen):

@@ -4,6 +4,7 @@
 #include <linux/jump_label.h>
 #include <linux/kprobes.h>
 #include <linux/objtool.h>
+#include <linux/sched/signal.h>
 #include <linux/static_call.h>
 
 #include "fixture.h"
@@ -140,6 +141,49 @@ static noinline int fix_twin(int i)
 noinline int fix_second_twin(int i, int arg)
 {
 	return fix_twin(i) + 1;
+}
+
+/* Most kernels give a probed LOOP one turn too many, and some misread JLE. */
+noinline int fix_turns(int i, int turns)
+{
+	unsigned long left = turns;
+	int result = 0;
+
+	asm volatile("1: incl %0; loop 1b; addl $1000, %0\n"
+		     "cmpl $2000, %0; jle 2f; negl %0; 2:"
+		     : "+d"(result), "+c"(left));
+	return result;
+}
+
+noinline int fix_endless(int i, int arg)
+{
+	while (!fatal_signal_pending(current)) {
+		fix_step(i);
+		fix_nap(1000); /* @endless_nap */
+	}
+	return i;
+}
+
+#define EIGHT(x, n) \
+	x(n##0) x(n##1) x(n##2) x(n##3) x(n##4) x(n##5) x(n##6) x(n##7)
+#define FORTY(x) EIGHT(x, 1) EIGHT(x, 2) EIGHT(x, 3) EIGHT(x, 4) EIGHT(x, 5)
+#define DEFINE_TARGET(n)                          \
+	static int fix_target_##n(int i, int arg) \
+	{                                         \
+		return i + n;                     \
+	}
+#define NAME_TARGET(n) fix_target_##n,
+
+FORTY(DEFINE_TARGET)
+
+/* Goes to forty functions in turn. One call in three is slow. */
+noinline int fix_scatter(int i, int us)
+{
+	static fix_fn *const targets[] = { FORTY(NAME_TARGET) };
+
+	fix_nap(i % 3 ? 1 : us);
+	targets[i % ARRAY_SIZE(targets)](i, 0); /* @scatter_call */
+	return fix_step(i) + 1;
 }
 
 /* lt_patch replaces it. */

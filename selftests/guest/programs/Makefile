@@ -21,9 +21,13 @@ layout = $(if $(filter pie,$(call part,3)),-fPIE -pie,-fno-PIE -no-pie)
 
 all: $(OUT)/wanted$(MATRIX)
 
-$(OUT)/wanted$(MATRIX): Makefile \
+$(OUT)/wanted$(MATRIX): Makefile $(OUT)/fexit \
 	$(foreach file,server shapes libcodec.so,$(BUILDS:%=$(OUT)/%/$(file)))
 	echo $(BUILDS) >$@
+
+$(OUT)/fexit: fexit.c
+	@mkdir -p $(@D)
+	gcc -O2 -Wall -Werror -o $@ $<
 
 $(OUT)/%/libcodec.so: codec.c common.h
 	@mkdir -p $(@D)
