@@ -13,9 +13,11 @@ endif
 
 CFLAGS ?= -O2 -g
 LT_CPPFLAGS := -D_GNU_SOURCE -DLT_VERSION='"$(VERSION)"' -I. -I.. -I$(O)/obj
+# These headers are used only where the system lacks them.
+LT_CPPFLAGS += -idirafter fallback
 LT_CFLAGS := -std=gnu11 -Wall -Wextra -Wno-unused-parameter -Wshadow \
 	-Wmissing-prototypes -Wstrict-prototypes -pthread
-LIBS := -lelf -lkmod -ljson-c -lprotobuf-c -liberty -lz -lm
+LIBS := -lelf -lkmod -ljson-c -lprotobuf-c -liberty -lz -lm -ldl
 
 SOURCES := $(wildcard $(addsuffix /*.c,util session profile format calls cli))
 ifeq ($(PLANNER),y)
@@ -41,7 +43,7 @@ all: $(O)/linetimes $(O)/liblinetimes.so
 
 # Bound at once and never unloaded, for the sake of signal and exit handlers.
 $(O)/liblinetimes.so: $(LIB_OBJECTS)
-	$(call plain,$(CC) $(CFLAGS) $(LDFLAGS)) -shared -o $@ $^ \
+	$(call plain,$(CC) $(CFLAGS) $(LDFLAGS)) -shared -pthread -o $@ $^ -ldl \
 		-Wl,-soname,$(@F),-z,now,-z,nodelete,-z,defs
 
 $(O)/obj/pic/%.o: %.c
@@ -61,6 +63,15 @@ $(O)/obj/planner-$(PLANNER):
 	@mkdir -p $(@D)
 	@rm -f $(O)/obj/planner-?
 	@touch $@
+
+$(O)/obj/zydis-checked: check-zydis.c
+	@mkdir -p $(@D)
+	$(CC) $(CPPFLAGS) $(CFLAGS) -E -o /dev/null $<
+	@touch $@
+
+ifeq ($(PLANNER),y)
+$(OBJECTS): | $(O)/obj/zydis-checked
+endif
 
 $(O)/obj/%.o: %.c
 	@mkdir -p $(@D)

@@ -2,6 +2,7 @@
 /* Giving each thread a tree, and taking it back. */
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "library.h"
@@ -87,7 +88,7 @@ static bool thread_attach(void)
 	self.worker = worker;
 	self.thread = worker->thread;
 	self.top = area_at(worker->thread->root);
-	self.tid = gettid();
+	self.tid = syscall(SYS_gettid);
 	self.block = worker->block ?: trace_new_block();
 	if (!settings.call_ticks)
 		calibrate();

@@ -29,13 +29,24 @@ struct reader {
 static int read_object(const struct schema *schema, json_object *json,
 		       void *item);
 
+/* json-c 0.13 has no json_object_get_uint64(). */
+static u64 whole_number(json_object *json)
+{
+	s64 number = json_object_get_int64(json);
+
+	/* This is also what a larger number comes out as. */
+	if (number == INT64_MAX)
+		return strtoull(json_object_get_string(json), NULL, 10);
+	return number;
+}
+
 static int read_number(json_object *json, u64 limit, u64 *number)
 {
 	double real = json_object_get_double(json);
 
 	/* Some tools rewrite large whole numbers as 1.7e+18. */
 	if (json_object_is_type(json, json_type_int) && real >= 0)
-		*number = json_object_get_uint64(json);
+		*number = whole_number(json);
 	else if (json_object_is_type(json, json_type_double) && real >= 0 &&
 		 real == floor(real))
 		*number = real < 0x1p63 ? (u64)real : UINT64_MAX;
@@ -215,7 +226,7 @@ static int parse_value(struct reader *r, json_object **json)
 	json_tokener_reset(r->tokener);
 	*json = json_tokener_parse_ex(r->tokener, r->at, r->end - r->at);
 	error = json_tokener_get_error(r->tokener);
-	r->at += json_tokener_get_parse_end(r->tokener);
+	r->at += r->tokener->char_offset;
 	if (error == json_tokener_error_depth)
 		return fail("nested deeper than the limit of %d levels of calls",
 			    PROFILE_MAX_DEPTH);
