@@ -28,6 +28,9 @@ else
 SOURCES := $(filter-out calls/namer.c,$(SOURCES)) object/build-id.c \
 	object/patched.c
 endif
+ifneq ($(filter -fsanitize%,$(CC) $(CFLAGS) $(LDFLAGS)),)
+SOURCES := $(filter-out util/allocator.c,$(SOURCES))
+endif
 SOURCES += lib/area.c
 SHARED := fields plan denylist
 OBJECTS := $(SOURCES:%.c=$(O)/obj/%.o) $(SHARED:%=$(O)/obj/kmod/%.o) \

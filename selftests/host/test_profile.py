@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Saved profiles: reading, writing, and all that can be wrong with one."""
 
+import bisect
 import json
 import os
 import resource
@@ -166,7 +167,7 @@ def test_nothing_is_saved_that_cannot_be_read():
 def test_bad_values():
     for path, value, words in [
             (["calls"], -1, "functions[0].calls must be a whole number"),
-            (["calls"], 2**64, "above the limit"),
+            (["calls"], 1e19, "above the limit"),
             (["name"], None, 'has no "name"'),
             (["lines"], {}, "lines must be a list"),
             (["lines", 1], 5, "lines[1] must be an object"),
@@ -186,6 +187,15 @@ def test_bad_values():
         profile = profiles.with_trace()
         profile["trace"][1].update(change)
         refused(profile, "trace[1]")
+
+
+def test_largest_number():
+    profile = profiles.with_lines() | {"duration_ns": 2**63 - 1}
+    ktap.eq(reread(profile)["duration_ns"], 2**63 - 1)
+    if b"libjson-c.so.4" in ktap.TOOL.read_bytes():
+        ktap.skip("json-c 0.13 reads any larger number as that one")
+    for number in 2**63, 2**64:
+        refused(profile | {"duration_ns": number}, "above the limit")
 
 
 def test_output_is_replaced_only_when_complete():
@@ -210,6 +220,77 @@ def test_output_is_replaced_only_when_complete():
     for path, why in (folder, "directory"), (folder / "no/x", "No such"):
         ktap.contains(ktap.tool("merge", "-o", path, source, status=1).stderr,
                       why)
+
+
+def check_right_or_out_of_memory(args, want, runs):
+    """`runs` maps the name of each run to its options for ktap.run()."""
+    wrong, statuses = [], set()
+    for name, options in runs.items():
+        done = ktap.tool(*args, status=None, text=False, **options)
+        statuses.add(done.returncode)
+        if ((done.returncode, done.stdout, done.stderr) != (0, want, b"") and
+                (done.returncode, done.stderr) !=
+                (1, b"linetimes: out of memory\n")):
+            wrong.append(f"{name}: status {done.returncode}, "
+                         f"{done.stderr[-100:] or 'no message'}")
+    ktap.check(not wrong, f"{len(wrong)} wrong runs of {args}:\n" +
+               "\n".join(wrong[::len(wrong) // 10 + 1]))
+    ktap.eq(statuses, {0, 1}, "the statuses that were seen")
+
+
+def address_space(kib):
+    return {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_AS,
+                                                     (kib << 10, kib << 10))}
+
+
+def least_address_space(*args):
+    """The lowest limit, in KiB, under which the tool exits with status 0."""
+    def works(kib):
+        return not ktap.tool(*args, status=None, text=False,
+                             **address_space(kib)).returncode
+
+    return bisect.bisect(range(1 << 18), False, lo=4096, key=works)
+
+
+def sweep_address_space(profile):
+    """Try limits from where the tool starts, and most near where it works."""
+    args = "report", "--format=json", save(profile)
+    low, high = least_address_space("--version"), least_address_space(*args)
+    limits = (*range(low + 64, high, (high - low) // 16 + 1),
+              *range(max(low + 64, high - 128), high + 128, 16))
+    check_right_or_out_of_memory(
+        args, ktap.tool(*args, text=False).stdout,
+        {f"ulimit -v {kib}": address_space(kib) for kib in limits})
+
+
+def test_no_memory_for_a_large_profile():
+    sweep_address_space(profiles.straight([("a", n + 1) for n in range(1000)]))
+
+
+def test_no_memory_for_the_locale():
+    sweep_address_space(profiles.straight([("é", 1)]))
+
+
+def test_no_memory_for_the_stack():
+    sweep_address_space(chain(MAX_DEPTH))
+
+
+def test_any_allocation_may_fail():
+    library = ktap.scratch() / "scarce-memory.so"
+    ktap.run("gcc", "-shared", "-fPIC", "-o", library,
+             ktap.TOP / "selftests/host/scarce-memory.c")
+    path = save(profiles.straight([("é", 1000)]))
+    env = {"LD_PRELOAD": str(library)}
+    for args in (["report", "--format=json", path],
+                 ["diff", "--format=json", path, path],
+                 ["plan", f"{ktap.TOOL}:profile_parse"]):
+        done = ktap.tool(*args, env=env, text=False)
+        count = int(done.stderr)
+        numbers = *range(1, count, count // 150 + 1), count + 1
+        check_right_or_out_of_memory(
+            args, done.stdout,
+            {f"allocation {n}": {"env": env | {"FAIL_ALLOCATION": str(n)}}
+             for n in numbers})
 
 
 ktap.main()

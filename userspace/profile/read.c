@@ -4,9 +4,9 @@
  * a time, since a whole document would take ten times the memory of its text.
  */
 
-#include <err.h>
 #include <json-c/json.h>
 #include <math.h>
+#include <sys/resource.h>
 
 #include "calls/calls.h"
 #include "profile/check.h"
@@ -14,6 +14,8 @@
 
 /* A level of the tree is an object and a list; the rest is to spare. */
 #define MAX_NESTING (2 * PROFILE_MAX_DEPTH + 16)
+/* Twice the stack that reading and printing the deepest tree takes. */
+#define STACK_BYTES (512 << 10)
 
 struct reader {
 	struct profile *profile;
@@ -365,6 +367,27 @@ static int parse_profile(struct reader *r)
 	return 0;
 }
 
+static __attribute__((__noinline__)) void grow_stack(void)
+{
+	char area[STACK_BYTES];
+
+	explicit_bzero(area, 1);
+}
+
+/*
+ * Under "ulimit -v", a stack that has no room to grow means SIGSEGV. So grow it
+ * before json-c takes the room.
+ */
+static void reserve_stack(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_AS, &limit) || limit.rlim_cur == RLIM_INFINITY)
+		return;
+	require_address_space(STACK_BYTES);
+	grow_stack();
+}
+
 struct profile *profile_parse(const char *name, const char *text, size_t len)
 {
 	struct reader r = {
@@ -376,7 +399,8 @@ struct profile *profile_parse(const char *name, const char *text, size_t len)
 	};
 
 	if (!r.tokener)
-		errx(EXIT_FAILURE, "out of memory");
+		out_of_memory();
+	reserve_stack();
 	if (parse_profile(&r)) {
 		fail("%s: %s", name, error_message());
 		profile_free(r.profile);

@@ -4,7 +4,6 @@
  * a long trace. Each item of a list has a line to itself, for grep and diff.
  */
 
-#include <err.h>
 #include <json-c/json.h>
 
 #include "profile/schema.h"
@@ -51,7 +50,7 @@ static void write_string(struct writer *w, const char *text)
 	const char *json = json_object_to_json_string_ext(string, flags);
 
 	if (!string || !json)
-		errx(EXIT_FAILURE, "out of memory");
+		out_of_memory();
 	/* JSON allows DEL and U+0080 to U+009F, but terminals obey them. */
 	for (const u8 *p = (const u8 *)json; *p; p++) {
 		if (*p == 0xc2 && p[1] < 0xa0)

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-#include <err.h>
 #include <search.h>
 
 #include "util/intern.h"
@@ -26,7 +25,7 @@ u32 intern(struct intern *table, const char *fmt, ...)
 	va_end(args);
 	found = tsearch(entry, &table->root, by_text);
 	if (!found)
-		errx(EXIT_FAILURE, "out of memory");
+		out_of_memory();
 	if (*found == entry) {
 		entry->number = table->nr;
 		*array_add(table->texts, table->nr) = entry->text;

@@ -8,6 +8,7 @@
 
 #define REPLACEMENT "\xef\xbf\xbd"
 #define ELLIPSIS "..."
+#define MAX_LOCALE_BYTES (1 << 20)
 
 struct character {
 	size_t bytes;
@@ -21,6 +22,9 @@ static locale_t utf8;
 static void open_utf8(void)
 {
 	utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+	/* errno does not tell a missing locale from one that did not fit. */
+	if (!utf8)
+		require_address_space(MAX_LOCALE_BYTES);
 }
 
 /* These make a line read differently from what it holds. */

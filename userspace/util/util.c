@@ -2,6 +2,7 @@
 
 #include <err.h>
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -11,10 +12,27 @@
 
 static __thread char *last_error;
 
+/* Not exit(): flushing a stream may allocate, or be what has just failed. */
+void out_of_memory(void)
+{
+	warnx("out of memory");
+	_exit(EXIT_FAILURE);
+}
+
+void require_address_space(size_t bytes)
+{
+	void *p = mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
+		       0);
+
+	if (p == MAP_FAILED)
+		out_of_memory();
+	munmap(p, bytes);
+}
+
 static void *checked(void *p)
 {
 	if (!p)
-		errx(EXIT_FAILURE, "out of memory");
+		out_of_memory();
 	return p;
 }
 

@@ -51,6 +51,10 @@ static inline bool ends_with(const char *text, const char *suffix)
 __printf(1, 2) int fail(const char *fmt, ...);
 const char *error_message(void);
 
+__attribute__((__noreturn__)) void out_of_memory(void);
+/* Calls out_of_memory() unless another @bytes could be mapped. */
+void require_address_space(size_t bytes);
+
 /* These end the program when memory runs out. */
 void *xcalloc(size_t n, size_t size);
 void *xreallocarray(void *p, size_t n, size_t size);
