@@ -13,6 +13,18 @@ MAKEOVERRIDES := $(filter-out O=%,$(MAKEOVERRIDES))
 PACKAGES := gcc make libc6-dev kmod libdw-dev libelf-dev \
 	libiberty-dev libjson-c-dev libkmod-dev libzstd-dev libzydis-dev \
 	zlib1g-dev libprotobuf-c-dev protobuf-c-compiler
+# The same on RHEL and Fedora, and on SLES, where "make deps" only names them.
+DNF_PACKAGES := gcc make glibc-devel kmod kernel-devel elfutils-devel \
+	binutils-devel json-c-devel kmod-devel libzstd-devel zydis-devel \
+	zlib-devel protobuf-c-devel protobuf-c-compiler
+ZYPPER_PACKAGES := gcc make glibc-devel kmod kernel-default-devel libdw-devel \
+	libelf-devel binutils-devel libjson-c-devel libkmod-devel \
+	libzstd-devel zydis-devel zlib-devel libprotobuf-c-devel
+
+have = $(shell command -v $(1))
+DEPS_BY_HAND = $(if $(call have,dnf),dnf install $(DNF_PACKAGES), \
+	$(if $(call have,zypper),zypper install $(ZYPPER_PACKAGES), \
+	the kernel headers and the counterparts of $(PACKAGES)))
 
 USERSPACE = $(MAKE) -C userspace O=$(abspath $(O)) PREFIX=$(PREFIX)
 KBUILD = $(MAKE) -C $(KDIR) M=$(CURDIR)
@@ -44,6 +56,11 @@ tool:
 
 # A container has a kernel that no package describes, and can still use KDIR.
 deps:
+	@command -v apt-get >/dev/null || { printf >&2 '%s\n' \
+		"'make deps' installs only with apt. This system needs:" \
+		"    $(strip $(DEPS_BY_HAND))" \
+		"If it has no Zydis 4, leave that out and build with PLANNER=n." \
+		"Documentation/install.md has the details."; exit 1; }
 	@selftests/install-packages $(PACKAGES)
 	@[ -e $(KDIR)/Makefile ] || \
 		selftests/install-packages linux-headers-$$(uname -r) || \
