@@ -131,6 +131,7 @@ static int fixture_open(struct inode *inode, struct file *file)
 	return single_open(file, fixture_show, NULL);
 }
 
+#ifdef HAVE_PROC_OPS
 static const struct proc_ops fixture_ops = {
 	.proc_open = fixture_open,
 	.proc_read = seq_read,
@@ -138,6 +139,16 @@ static const struct proc_ops fixture_ops = {
 	.proc_lseek = seq_lseek,
 	.proc_release = single_release,
 };
+#else
+static const struct file_operations fixture_ops = {
+	.owner = THIS_MODULE,
+	.open = fixture_open,
+	.read = seq_read,
+	.write = fixture_write,
+	.llseek = seq_lseek,
+	.release = single_release,
+};
+#endif
 
 static int __init fix_init(void)
 {
