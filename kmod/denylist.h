@@ -4,7 +4,10 @@
 
 #include "portable.h"
 
-/* Whether probing @symbol of @object ("kernel" or a module) is unsafe. */
-bool lt_denylist_has(const char *object, const char *symbol);
+/*
+ * Why @symbol of @object ("kernel" or a module) must not be probed, as a clause
+ * that can follow "because"; or NULL if it may be.
+ */
+const char *lt_denylist_reason(const char *object, const char *symbol);
 
 #endif

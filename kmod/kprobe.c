@@ -28,6 +28,7 @@ static int check_code(const struct lt_plan_function *plan,
 		      char *message)
 {
 	struct lt_symbol live;
+	const char *reason;
 
 	/* Its name proves nothing: of an address's names we are told only one. */
 	if (!lt_symbol_at(base, &live) || live.offset ||
@@ -36,11 +37,12 @@ static int check_code(const struct lt_plan_function *plan,
 			message, -ENOEXEC,
 			"%s in the running %s is not where, or as long as, the plan says: make a new plan",
 			code->symbol, plan->object);
-	if (lt_denylist_has(live.object, live.name))
-		return lt_fail(
-			message, -EPERM,
-			"%s cannot be measured: probes themselves run through it",
-			code->symbol);
+	reason = lt_denylist_reason(live.object, live.name) ?:
+			 lt_denylist_reason(live.object, code->symbol);
+	if (reason)
+		return lt_fail(message, -EPERM,
+			       "%s is unsafe to probe, because %s",
+			       code->symbol, reason);
 	if (ends_the_text(base, &live))
 		return lt_fail(
 			message, -EPERM,

@@ -33,7 +33,7 @@ NO_FUNCTION = re.compile(r"\.cold|^__SCT__")
 # What the kernel itself does not allow, and then the planner's own reasons.
 FORBIDDEN = {"is init code": "freed init code",
              "kprobes blacklist": "on the kprobes blacklist"}
-REASONS = {"unsafe to probe": "used by the probes themselves",
+REASONS = {"unsafe to probe": "on the denylist",
            "no probe can go": "no room for a probe where a call starts or ends",
            "the limit is": "too many probes",
            "has no code of its own": "no size",

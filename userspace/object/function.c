@@ -44,12 +44,28 @@ static char *patch_refusal(struct catalog *catalog, struct object *object,
 		symbol->name, module, replacement);
 }
 
+/* The denylist's reason for any of the names at the address of @symbol. */
+static const char *denylist_reason(struct object *object,
+				   const struct symbol *symbol)
+{
+	struct symbols *symbols = object->symbols;
+	size_t rank = symbols_below(symbols, symbol->address);
+	size_t end = symbols_below(symbols, symbol->address + 1);
+	const char *reason = lt_denylist_reason(object->name, symbol->name);
+
+	for (; !reason && rank < end; rank++)
+		reason =
+			lt_denylist_reason(object->name,
+					   symbols_ranked(symbols, rank)->name);
+	return reason;
+}
+
 /* Why the code at @symbol cannot be measured, to be freed; or NULL. */
 static char *refusal(struct gathering *gathering, const struct symbol *symbol,
 		     bool host)
 {
 	struct object *object = gathering->function->object;
-	const char *name = symbol->name;
+	const char *name = symbol->name, *reason;
 
 	if (symbol->chooser)
 		return xasprintf(
@@ -66,10 +82,11 @@ static char *refusal(struct gathering *gathering, const struct symbol *symbol,
 		return xasprintf(
 			"%s is on the kprobes blacklist (noinstr, entry code or NOKPROBE_SYMBOL): measure its caller",
 			name);
-	if (lt_denylist_has(object->name, name))
+	reason = denylist_reason(object, symbol);
+	if (reason)
 		return xasprintf(
-			"%s is unsafe to probe, because the probes themselves depend on it: measure its caller",
-			name);
+			"%s is unsafe to probe, because %s: measure its caller",
+			name, reason);
 	/* With files named, the plan may be for a machine that has no patch. */
 	if (!gathering->catalog->live && gathering->catalog->nr_given)
 		return NULL;

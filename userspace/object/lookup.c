@@ -96,7 +96,7 @@ static int search_system(struct lookup *lookup)
 	search_system_inlined(lookup, "kernel");
 	modules = live_modules(&nr);
 	for (size_t i = 0; i < nr; i++) {
-		if (!lt_denylist_has(modules[i], word))
+		if (!lt_denylist_reason(modules[i], word))
 			search_system_inlined(lookup, modules[i]);
 		free(modules[i]);
 	}
