@@ -1,6 +1,6 @@
 #!/usr/bin/python3
 # SPDX-License-Identifier: GPL-2.0-only
-"""The guest's half of arm_hundreds.py, with which it shares /out."""
+"""The guest's half of arm_hundreds.py and arm_untraced.py, which share /out."""
 
 import os
 import pathlib
@@ -8,6 +8,7 @@ import re
 import shutil
 import struct
 import sys
+import time
 
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "../lib"))
 import control
@@ -20,15 +21,13 @@ OUT = pathlib.Path("/out")
 TRACING = pathlib.Path("/sys/kernel/debug/tracing")
 
 
-def test_trace():
-    """Let ftrace see which functions the load runs."""
-    ktap.run("nfs-start")
-    check(load.run(), "the load fails by itself")
+def trace(work):
+    """Let ftrace see which functions run meanwhile."""
     (TRACING / "buffer_size_kb").write_text("16000")
     (TRACING / "tracing_on").write_text("0")
     (TRACING / "current_tracer").write_text("function")
     (TRACING / "tracing_on").write_text("1")
-    load.run()
+    work()
     (TRACING / "tracing_on").write_text("0")
     with open(OUT / "trace", "wb") as out:
         for raw in TRACING.glob("per_cpu/cpu*/trace_pipe_raw"):
@@ -39,6 +38,23 @@ def test_trace():
             except BlockingIOError:
                 pass
     shutil.copy("/proc/kallsyms", OUT / "kallsyms")
+
+
+def set_online(*states):
+    online = pathlib.Path("/sys/devices/system/cpu/cpu1/online")
+    for state in states:
+        online.write_text(str(state))
+        eq(int(online.read_text()), state, "the CPU's state")
+
+
+def test_trace():
+    ktap.run("nfs-start")
+    check(load.run(), "the load fails by itself")
+    trace(load.run)
+
+
+def test_follow_hotplug():
+    trace(lambda: set_online(0, 1))
 
 
 class Text:
@@ -82,6 +98,29 @@ def test_arm():
         guest.wait_until(lambda: text.of(plan) == before,
                          f"the text of {path.name} as it was", seconds=20)
         eq(guest.probes(), "", "probes left")
+
+
+def test_batches():
+    """If the guest is lost, the name of the batch's file tells the host where."""
+    guest.load("linetimes")
+    # Patching code is much faster while there is no other CPU to interrupt.
+    set_online(0)
+    # A jump would survive a missing IDT, and so hide what a trap does there.
+    with guest.optimisation(False):
+        for path in sorted(OUT.glob("*.plan")):
+            path = path.rename(path.with_suffix(".started"))
+            start = time.monotonic()
+            with control.Device() as device:
+                device.start(path.read_text(), maxactive=16)
+                armed = time.monotonic()
+                set_online(1, 0)
+                plugged = time.monotonic()
+            path.with_suffix(".snapshot").write_text(control.SNAPSHOT.read_text())
+            eq(guest.probes(), "", "probes left")
+            path.unlink()
+            ktap.note(f"batch {path.stem} took {armed - start:.1f} s to arm, "
+                      f"{plugged - armed:.1f} s to hotplug and "
+                      f"{time.monotonic() - plugged:.1f} s to stop")
 
 
 guest.main()
