@@ -185,6 +185,92 @@ def test_separate_debug_file_of_a_module():
     eq(plan("-k", debug, "my-mod:first_host"), want, "the debug file named")
 
 
+def plan_on(files, *args):
+    """Plan in a mount namespace in which these paths have these contents."""
+    if run("unshare", "-rm", "true", status=None).returncode:
+        ktap.skip("mount namespaces are not allowed here")
+    script, emptied = ["set -e"], set()
+    for path, content in files.items():
+        source = ktap.scratch() / "file"
+        source.write_bytes(content)
+        top = next((top for top in ("/boot", "/sys/kernel", "/usr/lib/debug")
+                    if path.startswith(top)), None)
+        if not top:
+            script.append(f"mount --bind {source} {path}")
+            continue
+        if not os.path.isdir(top):
+            ktap.skip(f"there is no {top} to mount on")
+        if top not in emptied:
+            script.append(f"mount -t tmpfs empty {top}")
+        emptied.add(top)
+        script.append(f"install -D {source} {path}")
+    return run("unshare", "-rm", "sh", "-c", "\n".join(script) + '\nexec "$@"',
+               "sh", ktap.TOOL, "plan", *args).stdout
+
+
+@functools.cache
+def kernel():
+    """Where its code lies is all that makes a file a kernel."""
+    path = ktap.scratch() / "vmlinux"
+    run("ld", "--build-id", "-e", "0", "-Ttext-segment=0xffffffff81000000",
+        "--unresolved-symbols=ignore-all", "-o", path,
+        module("gcc", "-mcmodel=kernel"))
+    return path
+
+
+def test_packed_kernel_with_a_separate_debug_file():
+    """As SUSE installs them."""
+    want = plan("-k", kernel(), "kernel:first_host")
+    code, debug = (path.read_bytes() for path in split(kernel()))
+    notes = ktap.scratch() / "notes"
+    run("objcopy", "-O", "binary", "-j", ".note.gnu.build-id", kernel(), notes)
+    release = os.uname().release
+    for (suffix, packer), place in itertools.product(
+            (("gz", gzip), ("xz", lzma)),
+            (f"boot/vmlinux-{release}", f"usr/lib/modules/{release}/vmlinux")):
+        files = {f"/boot/vmlinux-{release}.{suffix}": packer.compress(code),
+                 f"/usr/lib/debug/{place}.debug": debug,
+                 "/sys/kernel/notes": notes.read_bytes()}
+        eq(plan_on(files, "kernel:first_host"), want, f"{suffix} and {place}")
+
+    files = {"/boot/vmlinux-other.gz": gzip.compress(code),
+             "/usr/lib/debug/boot/vmlinux-other.debug": debug}
+    for path in files:
+        eq(plan_on(files, "-k", path, "kernel:first_host"), want, path)
+
+
+def test_debug_package_of_each_distribution():
+    alma = 'ID="almalinux"\nID_LIKE="rhel centos fedora"'
+    for system, release, package in (
+            ("ID=debian", "6.1.0-9-amd64", "linux-image-6.1.0-9-amd64-dbg"),
+            ("ID_LIKE=debian\nID=ubuntu", "6.8.0-31-generic",
+             "linux-image-6.8.0-31-generic-dbgsym"),
+            ('ID=linuxmint\nID_LIKE="ubuntu debian"', "6.8.0-31-generic",
+             "linux-image-6.8.0-31-generic-dbgsym"),
+            ("ID=fedora", "6.8.5-301.fc40.x86_64",
+             "kernel-debuginfo-6.8.5-301.fc40.x86_64"),
+            (alma, "5.14.0-427.el9.x86_64+debug",
+             "kernel-debug-debuginfo-5.14.0-427.el9.x86_64"),
+            (alma, "4.18.0-553.rt7.342.el8.x86_64",
+             "kernel-rt-debuginfo-4.18.0-553.rt7.342.el8.x86_64"),
+            ('ID="ol"\nID_LIKE="fedora"', "5.15.0-3.el9uek.x86_64",
+             "kernel-uek-debuginfo-5.15.0-3.el9uek.x86_64"),
+            ("ID=debian", "4.18.0-553.el8_10.x86_64",
+             "kernel-debuginfo-4.18.0-553.el8_10.x86_64"),
+            ('ID="sles"\nID_LIKE="suse"', "5.14.21-150500.55.39-default",
+             "kernel-default-debuginfo for 5.14.21-150500.55.39"),
+            ('ID="opensuse-leap"\nID_LIKE="suse opensuse"', "6.4.0-1-azure",
+             "kernel-azure-debuginfo for 6.4.0-1"),
+            ("ID=arch", "6.9.1-arch1-1", "the debug package of Linux 6.9.1-arch1-1")):
+        path, info = ktap.scratch() / "my-mod.ko", ktap.scratch() / "modinfo"
+        info.write_text(f"name=my_mod\0intree=Y\0vermagic={release} SMP\0")
+        run("objcopy", "--strip-debug", f"--update-section=.modinfo={info}",
+            module(), path)
+        text = plan_on({"/etc/os-release": f"{system}\n".encode()}, "-k", path,
+                       "first_in_text")
+        eq(values(text, "note", "text")[0].partition(": install ")[2], package)
+
+
 def test_debug_file_of_another_build():
     stripped, _ = split(module())
     _, other = split(module(salt=2))

@@ -234,6 +234,12 @@ static int search_system(struct catalog *catalog, struct search *search,
 	return 0;
 }
 
+static void fail_no_code(const struct search *search, const char *name)
+{
+	fail("%s holds no code: name the file of %s as well, with another -k",
+	     search->debug->path, name);
+}
+
 static struct object *open_without_file(struct catalog *catalog,
 					const struct search *search,
 					const char *name)
@@ -242,8 +248,7 @@ static struct object *open_without_file(struct catalog *catalog,
 	struct object *object;
 
 	if (search->debug) {
-		fail("%s holds no code: name the file of %s as well, with another -k",
-		     search->debug->path, name);
+		fail_no_code(search, name);
 		return NULL;
 	}
 	if (search->kind == OBJECT_MODULE) {
@@ -438,7 +443,9 @@ char *catalog_debug_file(struct catalog *catalog, const char *name)
 
 	if (search_system(catalog, &search, name))
 		goto out;
-	if (search_has_dwarf(&search))
+	if (search.debug && !search.code)
+		fail_no_code(&search, name);
+	else if (search_has_dwarf(&search))
 		path = xstrdup((search.debug ?: search.code)->path);
 	else if (search.stale_path)
 		fail_stale(&search, name);

@@ -11,9 +11,9 @@
 #include "object/live.h"
 #include "object/locate.h"
 #include "object/process.h"
+#include "util/distro.h"
 
 #define DEBUG_ROOT "/usr/lib/debug"
-#define MAX_OS_RELEASE_BYTES (1 << 20)
 
 static const char *const packings[] = { "", ".xz", ".zst", ".gz" };
 
@@ -167,15 +167,43 @@ static char *plain_path(const char *path)
 							   0));
 }
 
+/* Unpacking takes a while, so this is only for when the code is missing. */
+static void try_packings(struct search *search, const char *plain)
+{
+	for (size_t i = 0; !search->code && i < ARRAY_SIZE(packings); i++)
+		try(search, "%s%s", plain, packings[i]);
+}
+
 void search_beside(struct search *search, const char *path)
 {
 	__autofree char *plain = plain_path(path);
 
-	for (size_t i = 0; !search->code && i < ARRAY_SIZE(packings); i++)
-		try(search, "%s%s", plain, packings[i]);
+	try_packings(search, plain);
+	if (starts_with(plain, DEBUG_ROOT "/"))
+		try_packings(search, plain + strlen(DEBUG_ROOT));
 	try_build_id(search);
 	try_debug_link(search, path);
 	try(search, "%s.debug", plain);
+	if (*plain == '/')
+		try(search, DEBUG_ROOT "%s.debug", plain);
+}
+
+/* SUSE's debug file has no code. That is in a packed vmlinux. */
+static void try_split_kernel(struct search *search, const char *release)
+{
+	char *paths[] = {
+		xasprintf("/boot/vmlinux-%s", release),
+		xasprintf("/usr/lib/modules/%s/vmlinux", release),
+		xasprintf("/lib/modules/%s/vmlinux", release),
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(paths); i++)
+		try(search, DEBUG_ROOT "%s.debug", paths[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
+		if (search->debug)
+			try_packings(search, paths[i]);
+		free(paths[i]);
+	}
 }
 
 void search_kernel(struct search *search)
@@ -188,6 +216,7 @@ void search_kernel(struct search *search)
 	try(search, "/lib/modules/%s/build/vmlinux", release);
 	try(search, "/lib/modules/%s/vmlinux", release);
 	try(search, "/boot/vmlinux-%s", release);
+	try_split_kernel(search, release);
 	try_working_directory(search, "vmlinux");
 }
 
@@ -347,18 +376,15 @@ int search_shared(struct image *debug, pid_t pid, struct image **shared)
 
 char *debug_remedy(enum object_kind kind, const char *release)
 {
-	__autofree char *os =
-		file_read("/etc/os-release", MAX_OS_RELEASE_BYTES, NULL);
-	bool ubuntu = os && strstr(os, "ubuntu");
-	bool debian = ubuntu || (os && strstr(os, "debian"));
+	__autofree char *package = NULL;
 
-	if (kind == OBJECT_PROGRAM)
+	if (kind == OBJECT_PROGRAM) {
+		enum distro_family family = distro_detect().family;
+		bool deb = family == DISTRO_DEBIAN || family == DISTRO_UBUNTU;
+
 		return xasprintf("build it with -g, or install its %s package",
-				 debian ? "-dbgsym" : "-debuginfo");
-	if (!release)
-		release = live_release();
-	if (debian)
-		return xasprintf("install linux-image-%s-%s", release,
-				 ubuntu ? "dbgsym" : "dbg");
-	return xasprintf("install kernel-debuginfo-%s", release);
+				 deb ? "-dbgsym" : "-debuginfo");
+	}
+	package = distro_kernel_debug_package(release ?: live_release());
+	return xasprintf("install %s", package);
 }
