@@ -11,8 +11,8 @@
 #include "cli/cli.h"
 #include "kmod/control.h"
 #include "plan/planner.h"
+#include "session/policy.h"
 
-#define MAX_FILE_BYTES (4 << 20)
 #define DEBUGFS "/sys/kernel/debug"
 #define HELPER "helper="
 #define INSTALL "make deps && make && sudo make install"
@@ -67,13 +67,6 @@ static __printf(3, 4) void say(struct doctor *doctor, enum verdict verdict,
 }
 
 #define mend(fmt, ...) printf("%20s" fmt "\n", "fix: ", ##__VA_ARGS__)
-
-static bool file_has(const char *path, const char *part)
-{
-	__autofree char *text = file_read(path, MAX_FILE_BYTES, NULL);
-
-	return text && strstr(text, part);
-}
 
 /* zlib reads plain files too. */
 static gzFile open_config(const char *release)
@@ -239,10 +232,12 @@ static void check_loaded(struct doctor *doctor)
 	int fd, version;
 
 	if (!doctor->loaded) {
-		if (file_has("/proc/sys/kernel/modules_disabled", "1")) {
-			say(doctor, BROKEN,
-			    "kernel.modules_disabled forbids loading");
-			mend("echo linetimes | sudo tee /etc/modules-load.d/linetimes.conf  # then reboot");
+		const struct load_obstacle *obstacle =
+			policy_load_obstacle(EPERM);
+
+		if (obstacle) {
+			say(doctor, BROKEN, "%s", obstacle->cause);
+			mend("%s", obstacle->remedy);
 		} else if (doctor->install) {
 			say(doctor, UNKNOWN,
 			    "modprobe.d runs '%s' in its place, which may not load it",
@@ -291,6 +286,12 @@ static void check_helper(struct doctor *doctor)
 	const char *path = doctor->helper ?: default_helper();
 	__autofree char *self = realpath("/proc/self/exe", NULL);
 
+	if (policy_confines_helper()) {
+		say(doctor, LIMITED,
+		    "SELinux keeps the tool from handing a plan to func=");
+		mend("sudo linetimes start FUNCTION  # in place of func=");
+		return;
+	}
 	if (!access(path, X_OK)) {
 		say(doctor, GOOD, "func= will run %s", path);
 		return;
@@ -316,7 +317,19 @@ static void check_debugfs(struct doctor *doctor)
 
 static bool is_locked_down(const char *level)
 {
-	return file_has("/sys/kernel/security/lockdown", level);
+	return file_has(LOCKDOWN_FILE, level);
+}
+
+/* Distributions had a lockdown before Linux 5.4, not always with the file. */
+static bool has_silent_lockdown(const char *release)
+{
+	gzFile config = access(LOCKDOWN_FILE, F_OK) ? open_config(release) :
+						      NULL;
+	bool found = config && config_has(config, "LOCK_DOWN_KERNEL");
+
+	if (config)
+		gzclose(config);
+	return found;
 }
 
 static void check_lockdown(struct doctor *doctor)
@@ -332,6 +345,10 @@ static void check_lockdown(struct doctor *doctor)
 		   file_has("/proc/filesystems", "\tsecurityfs\n")) {
 		say(doctor, UNKNOWN, "securityfs is not mounted");
 		mend("sudo mount -t securityfs none /sys/kernel/security");
+	} else if (has_silent_lockdown(doctor->system.release)) {
+		say(doctor, UNKNOWN,
+		    "this kernel tells only its log; if it is on, the module must be signed");
+		mend("sudo dmesg | grep 'locked down'");
 	} else {
 		say(doctor, GOOD, "off");
 	}
@@ -351,10 +368,11 @@ static bool has_key_named(const char *name)
 
 static void check_signature(struct doctor *doctor)
 {
-	if (!is_locked_down("[integrity]") &&
-	    !is_locked_down("[confidentiality]") &&
-	    !file_has("/sys/module/module/parameters/sig_enforce", "Y")) {
-		say(doctor, GOOD, "not required");
+	if (!policy_requires_signature()) {
+		if (has_silent_lockdown(doctor->system.release))
+			say(doctor, UNKNOWN, "required if lockdown is on");
+		else
+			say(doctor, GOOD, "not required");
 		return;
 	}
 	if (say_needs_root(doctor))

@@ -5,11 +5,13 @@
 #include <unistd.h>
 
 #include "session/load.h"
+#include "session/policy.h"
 
 #define MODULE "linetimes"
 
 static int explain_load(bool installed, int error)
 {
+	const struct load_obstacle *obstacle = policy_load_obstacle(error);
 	struct utsname uts;
 
 	uname(&uts);
@@ -17,15 +19,24 @@ static int explain_load(bool installed, int error)
 		return fail(
 			"the linetimes module is not installed for Linux %s; run 'make install', or 'insmod linetimes.ko'",
 			uts.release);
+	if (obstacle)
+		return fail("cannot load the linetimes module: %s; run: %s",
+			    obstacle->cause, obstacle->remedy);
 	switch (error) {
 	case ENOENT: /* a symbol that the kernel lacks */
 	case ENOEXEC:
 		return fail(
 			"the installed linetimes module was not built for Linux %s; build and install it again",
 			uts.release);
+	case EACCES:
+	case EPERM:
+		if (error == EACCES || !policy_requires_signature())
+			return fail(
+				"a security policy refuses the linetimes module: %s; dmesg, the audit log or 'linetimes doctor' may say which",
+				strerror(error));
+		__attribute__((__fallthrough__));
 	case EKEYREJECTED:
 	case ENOKEY:
-	case EPERM:
 		return fail(
 			"the kernel refuses the linetimes module: %s. With Secure Boot it must be signed; 'linetimes doctor' says how",
 			strerror(error));
