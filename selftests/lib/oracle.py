@@ -106,13 +106,21 @@ class Binary:
                 for i, fields in enumerate(struct.iter_unpack(layout, data)):
                     yield start + i * struct.calcsize(layout), fields
 
+    def _jump_labels(self):
+        """RHEL 8's table starts with a kernel address, others with distances."""
+        _, (first,) = next(self._table("__jump_table", "<Q"), (0, (0,)))
+        if first >> 32 == 0xffffffff:
+            return [pair for _, pair in self._table("__jump_table", "<QQ8x")]
+        return [(at + code, at + 4 + target) for at, (code, target)
+                in self._table("__jump_table", "<ii8x")]
+
     def _read_tables(self):
         """Find the edges that no instruction shows, and what kprobes refuses."""
         self.hidden = collections.defaultdict(list)
         self.refused, self.warnings = {}, set()
-        for at, (code, target) in self._table("__jump_table", "<ii8x"):
-            self.hidden[at + code].append(at + 4 + target)
-            self.refused[at + code] = "a jump label"
+        for code, target in self._jump_labels():
+            self.hidden[code].append(target)
+            self.refused[code] = "a jump label"
         for at, (code, target) in self._table("__ex_table", "<ii4x"):
             self.hidden[at + code].append(at + 4 + target)
         for at, (code, flags) in self._table("__bug_table", "<i6xH"):
