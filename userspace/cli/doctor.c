@@ -11,6 +11,7 @@
 #include "cli/cli.h"
 #include "kmod/control.h"
 #include "plan/planner.h"
+#include "session/device.h"
 #include "session/policy.h"
 
 #define DEBUGFS "/sys/kernel/debug"
@@ -442,6 +443,38 @@ static void check_probes(struct doctor *doctor)
 	}
 }
 
+static void show_self_test(struct doctor *doctor,
+			   const struct lt_control_selftest *result)
+{
+	if (*result->wrong_jumps)
+		say(doctor, GOOD,
+		    "kprobes get these jumps wrong, so none is probed: %.*s",
+		    LT_MESSAGE_SIZE, result->wrong_jumps);
+	else
+		say(doctor, GOOD, "kprobes get every conditional jump right");
+	if (result->stops_at_return) {
+		say(doctor, LIMITED,
+		    "this kernel refuses probes after a function's first return, so many lines cannot be timed");
+		mend("measure whole callees with --drill, or boot a kernel without that fault, such as RHEL 9.4's");
+	}
+}
+
+/* Where the module cannot run the test, another check says why. */
+static void check_self_test(struct doctor *doctor)
+{
+	int fd = doctor->loaded ? device_open(false) : -1;
+	struct lt_control_status status;
+
+	if (fd < 0)
+		return;
+	if (!ioctl(fd, LT_IOC_SELFTEST) && !device_wait(fd, &status) &&
+	    status.selftest.done)
+		show_self_test(doctor, &status.selftest);
+	else
+		say(doctor, UNKNOWN, "it cannot run while probes do not fire");
+	close(fd);
+}
+
 static const struct {
 	const char *topic;
 	void (*run)(struct doctor *doctor);
@@ -450,6 +483,7 @@ static const struct {
 	{ "helper", check_helper },	      { "debugfs", check_debugfs },
 	{ "lockdown", check_lockdown },	      { "signature", check_signature },
 	{ "debug files", check_debug_files }, { "probes", check_probes },
+	{ "self-test", check_self_test },
 };
 
 static int run(struct cli_args *args)
@@ -478,8 +512,9 @@ const struct cli_command doctor_command = {
 	.summary = "check this machine, and say how to mend it",
 	.details =
 		"Checks the kernel's options, the module, debugfs, lockdown and signing, debug\n"
-		"files and probe optimisation. It changes and loads nothing. The status is 1 if\n"
-		"a check says FAIL: nothing can be measured until that is mended.\n\n"
+		"files and probe optimisation, and shows the self-test of a loaded module. It\n"
+		"changes and loads nothing. The status is 1 if a check says FAIL: nothing can be\n"
+		"measured until that is mended.\n\n"
 		"Example:\n"
 		"  sudo linetimes doctor\n",
 	.run = run,
