@@ -106,9 +106,7 @@ static __always_inline struct lt_call *begin(const struct lt_site *site,
 	}
 	call->irq_count = irq_count();
 	call->owner = current;
-	call->task.tid = current->pid;
-	call->task.pid = current->tgid;
-	__builtin_memcpy(call->task.comm, current->comm, TASK_COMM_LEN);
+	lt_task_describe(&call->task, current);
 	call->row = site->row;
 	lt_log_start(call, site->step);
 	WRITE_ONCE(call->fn, fn);

@@ -15,7 +15,8 @@
  *   filter [pids=] [comms=] [cpus=] [cgroup=] [own=1] [slower_than_ns=]
  *   function id= calls= in_flight= missed= filtered= unwound= cut_short=
  *	self_ns= overhead_ns= noise_ns= lost_hits= lost_steps= gone= withheld=
- *	unfinished= wrapped= unmatched_hits= unexplained= [patch=] TIMES
+ *	unfinished= wrapped= unmatched_hits= unexplained= [patch=]
+ *	calibrated_ns= TIMES
  *   site id= kind=jump|trap|ftrace|uprobe|refused|dropped [place=] [errno=]
  *	[cost_ns=] [changed=1] [other_targets=]
  *   row id= hits= TIMES
@@ -37,8 +38,8 @@
  *   from the steps and the plan's paths.
  * - A row's recursive_ns was spent in nested calls of the same function.
  * - noise_ns is how far the correction of one hit may be out.
- * - overhead_ns is what the function's own probes added to all counted calls, by
- *   calibration. They really cost cost_percent of that; 0 is unknown.
+ * - overhead_ns is what the function's own probes added to all counted calls.
+ *   Its part calibrated_ns really cost cost_percent of that; 0 is unknown.
  * - kprobes_off and ftrace_off say that the switch was off at some time.
  * - left_out counts the processes that got no probes, of which some are listed.
  * - withheld is the part of missed that is due to a live patch or a debugger.

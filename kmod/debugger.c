@@ -7,87 +7,94 @@
  *
  * A debugger must stop a process before it can change its code, and a task that
  * stops leaves its CPU. The worker takes the probes out while the debugger is
- * still reading symbols.
+ * still reading symbols. They go one by one, so the verdict must not change when
+ * the tracer leaves: it holds for all threads, until the process runs exec().
  */
 
-#include <linux/hash.h>
 #include <linux/irq_work.h>
 #include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
 
-#include "chain.h"
 #include "debugger.h"
 #include "session.h"
 #include "uprobe.h"
 #include "worker.h"
+#include "x86.h"
 
-#define SUSPECT_BITS 12
-#define TRACEE_BITS 8
-
-/* Hashes of the mms that have been traced, to spare a search for the others. */
-static DECLARE_BITMAP(suspects, 1 << SUSPECT_BITS);
-
-/* Each pair of a tracer and an mm is passed to the worker once. */
+/*
+ * By the address space's id. One that loses its slot to another comes back when
+ * it next stops. Writers take no lock, so a race can mix up two entries' names.
+ */
 static struct tracee {
-	unsigned long key;
+	u64 mm_id;
 	pid_t tid; /* 0 once the worker has taken it */
-} tracees[1 << TRACEE_BITS];
+	struct lt_left_out names;
+} tracees[512];
 
 static struct irq_work wake_worker;
 static bool watching;
 
-static __always_inline void suspect(const struct mm_struct *mm)
+static __always_inline struct tracee *slot_of(const struct mm_struct *mm)
 {
-	set_bit(hash_ptr(mm, SUSPECT_BITS), suspects);
+	return &tracees[lt_arch_mm_id(mm) % ARRAY_SIZE(tracees)];
 }
+
+/* @mm may be NULL. */
+bool lt_debugger_has_had(const struct mm_struct *mm)
+{
+	/* Pairs with lt_debugger_start(). */
+	if (!smp_load_acquire(&watching) || !mm)
+		return false;
+	/* Pairs with add_tracee(). */
+	return smp_load_acquire(&slot_of(mm)->mm_id) == lt_arch_mm_id(mm);
+}
+NOKPROBE_SYMBOL(lt_debugger_has_had);
+
+static void add_tracee(struct task_struct *task, const struct mm_struct *mm)
+{
+	struct tracee *tracee = slot_of(mm);
+
+	rcu_read_lock();
+	lt_task_describe(&tracee->names.task, task);
+	lt_task_describe(&tracee->names.tracer,
+			 pid_alive(task) ? rcu_dereference(task->parent) :
+					   task);
+	rcu_read_unlock();
+	/* Whoever finds the entry also sees its names. */
+	smp_store_release(&tracee->mm_id, lt_arch_mm_id(mm));
+}
+NOKPROBE_SYMBOL(add_tracee);
 
 static void ask_worker(struct irq_work *work)
 {
 	lt_worker_ask(LT_JOB_RELEASE_TRACEES);
 }
 
-/* The running task is traced, and is leaving its CPU. */
-void lt_debugger_notice(void)
+/* The running @task is traced. */
+void lt_debugger_notice(struct task_struct *task)
 {
-	unsigned long key = (unsigned long)rcu_access_pointer(current->parent) +
-			    (unsigned long)current->mm + current->tgid;
-	struct tracee *tracee = &tracees[hash_long(key, TRACEE_BITS)];
-
 	/* Pairs with lt_debugger_start(). */
-	if (!smp_load_acquire(&watching) || !current->mm)
+	if (!smp_load_acquire(&watching) || !task->mm ||
+	    lt_debugger_has_had(task->mm))
 		return;
-	lt_chain_withhold_user();
-	if (READ_ONCE(tracee->key) == key)
-		return;
-	suspect(current->mm);
-	WRITE_ONCE(tracee->key, key);
-	WRITE_ONCE(tracee->tid, current->pid);
-	/* The run queue is locked, so nothing can be woken from here. */
+	add_tracee(task, task->mm);
+	WRITE_ONCE(slot_of(task->mm)->tid, task->pid);
+	/* The run queue may be locked, so nothing can be woken from here. */
 	irq_work_queue(&wake_worker);
 }
 NOKPROBE_SYMBOL(lt_debugger_notice);
 
-/* Whether a task that uses @mm is traced. If so, the report will name it. */
-bool lt_debugger_has(struct mm_struct *mm)
+/* For the filter of uprobes. If the answer is yes, the report will say so. */
+bool lt_debugger_keeps_out(const struct mm_struct *mm)
 {
-	struct task_struct *process, *thread, *found = NULL;
-
-	rcu_read_lock();
-	if (current->mm == mm && current->ptrace) {
-		found = current;
-	} else if (test_bit(hash_ptr(mm, SUSPECT_BITS), suspects)) {
-		for_each_process_thread(process,
-					thread) if (thread->ptrace &&
-						    READ_ONCE(thread->mm) == mm)
-			found = thread;
+	if (!lt_debugger_has_had(mm)) {
+		/* A program that starts under a debugger has not stopped yet. */
+		if (mm != current->mm || !current->ptrace)
+			return false;
+		lt_debugger_notice(current);
 	}
-	if (found)
-		lt_session_leave_out(found,
-				     pid_alive(found) ?
-					     rcu_dereference(found->parent) :
-					     found);
-	rcu_read_unlock();
-	return found;
+	lt_session_leave_out(&slot_of(mm)->names);
+	return true;
 }
 
 static struct mm_struct *get_mm_of(pid_t tid)
@@ -102,9 +109,11 @@ static struct mm_struct *get_mm_of(pid_t tid)
 	return mm;
 }
 
-static void release(struct lt_session *session, pid_t tid)
+static void release(struct lt_session *session, const struct tracee *tracee,
+		    pid_t tid)
 {
-	struct mm_struct *mm = get_mm_of(tid);
+	struct mm_struct *mm = get_mm_of(tid) ?:
+						get_mm_of(tracee->names.task.pid);
 	struct lt_function *fn;
 
 	if (!mm)
@@ -128,7 +137,7 @@ void lt_debugger_release_job(void)
 	     tracee++) {
 		tid = xchg(&tracee->tid, 0);
 		if (tid)
-			release(lt_session, tid);
+			release(lt_session, tracee, tid);
 	}
 }
 
@@ -137,18 +146,24 @@ void lt_debugger_start(void)
 {
 	struct task_struct *process, *thread;
 
-	bitmap_zero(suspects, 1 << SUSPECT_BITS);
 	memset(tracees, 0, sizeof(tracees));
 	init_irq_work(&wake_worker, ask_worker);
-	/* The hook that sees this also sees the tables cleared. */
+	/* The hook that sees this also sees the table cleared. */
 	smp_store_release(&watching, true);
 	rcu_read_lock();
-	for_each_process_thread(process, thread) if (thread->ptrace)
-		suspect(READ_ONCE(thread->mm));
+	for_each_process_thread(process, thread)
+	{
+		if (!thread->ptrace)
+			continue;
+		task_lock(thread);
+		if (thread->mm)
+			add_tracee(thread, thread->mm);
+		task_unlock(thread);
+	}
 	rcu_read_unlock();
 }
 
-/* Comes after the scheduler's hooks are gone. */
+/* Comes after the scheduler's hooks and the uprobes are gone. */
 void lt_debugger_stop(void)
 {
 	if (watching)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Keeps uprobes out of processes that are being traced. */
+/* Keeps uprobes out of processes that have been traced. */
 #ifndef _LT_DEBUGGER_H
 #define _LT_DEBUGGER_H
 
@@ -7,8 +7,9 @@
 
 void lt_debugger_start(void);
 void lt_debugger_stop(void);
-void lt_debugger_notice(void);
-bool lt_debugger_has(struct mm_struct *mm);
+void lt_debugger_notice(struct task_struct *task);
+bool lt_debugger_has_had(const struct mm_struct *mm);
+bool lt_debugger_keeps_out(const struct mm_struct *mm);
 void lt_debugger_release_job(void);
 
 #endif

@@ -268,6 +268,9 @@ static void put_header(struct seq_file *m, const struct lt_function *fn)
 	seq_printf(m, "\ncall count: %llu\n", lt_row_hits(&total->whole));
 	seq_printf(m, "in flight: %u, missed: %llu, filtered: %llu\n",
 		   lt_pool_in_flight(fn), total->missed, total->filtered);
+	if (lt_stray_hits(fn))
+		seq_printf(m, "hits that matched no call: %llu\n",
+			   lt_stray_hits(fn));
 	put_probes(m, fn);
 	put_warnings(m, fn);
 	for (i = 0; i < fn->plan->nr_notes; i++) {
@@ -333,7 +336,7 @@ static void put_session_warnings(struct seq_file *m,
 	if (cost_percent > NOTABLE_COST_PERCENT)
 		seq_printf(
 			m,
-			"note: probes really cost %u%% of what is taken off, so short lines read too long\n\n",
+			"note: hits cost %u%% of what they did in calibration, so short lines read too long\n\n",
 			cost_percent);
 }
 

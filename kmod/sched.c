@@ -68,6 +68,8 @@ static nokprobe_inline void unpark(struct hlist_bl_head *head,
 	lt_call_charge(call, LT_SUM_SLEEP, woken - call->off_ticks);
 	lt_call_charge(call, LT_SUM_RUNQ, now - woken);
 	__this_cpu_write(lt_cpu.top, call);
+	if (lt_debugger_has_had(task->mm))
+		lt_chain_withhold_user();
 }
 
 static void on_switch(void *data, bool preempt, struct task_struct *prev,
@@ -77,11 +79,13 @@ static void on_switch(void *data, bool preempt, struct task_struct *prev,
 
 	lt_switches_look();
 	if (unlikely(prev->ptrace))
-		lt_debugger_notice();
+		lt_debugger_notice(prev);
 	if (unlikely(__this_cpu_read(lt_cpu.top))) {
 		unsigned int state = lt_compat_task_state(prev);
 		struct lt_call *call;
 
+		if (lt_debugger_has_had(prev->mm))
+			lt_chain_withhold_user();
 		if (state == TASK_DEAD)
 			lt_chain_unwind_all(false);
 		call = this_cpu_xchg(lt_cpu.top, NULL);

@@ -39,25 +39,30 @@ static void *site_address(unsigned int i)
 	return (void *)lt_test_jumps + lt_test_jumps_sites[i].offset;
 }
 
-/* Gives each jump a digest of what it did in all cases. */
-static void run_jumps(u64 *digests)
+/* Gives each jump a digest of what it did, and returns the time of a jump. */
+static u64 run_jumps(u64 *digests)
 {
 	unsigned long outcomes[LT_NR_TEST_JUMPS];
 	unsigned int test_case, i;
+	u64 total_ns = 0;
 
 	for (test_case = 0; test_case < LT_NR_JUMP_CASES; test_case++) {
+		preempt_disable();
+		total_ns -= ktime_get_ns();
 		lt_test_jumps(test_case, outcomes);
+		total_ns += ktime_get_ns();
+		preempt_enable();
 		for (i = 0; i < LT_NR_TEST_JUMPS; i++)
 			digests[i] = rol64(digests[i] * GOLDEN_RATIO_64, 1) +
 				     outcomes[i];
 		cond_resched();
 	}
+	return div_u64(total_ns, LT_NR_JUMP_CASES * LT_NR_TEST_JUMPS);
 }
 
 static int try_jumps(struct trial *trial)
 {
 	unsigned int i, nr = 0;
-	u64 start_ns;
 	int err = 0;
 
 	run_jumps(trial->bare);
@@ -74,10 +79,7 @@ static int try_jumps(struct trial *trial)
 			trial->registered[nr++] = kp;
 	}
 	WRITE_ONCE(fired, false);
-	start_ns = ktime_get_ns();
-	run_jumps(trial->probed);
-	trap_ns = div_u64(ktime_get_ns() - start_ns,
-			  LT_NR_JUMP_CASES * LT_NR_TEST_JUMPS);
+	trap_ns = run_jumps(trial->probed);
 	unregister_kprobes(trial->registered, nr);
 	if (err == -ENOMEM)
 		return err;

@@ -111,7 +111,9 @@ int lt_session_reset(struct lt_session *session)
 	/* Before it begins there is nothing to zero but the rulers. */
 	if (session->state != LT_STATE_ARMING) {
 		restart_clock(session);
+		lt_stray_count_from(U64_MAX);
 		collect(session, true);
+		lt_stray_count_from(ktime_get_ns());
 	}
 	return 0;
 }
@@ -343,12 +345,13 @@ static struct lt_function *kernel_ruler(const struct lt_session *session,
 	return session->functions[session->plan->nr_functions + i];
 }
 
-static bool has_programs(const struct lt_session *session)
+/* Whether any target is in a program, or any in the kernel. */
+static bool has_targets(const struct lt_session *session, bool user)
 {
 	const struct lt_function *fn;
 
 	lt_for_each_function(fn, session)
-		if (fn->user)
+		if (!fn->plan->ruler && fn->user == user)
 			return true;
 	return false;
 }
@@ -380,7 +383,7 @@ static int arm(struct lt_session *session, char *message)
 	err = lt_selftest_run(message) ?: lt_sched_init(session->maxactive);
 	if (err)
 		return err;
-	if (has_programs(session))
+	if (has_targets(session, true))
 		lt_debugger_start();
 	lt_cost_guess(session, lt_clock_from_ns(lt_selftest_trap_ns()));
 	lt_guard_start(session);
@@ -456,7 +459,7 @@ int lt_session_begin(struct lt_session *session)
 	if (session->state != LT_STATE_ARMING || lt_worker_has(LT_JOB_ARM))
 		return -ESRCH;
 	set_measuring(session, MEASURE_NOTHING);
-	if (has_programs(session)) {
+	if (has_targets(session, true)) {
 		collect(session, false);
 		if (lt_cost_calibrate(session, true)) {
 			lt_session_stop(session, LT_STATE_STOPPED);
@@ -471,7 +474,8 @@ int lt_session_begin(struct lt_session *session)
 	}
 	lt_stray_init();
 	restart_clock(session);
-	watch_switches(session);
+	if (has_targets(session, false))
+		watch_switches(session);
 	set_state(session, LT_STATE_RUNNING);
 	set_measuring(session, MEASURE_TARGETS);
 	return 0;
@@ -508,32 +512,21 @@ void lt_session_destroy(void)
 	WRITE_ONCE(lt_status.armed, 0);
 }
 
-static struct lt_task describe_process(const struct task_struct *task)
-{
-	struct lt_task process = { .pid = task->tgid, .tid = task->tgid };
-
-	/* A new name may be half written, but it always ends. */
-	memcpy(process.comm, task->comm, sizeof(process.comm) - 1);
-	return process;
-}
-
 /* For the filter of uprobes, which runs only while there is a session. */
-void lt_session_leave_out(struct task_struct *task, struct task_struct *tracer)
+void lt_session_leave_out(const struct lt_left_out *process)
 {
 	struct lt_session *session = lt_session;
 	unsigned int i;
 
-	if (lt_worker_has(LT_JOB_DISARM) || task->tgid == session->owner_pid)
+	if (lt_worker_has(LT_JOB_DISARM) ||
+	    process->task.pid == session->owner_pid)
 		return;
 	spin_lock(&session->left_out_lock);
 	for (i = 0; i < min(session->nr_left_out, LT_MAX_LEFT_OUT); i++)
-		if (session->left_out[i].task.pid == task->tgid)
+		if (session->left_out[i].task.pid == process->task.pid)
 			goto unlock;
-	if (i < LT_MAX_LEFT_OUT) {
-		session->left_out[i].task = describe_process(task);
-		if (tracer)
-			session->left_out[i].tracer = describe_process(tracer);
-	}
+	if (i < LT_MAX_LEFT_OUT)
+		session->left_out[i] = *process;
 	/* Readers take no lock, and see only whole entries. */
 	smp_store_release(&session->nr_left_out, i + 1);
 unlock:

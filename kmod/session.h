@@ -81,7 +81,7 @@ static inline bool lt_session_is_armed(const struct lt_session *session)
 bool lt_session_may_probe(void);
 void lt_session_arm_job(void);
 void lt_session_disarm_job(void);
-void lt_session_leave_out(struct task_struct *task, struct task_struct *tracer);
+void lt_session_leave_out(const struct lt_left_out *process);
 
 /* All of these need lt_lock. */
 int lt_session_arm(struct lt_control_arm *request, char *text,

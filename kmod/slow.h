@@ -19,6 +19,15 @@ struct lt_task {
 	char comm[TASK_COMM_LEN];
 };
 
+/* A new name may be half written, but it always ends. */
+static __always_inline void lt_task_describe(struct lt_task *to,
+					     const struct task_struct *task)
+{
+	to->tid = task->pid;
+	to->pid = task->tgid;
+	__builtin_memcpy(to->comm, task->comm, TASK_COMM_LEN);
+}
+
 struct lt_slow {
 	s64 total_ticks;
 	s64 sleep_ticks;

@@ -149,10 +149,10 @@ static unsigned int percent_of(const struct mean *mean)
 	return min_t(u64, percent, U16_MAX);
 }
 
-/* Over the last few seconds of a busy session; 100 until that is known. */
+/* Over the last few seconds of a busy session; never below 100. */
 unsigned int lt_slowdown_recent(void)
 {
-	return percent_of(&recent) ?: 100;
+	return max(percent_of(&recent), 100U);
 }
 
 /* Since the session began or was reset; 0 if unknown. */

@@ -269,6 +269,20 @@ static void put_oldest(struct seq_file *m, const struct lt_function *fn,
 		put_flight(m, fn, oldest[i], now);
 }
 
+/* The part of the overhead that is known from calibration, and was not timed. */
+static s64 calibrated_ticks(const struct lt_function *fn)
+{
+	const struct lt_step *step;
+	const struct lt_site *site;
+	s64 ticks = 0;
+
+	lt_for_each_site(site, fn)
+		lt_for_each_step(step, fn->total, lt_site_id(site))
+			ticks += step->count * step->cost_ticks;
+	return ticks +
+	       lt_row_hits(&fn->total->whole) * fn->return_site->after_ticks;
+}
+
 static void put_totals(struct seq_file *m, const struct lt_function *fn)
 {
 	const struct lt_tally *total = fn->total;
@@ -293,6 +307,7 @@ static void put_totals(struct seq_file *m, const struct lt_function *fn)
 		put_text(m, "patch", fn->patch, SIZE_MAX);
 	put_ns(m, "self", self_ticks);
 	put_ns(m, "overhead", total->overhead_ticks);
+	put_ns(m, "calibrated", calibrated_ticks(fn));
 	put_ns(m, "noise", fn->noise_ticks);
 	put_times(m, &total->whole);
 }
@@ -351,7 +366,8 @@ static void put_left_out(struct seq_file *m, const struct lt_left_out *process)
 	put_task(m, &process->task);
 	if (process->tracer.pid) {
 		seq_printf(m, " tracer_pid=%d", process->tracer.pid);
-		put_text(m, "tracer_comm", process->tracer.comm, SIZE_MAX);
+		put_text(m, "tracer_comm", process->tracer.comm,
+			 TASK_COMM_LEN - 1);
 	}
 	seq_putc(m, '\n');
 }

@@ -37,7 +37,13 @@ void lt_stray_init(void)
 	memset(handoffs, 0, sizeof(handoffs));
 	memset(earlier, 0, sizeof(earlier));
 	handoff_reach = 0;
-	begun_ns = ktime_get_ns();
+	lt_stray_count_from(ktime_get_ns());
+}
+
+/* Tasks that are created after @ns have no call from before the last reset. */
+void lt_stray_count_from(u64 ns)
+{
+	WRITE_ONCE(begun_ns, ns);
 }
 
 /* An interrupt that borrows the task has another. */
@@ -96,7 +102,7 @@ static nokprobe_inline bool is_earlier_call(const struct lt_function *fn,
 	struct earlier *slot = &earlier[hash_long(key, EARLIER_BITS)];
 
 	/* A new task inherits open calls only in a program. */
-	if (!fn->user && !generation && current->start_time > begun_ns)
+	if (!fn->user && current->start_time > READ_ONCE(begun_ns))
 		return false;
 	if (READ_ONCE(slot->key) == key && frame <= READ_ONCE(slot->frame))
 		return false;

@@ -6,6 +6,7 @@
 #include "function.h"
 
 void lt_stray_init(void);
+void lt_stray_count_from(u64 ns);
 void lt_stray_hit(const struct lt_site *site, unsigned long frame);
 bool lt_stray_enters_part(const struct lt_function *fn);
 u64 lt_stray_hits(const struct lt_function *fn);

@@ -23,8 +23,8 @@ static int handler(struct uprobe_consumer *consumer,
 	/* fork() copies the breakpoints without asking wants_mm(). */
 	if (site->fn->filter && lt_filter_shuns_current(site->fn->filter))
 		return UPROBE_HANDLER_REMOVE;
-	/* A traced task is about to lose its probes, one by one. */
-	if (likely(!current->ptrace) || site->fn->plan->ruler)
+	/* A traced process is about to lose its probes, one by one. */
+	if (likely(!lt_debugger_has_had(current->mm)) || site->fn->plan->ruler)
 		lt_probe_user(site, regs);
 	return 0;
 }
@@ -76,7 +76,10 @@ static bool is_read_as_data(struct mm_struct *mm, const struct lt_site *site,
 
 	for_each_mapping(vma, mm)
 	{
-		address = vma->vm_flags & VM_EXEC ? 0 : address_in(vma, site);
+		/* The loader fills the gaps in a library with unreadable ones. */
+		if ((vma->vm_flags & (VM_READ | VM_EXEC)) != VM_READ)
+			continue;
+		address = address_in(vma, site);
 		if (address && !borders_on(vma, address, code))
 			return true;
 	}
@@ -85,11 +88,16 @@ static bool is_read_as_data(struct mm_struct *mm, const struct lt_site *site,
 
 static void leave_out_reader(struct mm_struct *mm)
 {
+	struct lt_left_out reader = {};
 	struct task_struct *task;
 
 	rcu_read_lock();
-	for_each_process(task) if (READ_ONCE(task->mm) == mm)
-		lt_session_leave_out(task, NULL);
+	for_each_process(task) {
+		if (READ_ONCE(task->mm) != mm)
+			continue;
+		lt_task_describe(&reader.task, task);
+		lt_session_leave_out(&reader);
+	}
 	rcu_read_unlock();
 }
 
@@ -111,7 +119,7 @@ static bool wants_mm(struct uprobe_consumer *consumer,
 	if (fn->filter && !lt_filter_has_mm(fn->filter, mm))
 		return false;
 	code = find_code(mm, site);
-	if (!code || (!fn->plan->ruler && lt_debugger_has(mm)))
+	if (!code || (!fn->plan->ruler && lt_debugger_keeps_out(mm)))
 		return false;
 	if (!is_read_as_data(mm, site, code))
 		return true;

@@ -3,6 +3,7 @@
 #ifndef _LT_X86_H
 #define _LT_X86_H
 
+#include <linux/mm_types.h>
 #include <linux/ptrace.h>
 #include <asm/msr.h>
 #include <asm/text-patching.h>
@@ -70,6 +71,12 @@ static __always_inline unsigned long lt_arch_register(struct pt_regs *regs,
 						      unsigned int offset)
 {
 	return *(unsigned long *)((void *)regs + offset);
+}
+
+/* Names an address space. It is never 0, and never used again. */
+static __always_inline u64 lt_arch_mm_id(const struct mm_struct *mm)
+{
+	return mm->context.ctx_id;
 }
 
 static __always_inline bool lt_arch_is_trap(u8 first)

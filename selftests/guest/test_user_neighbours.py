@@ -54,6 +54,14 @@ def test_process_that_runs_a_file_and_reads_it():
     contains(guest.report()["warnings"][0], f"(pid {os.getpid()}) is left out")
 
 
+def test_unreadable_mapping_is_no_reader():
+    """The loader leaves such a one over the code of a library that lld linked."""
+    with LIBC.open("rb") as file, mmap.mmap(file.fileno(), 0, mmap.MAP_PRIVATE, 0), \
+         guest.session("-p", os.getpid(), f"{LIBC}:a64l"):
+        ctypes.CDLL(LIBC).a64l(b"a")
+    guest.report().functions[0].check_calls(1)
+
+
 def test_own_leaves_other_processes_alone():
     saved = ktap.scratch() / "profile.json"
     with Server(SERVER) as other:
@@ -120,6 +128,20 @@ def test_debugger_outlasts_the_session():
         server.ask("branches 4")
     profile = guest.report()
     check_branches(profile.function("branches"), 8, 2)
+    check_names_the_debugger(profile, server.pid)
+
+
+def test_tracer_that_leaves_at_once():
+    with Server(SERVER) as server:
+        before, debugger = code_of(server.pid), Debugger(server.pid)
+        with guest.session(TARGET):
+            debugger.attach()
+            debugger.ptrace(PTRACE_DETACH)
+            server.ask("branches 40")
+            guest.wait_until(lambda: code_of(server.pid) == before, "no probes",
+                             seconds=10)
+    profile = guest.report()
+    profile.function("branches").check_calls(0, unmatched_hits=0)
     check_names_the_debugger(profile, server.pid)
 
 

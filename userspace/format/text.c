@@ -104,6 +104,10 @@ static void print_calls(struct page *page, const struct profile_function *fn)
 	add_count(page, fn->in_flight, "in flight");
 	add_count(page, fn->filtered, "filtered out");
 	add_count(page, fn->missed, "missed");
+	/* Those of filtered and missed calls are no news. */
+	if (!fn->filtered && !fn->missed)
+		add_count(page, fn->unmatched_hits,
+			  "hits of calls that were not seen to start");
 	add_count(page, fn->unwound,
 		  "unwound by a throw, a longjmp or an exit");
 	page_paragraph(page, fn->missed ? STYLE_WARM : STYLE_PLAIN, 2, 2);

@@ -142,20 +142,22 @@ void describe_losses(struct profile_function *fn,
 		describe_refusals(fn, plan, unarmed);
 }
 
-void describe_cost(struct profile_function *fn, u32 cost_percent)
+void describe_cost(struct profile_function *fn, u64 calibrated_ns,
+		   u32 cost_percent)
 {
-	double factor = max(cost_percent, 100U) / 100.0;
-	double hits = 0;
+	/* This much is not taken off, and stays in the lines. */
+	double excess_ns = (double)min(calibrated_ns, fn->overhead_ns) *
+			   profile_less(cost_percent, 100) / 100;
+	double hits = fn->calls;
 
 	if (!cost_percent || !fn->overhead_ns)
 		return;
+	excess_ns = min(excess_ns, 0x1p62);
 	fn->taken_off_ns = fn->overhead_ns;
-	fn->overhead_ns = min(fn->taken_off_ns * factor, 0x1p62);
-	/* What is not taken off stays in the lines. */
+	fn->overhead_ns = profile_sum(fn->overhead_ns, excess_ns);
 	for (u32 i = 0; i < fn->nr_lines; i++)
 		hits += fn->lines[i].hits;
-	fn->noise_ns += profile_less(fn->overhead_ns, fn->taken_off_ns) /
-			(hits + fn->calls + 1);
+	fn->noise_ns += excess_ns / max(hits, 1.0);
 }
 
 void describe_left_out(struct profile *profile,
@@ -164,12 +166,12 @@ void describe_left_out(struct profile *profile,
 {
 	if (tracer)
 		warn(profile,
-		     "%s (pid %u) is left out from the time that %s (pid %u) began to trace it, because a debugger's breakpoints and probes spoil each other. Measure again when that has detached.",
+		     "%s (pid %u) is left out from the time that %s (pid %u) began to trace it, and so are the processes that it forks: a debugger's breakpoints and probes spoil each other. Measure again when that has detached.",
 		     process->comm ?: "?", process->pid, tracer->comm ?: "?",
 		     tracer->pid);
 	else
 		warn(profile,
-		     "%s (pid %u) is left out: it has also mapped the measured file as data, and would read the probes in place of its bytes.",
+		     "%s (pid %u) is left out, and so are the processes that it forks: it has also mapped the measured file as data, and would read the probes in place of its bytes.",
 		     process->comm ?: "?", process->pid);
 }
 

@@ -14,6 +14,7 @@ struct losses {
 	u64 withheld;
 	u64 unfinished;
 	u64 wrapped;
+	u64 calibrated_ns;
 	const char *patch; /* or NULL */
 	u32 dropped_sites;
 	u32 undecoded_sites; /* refused with EILSEQ */
@@ -35,7 +36,8 @@ void describe_function(struct profile_function *function,
 		       const struct lt_plan_function *plan);
 
 /* These two need the rows' counts. @unarmed has an entry for each site. */
-void describe_cost(struct profile_function *function, u32 cost_percent);
+void describe_cost(struct profile_function *function, u64 calibrated_ns,
+		   u32 cost_percent);
 void describe_losses(struct profile_function *function,
 		     const struct lt_plan_function *plan, const bool *unarmed,
 		     const struct losses *losses,

@@ -66,7 +66,10 @@ static int arm_and_begin(int fd, struct lt_control_arm *arm,
 	if (!ioctl(fd, LT_IOC_BEGIN))
 		return 0;
 	if (errno == ESRCH)
-		return fail("the session was stopped before it began");
+		return fail("%s stopped the session before it began",
+			    device_state(fd) == LT_STATE_OVERLOADED ?
+				    "the overload guard" :
+				    "somebody");
 	if (errno == ENODATA)
 		return fail(
 			"uprobes do not fire in linetimes' own file, so their cost is unknown; run it directly, not under valgrind or an emulator");

@@ -209,6 +209,7 @@ static void read_function(struct reader *r)
 		.cut_short = get_u64(r, "cut_short"),
 		.withheld = get_u64(r, "withheld"),
 		.unfinished = get_u64(r, "unfinished"),
+		.calibrated_ns = get_u64(r, "calibrated_ns"),
 		.wrapped = get_u64(r, "wrapped"),
 		.patch = lt_fields_text(&r->f, "patch"),
 	};
@@ -447,7 +448,8 @@ static void finish_profile(struct reader *r)
 	for (u32 i = 0; i < r->profile->nr_functions; i++) {
 		struct profile_function *fn = &r->profile->functions[i];
 
-		describe_cost(fn, r->conditions.cost_percent);
+		describe_cost(fn, r->losses[i].calibrated_ns,
+			      r->conditions.cost_percent);
 		describe_losses(fn, &r->plan->functions[i],
 				r->counts[i].unarmed, &r->losses[i],
 				&r->conditions);
