@@ -3,6 +3,7 @@
 
 import collections
 import contextlib
+import errno
 import functools
 import json
 import os
@@ -297,6 +298,15 @@ def module_session(*names, **parameters):
         yield
     finally:
         unload("linetimes")
+
+
+@once
+def need_probes_after_returns():
+    """For cases that need every line of a function of the kernel's own."""
+    with session(*fixtures("fix_padded")):
+        snapshot = REPORT.with_name("snapshot").read_text()
+    if f"kind=refused errno={errno.EILSEQ}" in snapshot:
+        ktap.skip("this kernel refuses every probe after a function's first return")
 
 
 def unlink_flow():

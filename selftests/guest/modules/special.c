@@ -67,6 +67,16 @@ noinline notrace int fix_prefixed_entry(int i, int arg)
 }
 STACK_FRAME_NON_STANDARD(fix_prefixed_entry);
 
+/* An int3 that never runs, like those with which the kernel pads a return. */
+noinline int fix_padded(int i, int arg)
+{
+	fix_step(i);
+	asm volatile("jmp 1f; int3; 1:");
+	fix_step(arg);
+	return i;
+}
+STACK_FRAME_NON_STANDARD(fix_padded);
+
 #define INSTRUCTIONS(n) \
 	asm volatile(".rept " #n "; addl $1000, %%eax; .endr" ::: "eax")
 
