@@ -60,6 +60,17 @@ lt_compat_set_return_address(struct kretprobe_instance *ri,
 #endif
 }
 
+/*
+ * Some of the kernels that still step with the debug trap, RHEL 8 among them,
+ * take an int3 for an NMI and let no kretprobe fire in one. There a function
+ * whose kretprobe has to work without the optimiser needs an ftrace site.
+ */
+#ifdef HAVE_KPROBE_DEBUG_TRAP
+#define LT_COMPAT_KRETPROBE_NOTRACE
+#else
+#define LT_COMPAT_KRETPROBE_NOTRACE notrace
+#endif
+
 #ifdef HAVE_VMA_FLAGS_TYPE
 #define LT_COMPAT_NORESERVE mk_vma_flags(VMA_NORESERVE_BIT)
 #else

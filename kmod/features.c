@@ -26,6 +26,8 @@ static void __always_unused test(struct kretprobe_instance *ri,
 	get_kretprobe(ri)->nmissed = 0;
 #elif defined(TEST_KRETPROBE_RET_ADDR)
 	ri->ret_addr = NULL;
+#elif defined(TEST_KPROBE_DEBUG_TRAP)
+	kprobe_running()->ainsn.if_modifier = false;
 #elif defined(TEST_VMA_FLAGS_TYPE)
 	shmem_file_setup("", 0, (vma_flags_t){});
 #elif defined(TEST_UPROBE_HANDLER_DATA)
