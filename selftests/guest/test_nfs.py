@@ -33,7 +33,9 @@ def create_files(count):
     return opens
 
 
-def test_the_four_commands():
+@guest.once
+def run_the_four_commands():
+    """Returns the opens, their profile and the report, as before the reset."""
     ktap.run("nfs-start")
     guest.unload("linetimes")
     ktap.run("insmod", "linetimes.ko", "func=nfsd4_open", cwd=ktap.TOP)
@@ -43,11 +45,7 @@ def test_the_four_commands():
     nfsd4_open, = guest.report().functions
     nfsd4_open.check_calls(opens)
     nfsd4_open.check_balance()
-    row = nfsd4_open.row_calling("nfsd4_process_open2")
-    eq(row["hits"], opens, "hits of the call of nfsd4_process_open2")
-    report = guest.REPORT.read_text()
-    check(re.search(rf"^\W*{row['line']} +{opens} .*nfsd4_process_open2",
-                    report, re.M), f"no row for that call in:\n{report}")
+    results = opens, nfsd4_open, guest.REPORT.read_text()
 
     guest.RESET.write_text("1\n")
     eq(guest.call_counts(), [0], "call count after a reset")
@@ -56,6 +54,20 @@ def test_the_four_commands():
 
     ktap.run("rmmod", "linetimes")
     check(not guest.REPORT.parent.exists(), "the debugfs folder is left")
+    return results
+
+
+def test_the_four_commands():
+    run_the_four_commands()
+
+
+def test_the_four_commands_count_a_line():
+    guest.need_probes_after_returns()
+    opens, nfsd4_open, report = run_the_four_commands()
+    row = nfsd4_open.row_calling("nfsd4_process_open2")
+    eq(row["hits"], opens, "hits of the call of nfsd4_process_open2")
+    check(re.search(rf"^\W*{row['line']} +{opens} .*nfsd4_process_open2",
+                    report, re.M), f"no row for that call in:\n{report}")
 
 
 def test_inlined_target_and_within():
