@@ -143,7 +143,7 @@ hrtimer_setup(struct hrtimer *timer,
  */
 #ifndef HAVE_CONST_DATA_RACE
 #undef data_race
-#define data_race(expr) (expr)
+#define data_race(expr) (expr) /* a plain access */
 #endif
 
 /*

@@ -43,6 +43,7 @@ static void __always_unused test(struct kretprobe_instance *ri,
 #elif defined(TEST_COPY_FROM_USER_NOFAULT)
 	copy_from_user_nofault(ri, NULL, 1);
 #elif defined(TEST_CONST_DATA_RACE)
+	/* Of a const object. */
 	(void)data_race(*(const struct uprobe_consumer *)consumer);
 #elif defined(TEST_KERNEL_IS_LOCKED_DOWN)
 	(void)kernel_is_locked_down("");
