@@ -20,8 +20,8 @@ fix_fn fix_spin, fix_sleep, fix_contend, fix_migrate, fix_cold, fix_part,
 /* special.c */
 fix_fn fix_patch_sites, fix_dense, fix_counted, fix_counted_calls, fix_empty,
 	fix_second_twin, fix_patched, fix_forbidden, fix_prefixed,
-	fix_prefixed_entry, fix_counted_host, fix_padded, fix_turns, fix_scatter,
-	fix_endless;
+	fix_prefixed_entry, fix_counted_host, fix_padded, fix_turns,
+	fix_scatter, fix_endless;
 
 /* work.c: what the targets call, out of their compiler's sight. */
 extern fix_fn *fix_pointer;
