@@ -151,8 +151,7 @@ void lt_debugger_start(void)
 	/* The hook that sees this also sees the table cleared. */
 	smp_store_release(&watching, true);
 	rcu_read_lock();
-	for_each_process_thread(process, thread)
-	{
+	for_each_process_thread(process, thread) {
 		if (!thread->ptrace)
 			continue;
 		task_lock(thread);

@@ -52,8 +52,9 @@ static struct vm_area_struct *find_code(struct mm_struct *mm,
 {
 	struct vm_area_struct *vma;
 
-	for_each_mapping(vma, mm) if (vma->vm_flags & VM_EXEC &&
-				      address_in(vma, site)) break;
+	for_each_mapping(vma, mm)
+		if (vma->vm_flags & VM_EXEC && address_in(vma, site))
+			break;
 	return vma;
 }
 
@@ -74,8 +75,7 @@ static bool is_read_as_data(struct mm_struct *mm, const struct lt_site *site,
 	struct vm_area_struct *vma;
 	unsigned long address;
 
-	for_each_mapping(vma, mm)
-	{
+	for_each_mapping(vma, mm) {
 		/* The loader fills the gaps in a library with unreadable ones. */
 		if ((vma->vm_flags & (VM_READ | VM_EXEC)) != VM_READ)
 			continue;

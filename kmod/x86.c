@@ -288,7 +288,7 @@ __visible noinline void lt_ruler_inner(void)
 	/* clang-format on */
 }
 
-__visible noinline notrace void lt_ruler_outer(void)
+__visible noinline LT_COMPAT_KRETPROBE_NOTRACE void lt_ruler_outer(void)
 {
 	/* clang-format off */
 	asm volatile(BEGIN(lt_ruler_outer)
@@ -340,7 +340,7 @@ __visible noinline notrace void lt_test_jumps(unsigned int test_case,
 		     EACH(CONDITIONS, JUMP(".byte 0x0f, 0x80 + \\n; .long 3f - 2f"))
 		     EACH("0,1,2,3", JUMP(".byte 0xe0 + \\n, 3f - 2f"))
 		     JUMP("jecxz 3f")
-		     "jmp 1f; int3\n"
+		     "stc; jc 1f; int3\n"
 		     SITE(lt_test_jumps, 0, TWO_BYTES)
 		     END(lt_test_jumps)
 		     : "+&a"(ax), [out] "+&r"(outcomes)
