@@ -303,6 +303,30 @@ static bool must_settle(const struct lt_site *site)
 	return lt_kprobe_is_waiting(site) && !is_cancelled();
 }
 
+/* An entry that has not become a jump would miss every call on some kernels. */
+static int check_entries(struct lt_session *session, char *message)
+{
+	struct lt_function *fn;
+	struct lt_site *site;
+
+	if (!lt_status.selftest.traps_lose_calls)
+		return 0;
+	lt_for_each_function(fn, session) {
+		lt_for_each_site(site, fn) {
+			if (site->state != LT_SITE_PLACED ||
+			    !lt_site_is_kretprobe(site) ||
+			    kprobe_ftrace(&site->kp) ||
+			    lt_kprobe_has_jump(site))
+				continue;
+			return lt_fail(
+				message, -EOPNOTSUPP,
+				"%s cannot be measured: it has no ftrace site, and this kernel then lets no return probe fire, as RHEL 8 does; measure its caller",
+				fn->plan->name);
+		}
+	}
+	return 0;
+}
+
 /* Checks every function before it arms any. After a failure, call lt_disarm(). */
 int lt_arm(struct lt_session *session, char *message)
 {
@@ -328,8 +352,9 @@ int lt_arm(struct lt_session *session, char *message)
 	limit = jiffies + SETTLE_LIMIT;
 	lt_for_each_function(fn, session)
 		await_optimiser(fn, must_settle, limit);
-	/* A uprobe fires once it is registered, so it must not wait for that. */
-	return is_cancelled() ? -EINTR : register_all(session, true, message);
+	err = is_cancelled() ? -EINTR : check_entries(session, message);
+	/* A uprobe fires once it is registered, so it must not wait for all that. */
+	return err ?: register_all(session, true, message);
 }
 
 /*

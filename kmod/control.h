@@ -100,6 +100,7 @@ struct lt_control_arm {
 struct lt_control_selftest {
 	__u32 done;
 	__u32 stops_at_return; /* no probe is accepted after the first return */
+	__u32 traps_lose_calls; /* no kretprobe fires if a trap leads to it */
 	char wrong_jumps[LT_MESSAGE_SIZE]; /* their names, for people */
 };
 

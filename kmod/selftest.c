@@ -106,6 +106,31 @@ static bool stops_at_return(void)
 	return err == -EILSEQ;
 }
 
+static int on_return(struct kretprobe_instance *ri, struct pt_regs *regs)
+{
+	WRITE_ONCE(fired, true);
+	return 0;
+}
+NOKPROBE_SYMBOL(on_return);
+
+/*
+ * RHEL 8 takes a trap for an NMI, in which it lets no kretprobe fire. The idle
+ * function has no ftrace site, and is too short for a jump.
+ */
+static bool traps_lose_calls(void)
+{
+	struct kretprobe rp = { .kp.addr = (void *)lt_ruler_idle,
+				.handler = on_return,
+				.maxactive = 1 };
+
+	if (register_kretprobe(&rp))
+		return false;
+	WRITE_ONCE(fired, false);
+	lt_ruler_idle();
+	unregister_kretprobe(&rp);
+	return !READ_ONCE(fired) && rp.nmissed;
+}
+
 static void name_wrong_forms(char *text, size_t size)
 {
 	unsigned int form, len = 0;
@@ -140,6 +165,7 @@ int lt_selftest_run(char *message)
 		return err;
 	name_wrong_forms(result->wrong_jumps, sizeof(result->wrong_jumps));
 	result->stops_at_return = stops_at_return();
+	result->traps_lose_calls = traps_lose_calls();
 	result->done = true;
 	return 0;
 }

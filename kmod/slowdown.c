@@ -88,8 +88,8 @@ static void start_timer(void *unused)
 void lt_slowdown_sample(int cpu, s64 spent_ticks, u64 period_ns)
 {
 	/* Pairs with lt_slowdown_start(). */
-	s64 sample_ticks = (WARM_UP_RUNS + TIMED_RUNS) *
-			   smp_load_acquire(&least_ticks);
+	s64 run_ticks = smp_load_acquire(&least_ticks);
+	s64 sample_ticks = (WARM_UP_RUNS + TIMED_RUNS) * run_ticks;
 	bool early = READ_ONCE(overall.samples) < EARLY_SAMPLES;
 	s64 samples;
 

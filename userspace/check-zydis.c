@@ -4,7 +4,9 @@
  * missing or old Zydis gives one message and not a page of type errors.
  */
 
-#if __has_include(<Zydis/Zydis.h>)
+#ifdef __CHECKER__ /* sparse has no __has_include */
+#include <Zydis/Zydis.h>
+#elif __has_include(<Zydis/Zydis.h>)
 #include <Zydis/Zydis.h>
 #endif
 

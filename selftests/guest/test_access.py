@@ -103,12 +103,13 @@ def committed_kb():
 
 def test_helpers_output_leaves_committed_memory_as_it_was():
     helper = ktap.scratch() / "helper"
-    helper.write_text("#!/bin/sh\nhead -c 16M /dev/zero\nexit 1\n")
+    helper.write_text("#!/bin/sh\nhead -c 64M /dev/zero\nexit 1\n")
     helper.chmod(0o755)
     guest.unload("linetimes")
     before = committed_kb()
     ktap.run("modprobe", "linetimes", "func=f", f"helper={helper}", status=1)
-    ktap.near(committed_kb(), before, slack=4096, what="Committed_AS")
+    # Older kernels let each CPU hold back 4 MiB of changes to this count.
+    ktap.near(committed_kb(), before, slack=16384, what="Committed_AS")
 
 
 guest.main()

@@ -35,7 +35,7 @@ def function(name, module="lt_fixture"):
 
 def with_each_compiler(name):
     yield function(name)
-    if (guest.MODULES / "lt_clang.ko").exists():
+    if (guest.MODULES / "lt_clang.ko").exists() and not guest.traps_lose_calls():
         yield function(name, "lt_clang")
 
 
@@ -178,6 +178,7 @@ def test_warning_static_branch_and_static_call():
 
 
 def test_clang_balances():
+    guest.need_untraced_functions()
     for entry in measure("lt_clang")[0].functions:
         entry.check_calls(function(entry["name"])["calls"])
         entry.check_balance()

@@ -63,6 +63,7 @@ def test_module_goes_by_the_address():
 
 
 def test_functions_without_an_ftrace_site_across_hotplug():
+    guest.need_untraced_functions()
     names = "strlen", "memchr", "rb_erase", "idr_alloc_cyclic"
     plan = ktap.tool("plan", *(f"kernel:{name}" for name in names)).stdout
     online = pathlib.Path("/sys/devices/system/cpu/cpu1/online")

@@ -64,6 +64,18 @@ def test_saved_plan_with_a_probe_on_jle():
     check_saved_plan("jle")
 
 
+def test_function_without_an_ftrace_site_is_counted_or_refused():
+    args = "--lines", "none", "kernel:strlen", "--", "ls", "/sys/class"
+    with guest.optimisation(False):
+        if guest.traps_lose_calls():
+            guest.refused("record", *args, words=["no ftrace site"], status=125)
+        else:
+            saved = ktap.scratch() / "profile.json"
+            ktap.tool("record", *guest.OPTIONS, "-o", saved, *args)
+            ktap.check(guest.Profile(saved.read_text()).functions[0]["calls"],
+                       "no calls")
+
+
 def test_doctor_shows_the_result():
     wrong = {name for name in ("loop", "jle") if not kernel_is_right(name)}
     guest.unload("linetimes")

@@ -31,7 +31,7 @@ def has(text, *parts):
 def test_lines():
     text = squeezed(profiles.with_lines())
     has(text, "100 calls in 120 ms: average 1.20 ms", "1 in flight",
-        "4 jumps, 1 trap", "added 450 ns to a call",
+        "4 jumps, 1 trap", "added at least 450 ns to a call",
         "Hottest: line 14 takes 75.0%, 900 us a call, mostly asleep",
         "\n> 14 10 90.0 ms 75.0% #### 9.00 ms 9.00 ms err = commit(file);\n",
         "if (lookup(name))\n-> hash\n", " ~10 ns ",

@@ -28,7 +28,7 @@ class Arm(ctypes.Structure):
 class Status(ctypes.Structure):
     _fields_ = [("state", ctypes.c_uint32), ("busy", ctypes.c_uint32),
                 ("progress", ctypes.c_uint32 * 4), ("error", ctypes.c_int32),
-                ("message", ctypes.c_char * 512), ("selftest", ctypes.c_char * 520)]
+                ("message", ctypes.c_char * 512), ("selftest", ctypes.c_char * 524)]
 
 
 WAIT = 2 << 30 | ctypes.sizeof(Status) << 16 | 0xb7c7

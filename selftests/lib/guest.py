@@ -309,6 +309,18 @@ def need_probes_after_returns():
         ktap.skip("this kernel refuses every probe after a function's first return")
 
 
+@once
+def traps_lose_calls():
+    """Whether a function needs an ftrace site to be measured, as on RHEL 8."""
+    load("linetimes")
+    return "no ftrace site" in ktap.tool("doctor", status=None).stdout
+
+
+def need_untraced_functions():
+    if traps_lose_calls():
+        ktap.skip("this kernel lets no return probe fire without an ftrace site")
+
+
 def unlink_flow():
     """The lines and edges of a function of vmlinux, for the same work."""
     with session("-p", os.getpid(), f"kernel:{unlinkat()}"):

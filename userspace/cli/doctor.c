@@ -452,6 +452,11 @@ static void show_self_test(struct doctor *doctor,
 		    LT_MESSAGE_SIZE, result->wrong_jumps);
 	else
 		say(doctor, GOOD, "kprobes get every conditional jump right");
+	if (result->traps_lose_calls) {
+		say(doctor, LIMITED,
+		    "this kernel lets no return probe fire in most functions that have no ftrace site");
+		mend("measure the callers of those, such as the ones in lib/");
+	}
 	if (result->stops_at_return) {
 		say(doctor, LIMITED,
 		    "this kernel refuses probes after a function's first return, so many lines cannot be timed");
