@@ -23,7 +23,7 @@ import plan_everything
 from ktap import check
 
 SLICE, SLICES = map(int, os.environ.get("SLICE", "1/1").split("/"))
-# Each probe makes the next slower to register, so larger batches gain nothing.
+# Registering probes takes nearly all the time, so larger batches gain nothing.
 SITES = int(os.environ.get("SITES", 500))
 ONLY = os.environ.get("ONLY", "").split()
 FUNCTIONS_IN_PLAN = 16
