@@ -127,6 +127,16 @@ static void drop_copy(struct lt_function *fn, unsigned int copy)
 			site->state = LT_SITE_DROPPED;
 }
 
+static const char *explain_refusal(const struct lt_site *site)
+{
+	if (site->fn->user)
+		return "";
+	if (site->error == -EILSEQ && lt_status.selftest.stops_at_return)
+		return "; this kernel takes none after a function's first return, so measure the function that it is inlined in";
+	return site->error == -EINVAL ? "; it may be on the kprobes blacklist" :
+					"";
+}
+
 static int check_refusals(struct lt_function *fn, char *message)
 {
 	const struct lt_site *site, *refused = NULL;
@@ -152,9 +162,7 @@ fail:
 		"%s cannot be measured: the kernel refuses a probe at %s+%#x (error %d)%s",
 		fn->plan->name, fn->plan->codes[refused->place->code].symbol,
 		refused->place->offset, -refused->error,
-		refused->error == -EINVAL && !fn->user ?
-			"; it may be on the kprobes blacklist" :
-			"");
+		explain_refusal(refused));
 }
 
 static enum turn turn_of(const struct lt_site *site)

@@ -160,13 +160,13 @@ err_notifier:
 err_wq:
 	destroy_workqueue(lt_wq);
 err_dir:
-	debugfs_remove(dir);
+	debugfs_remove_recursive(dir);
 	return err;
 }
 
 static void __exit linetimes_exit(void)
 {
-	debugfs_remove(dir);
+	debugfs_remove_recursive(dir);
 	misc_deregister(&lt_device);
 	end_session();
 	unregister_module_notifier(&module_notifier);

@@ -71,6 +71,7 @@ def test_the_four_commands_count_a_line():
 
 
 def test_inlined_target_and_within():
+    guest.need_probes_after_returns()
     ktap.run("nfs-start")
     with guest.session("--within", "nfsd:nfsd4_open", "nfsd:do_open_lookup",
                        "nfsd:fh_verify"):
