@@ -71,8 +71,6 @@ def in_guest(kernel, *steps, options=()):
 
 
 def suspend(kernel):
-    if "--seabios" not in ktap.run(RUN, "--help").stdout:
-        ktap.skip("the guest's firmware, qboot, cannot resume a machine")
     done = in_guest(kernel, "suspend", options=["--seabios"])
     check(done.returncode == 0, done.stderr)
 
