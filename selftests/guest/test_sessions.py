@@ -119,4 +119,18 @@ def test_overload_guard_disarms_and_keeps_the_results():
         ktap.contains(profile.text(), remedy, "the report")
 
 
+def test_guard_stops_a_loop_of_tiny_reads():
+    """With the default limit. The reads take several times as long as without."""
+    with subprocess.Popen(["taskset", "-c", "1", "dd", "if=/dev/zero", "of=/dev/null",
+                           "bs=1"]) as reader:
+        try:
+            profile = guest.Profile(ktap.tool(
+                "record", "--format=json", "-d", 30, "kernel:vfs_read").stdout)
+        finally:
+            reader.kill()
+    eq(profile.get("overload", {}).get("cpu"), 1, "the overloaded CPU")
+    function, = profile.functions
+    check(function["overhead_ns"] >= function["taken_off_ns"], "the cost")
+
+
 guest.main()

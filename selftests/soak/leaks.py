@@ -73,15 +73,10 @@ def fault_is_left(nth):
         return True
 
 
-def test_each_allocation_fails_in_turn():
-    if not (DEBUGFS / "failslab").exists():
-        ktap.skip("this kernel has no fault injection")
-    for name in "failslab", "fail_page_alloc":
-        (DEBUGFS / name / "ignore-gfp-wait").write_text("0")
-    for name in "failslab", "fail_page_alloc", "fail_usercopy":
-        (DEBUGFS / name / "verbose").write_text("0")
+def fail_in_turn(task):
+    """Returns how many of the faults in @task refused a session."""
     request = control.request(plan(), maxactive=2, slower_than_ns=1, cpus=b"0")
-    nth = os.open("/proc/thread-self/fail-nth", os.O_RDWR)
+    nth = os.open(f"/proc/{task}/fail-nth", os.O_RDWR)
     refused = 0
     for turn in itertools.count(1, STRIDE):
         with control.Device() as device:
@@ -94,9 +89,23 @@ def test_each_allocation_fails_in_turn():
         eq(guest.probes(), "", f"probes after fault {turn}")
         if left:
             break
-    ktap.note(f"{(turn - 1) // STRIDE} faults, of which {refused} refused the "
-              "session")
-    check(refused * STRIDE >= 20, "too few faults reached the module")
+    ktap.note(f"{task}: {(turn - 1) // STRIDE} faults, of which {refused} refused "
+              "the session")
+    return refused * STRIDE
+
+
+def test_each_allocation_fails_in_turn():
+    if not (DEBUGFS / "failslab").exists():
+        ktap.skip("this kernel has no fault injection")
+    for name in "failslab", "fail_page_alloc":
+        (DEBUGFS / name / "ignore-gfp-wait").write_text("0")
+    for name in "failslab", "fail_page_alloc", "fail_usercopy":
+        (DEBUGFS / name / "verbose").write_text("0")
+    plan()
+    # The task that asks allocates the session, and the module's thread the probes.
+    worker = ktap.run("pgrep", "-x", "-P", 2, "linetimes").stdout.strip()
+    check(fail_in_turn("thread-self") >= 20, "too few faults reached the module")
+    check(fail_in_turn(worker) >= 10, "too few faults reached the module's thread")
     sessions(1)
 
 
