@@ -40,4 +40,9 @@ def test_copies_inlined_into_refused_code():
         ktap.contains(message, words, "the message")
 
 
+def test_assembly_code_with_a_label_inside():
+    """The module would refuse its plan as one for another build."""
+    ktap.contains(plan("copy_mc_enhanced_fast_string", 1).stderr, "label inside")
+
+
 ktap.main()

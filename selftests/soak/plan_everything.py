@@ -34,6 +34,7 @@ NO_FUNCTION = re.compile(r"\.cold|^__SCT__")
 FORBIDDEN = {"is init code": "freed init code",
              "kprobes blacklist": "on the kprobes blacklist"}
 REASONS = {"unsafe to probe": "on the denylist",
+           "has a label inside": "assembly code with a label inside",
            "no probe can go": "no room for a probe where a call starts or ends",
            "the limit is": "too many probes",
            "has no code of its own": "no size",

@@ -60,12 +60,26 @@ static const char *denylist_reason(struct object *object,
 	return reason;
 }
 
+/* A label in the code of @symbol that the kernel takes for a function; or NULL. */
+static const char *inner_label(struct object *object,
+			       const struct symbol *symbol)
+{
+	struct symbols *symbols = object->symbols;
+	size_t rank = symbols_below(symbols, symbol->address + 1);
+	size_t end = symbols_below(symbols, symbol->address + symbol->size);
+
+	for (; rank < end; rank++)
+		if (!starts_with(symbols_ranked(symbols, rank)->name, ".L"))
+			return symbols_ranked(symbols, rank)->name;
+	return NULL;
+}
+
 /* Why the code at @symbol cannot be measured, to be freed; or NULL. */
 static char *refusal(struct gathering *gathering, const struct symbol *symbol,
 		     bool host)
 {
 	struct object *object = gathering->function->object;
-	const char *name = symbol->name, *reason;
+	const char *name = symbol->name, *reason, *label;
 
 	if (symbol->chooser)
 		return xasprintf(
@@ -87,6 +101,11 @@ static char *refusal(struct gathering *gathering, const struct symbol *symbol,
 		return xasprintf(
 			"%s is unsafe to probe, because %s: measure its caller",
 			name, reason);
+	label = inner_label(object, symbol);
+	if (label)
+		return xasprintf(
+			"%s has a label inside, %s, which the kernel takes for another function: measure its caller",
+			name, label);
 	/* With files named, the plan may be for a machine that has no patch. */
 	if (!gathering->catalog->live && gathering->catalog->nr_given)
 		return NULL;
