@@ -88,10 +88,11 @@ def test_guard_acts_while_probes_are_being_enabled():
     guest.unload("lt_fixture")
     guest.load("linetimes")
     targets = guest.fixtures("fix_dense")
-    with guest.calling("fix_dense"), open("/dev/kmsg", "rb", 0) as log:
+    with open("/dev/kmsg", "rb", 0) as log:
         log.seek(0, os.SEEK_END)
         os.set_blocking(log.fileno(), False)
-        with throttled_task():
+        # The load ends first: QEMU can keep a removed probe in code that is hot.
+        with throttled_task(), guest.calling("fix_dense"):
             tool = Tool("start", "--max-overhead", 1, "--no-slide", *targets)
             try:
                 tool.await_stall()
@@ -100,7 +101,7 @@ def test_guard_acts_while_probes_are_being_enabled():
                 raise
             guest.wait_until(lambda: b"probes took" in (log.read(8192) or b""),
                              "the guard's stop", seconds=15)
-        eq(tool.wait(), 1, "status")
+    eq(tool.wait(), 1, "status")
     contains(tool.log.read_text(), "while they were being armed")
 
 
