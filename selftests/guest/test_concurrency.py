@@ -89,8 +89,11 @@ def test_arming_dense_statements_under_load():
 
 
 def test_task_exits_inside_the_function():
-    exiting, = guest.record("--own", "kernel:do_group_exit", "--",
-                            "sh", "-c", "/bin/true; /bin/true; :").functions
+    """Such a call ends at the task's last switch, which its parent may outrun."""
+    with guest.session("--comm", "true", "kernel:do_group_exit"):
+        ktap.run("sh", "-c", "/bin/true; /bin/true; /bin/true; :")
+        guest.wait_until(lambda: guest.call_counts() == [3], "three calls", seconds=10)
+    exiting, = guest.report().functions
     exiting.check_calls(3, unwound=3, filtered=exiting["filtered"])
     exiting.check_balance()
 

@@ -39,7 +39,7 @@ def load_kernel(flags):
 
 
 def make_swap():
-    ktap.run("modprobe", "brd", "rd_nr=1", "rd_size=400000")
+    ktap.run("modprobe", "brd", "rd_nr=1", "rd_size=700000")
     for command in "mkswap", "swapon":
         ktap.run("/run/busybox", command, "/dev/ram0")
     (POWER / "resume").write_text("1:0")
@@ -69,6 +69,7 @@ def suspend():
 def hibernate():
     """This mode writes the image, and restores it without a reboot."""
     (POWER / "disk").write_text("test_resume")
+    (POWER / "image_size").write_text("0")
     # The image and the RAM disk that takes it must both fit in memory.
     pathlib.Path("/proc/sys/vm/drop_caches").write_text("3")
     log = sleep("disk", "Creating image")
