@@ -169,6 +169,7 @@ def test_last_function_of_a_module():
     if on_last_mapped_page("fix_last"):
         refused(*args, words=["last code in lt_last"])
     else:
+        guest.need_untraced_functions()
         guest.record(*args[1:]).function("fix_last").check_calls(0)
 
 

@@ -86,6 +86,8 @@ def test_namesakes():
 
 
 def test_jumps_and_traps_are_counted_and_a_change_is_reported():
+    # Such a kernel also makes no jumps in a function that has a return.
+    guest.need_probes_after_returns()
     with guest.session(*guest.fixtures("fix_counted")):
         guest.drive("fix_counted 10")
         jumps = sum("fix_counted" in probe and "[OPTIMIZED]" in probe

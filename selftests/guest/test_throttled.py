@@ -55,7 +55,7 @@ class Tool(subprocess.Popen):
         guest.wait_until(lambda: self.said(WAITING) or self.poll() is not None,
                          "word of the wait", seconds=30)
         if not self.said(WAITING) and self.returncode == 0:
-            ktap.skip("this kernel does not throttle a task inside the kernel")
+            ktap.skip("a throttled task does not hold up this kernel's kprobes")
         contains(self.log.read_text(), "cpu.max")
 
     def interrupt(self):

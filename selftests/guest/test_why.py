@@ -76,6 +76,7 @@ def test_module_without_debug_information():
 
 
 def test_kernel_without_debug_information():
+    guest.need_probes_after_returns()
     package = f"linux-image-{os.uname().release}-dbg"
     with covered("/usr/lib/debug", "-t", "tmpfs", "empty"):
         with guest.session("-p", os.getpid(), f"kernel:{guest.unlinkat()}"):

@@ -26,12 +26,19 @@ noinline void fix_rare(void)
 	barrier();
 }
 
+/* Under lockdep and KASAN, reading the usual clock takes microseconds. */
+static __always_inline u64 delay_clock_ns(void)
+{
+	return IS_ENABLED(CONFIG_LOCKDEP) ? ktime_get_mono_fast_ns() :
+					    ktime_get_ns();
+}
+
 /* By the clock, so that interrupts do not make it longer. */
 noinline void fix_delay(int us)
 {
-	u64 end_ns = ktime_get_ns() + us * NSEC_PER_USEC;
+	u64 end_ns = delay_clock_ns() + us * NSEC_PER_USEC;
 
-	while (ktime_get_ns() < end_ns)
+	while (delay_clock_ns() < end_ns)
 		barrier();
 }
 
