@@ -23,6 +23,8 @@ WORK = ("fix_spin 10", "fix_sleep 10 3000", "fix_contend 10 10000",
 
 @guest.once
 def measure(module="lt_fixture"):
+    if module == "lt_clang":
+        guest.need_untraced_functions()
     with guest.session(*guest.fixtures(*TARGETS, module=module)):
         # On the only CPU, the last session's RCU callbacks or any other task
         # would add to the times.

@@ -63,6 +63,8 @@ def stop_behind_the_unload(device):
 
 
 def test_session_stops_while_its_target_is_going():
+    # Such a kernel also makes no jumps in a function that has a return.
+    guest.need_probes_after_returns()
     plan = ktap.tool("plan", *guest.fixtures("fix_spin")).stdout
     guest.load("linetimes")
     guest.load("lt_delay")

@@ -69,7 +69,9 @@ NOT_FOLLOWED = re.compile(
     r"_?printk|__warn_printk|panic|__stack_chk_fail|__fortify_panic|"
     r"fortify_panic|dump_stack|__dynamic_pr_debug|__SCT__WARN_trap|"
     r"kasan_report|__ubsan_\w+|do_trace_\w+|__traceiter_\w+|__SCT__tp_func_\w+|"
-    r"__fentry__|"
+    r"__printk_ratelimit|debug_locks_off|__fentry__|"
+    # Lockdep can reach a thousand functions. safety.md states this limit.
+    r"trace_hardirqs_\w+|lockdep_\w+|"
     # No window allows preemption, and the second does nothing in a trap.
     r"\w*preempt_schedule\w*|__rcu_irq_enter_check_tick|"
     # A dying CPU calls this while the CPU that removes it still waits.
