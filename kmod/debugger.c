@@ -8,7 +8,8 @@
  * A debugger must stop a process before it can change its code, and a task that
  * stops leaves its CPU. The worker takes the probes out while the debugger is
  * still reading symbols. They go one by one, so the verdict must not change when
- * the tracer leaves: it holds for all threads, until the process runs exec().
+ * the tracer leaves: it holds for all threads, and for the processes that they
+ * fork, until each runs exec().
  */
 
 #include <linux/irq_work.h>
@@ -21,15 +22,25 @@
 #include "worker.h"
 #include "x86.h"
 
+enum tracee_state {
+	TRACEE_CLEAN, /* it has no breakpoints of ours */
+	TRACEE_QUEUED,
+	TRACEE_RELEASING,
+};
+
 /*
  * By the address space's id. One that loses its slot to another comes back when
  * it next stops. Writers take no lock, so a race can mix up two entries' names.
  */
 static struct tracee {
 	u64 mm_id;
-	pid_t tid; /* 0 once the worker has taken it */
+	pid_t tid;
+	enum tracee_state state;
 	struct lt_left_out names;
 } tracees[512];
+
+#define for_each_tracee(it) \
+	for (it = tracees; it < tracees + ARRAY_SIZE(tracees); it++)
 
 static struct irq_work wake_worker;
 static bool watching;
@@ -50,18 +61,31 @@ bool lt_debugger_has_had(const struct mm_struct *mm)
 }
 NOKPROBE_SYMBOL(lt_debugger_has_had);
 
-static void add_tracee(struct task_struct *task, const struct mm_struct *mm)
+static void describe(struct lt_left_out *names, struct task_struct *task)
 {
-	struct tracee *tracee = slot_of(mm);
-
 	rcu_read_lock();
-	lt_task_describe(&tracee->names.task, task);
-	lt_task_describe(&tracee->names.tracer,
-			 pid_alive(task) ? rcu_dereference(task->parent) :
-					   task);
+	lt_task_describe(&names->task, task);
+	lt_task_describe(&names->tracer, pid_alive(task) ?
+						 rcu_dereference(task->parent) :
+						 task);
 	rcu_read_unlock();
-	/* Whoever finds the entry also sees its names. */
-	smp_store_release(&tracee->mm_id, lt_arch_mm_id(mm));
+}
+NOKPROBE_SYMBOL(describe);
+
+/* The slot's names are set, and task->mm cannot change. */
+static void add_tracee(struct task_struct *task, bool has_probes)
+{
+	struct tracee *tracee = slot_of(task->mm);
+
+	WRITE_ONCE(tracee->tid, task->pid);
+	/* The worker that sees the state also sees the tid. */
+	smp_store_release(&tracee->state,
+			  has_probes ? TRACEE_QUEUED : TRACEE_CLEAN);
+	/* Whoever finds the entry also sees its names and its state. */
+	smp_store_release(&tracee->mm_id, lt_arch_mm_id(task->mm));
+	/* The run queue may be locked, so nothing can be woken from here. */
+	if (has_probes)
+		irq_work_queue(&wake_worker);
 }
 NOKPROBE_SYMBOL(add_tracee);
 
@@ -70,30 +94,73 @@ static void ask_worker(struct irq_work *work)
 	lt_worker_ask(LT_JOB_RELEASE_TRACEES);
 }
 
-/* The running @task is traced. */
-void lt_debugger_notice(struct task_struct *task)
+static void notice(struct task_struct *task)
 {
 	/* Pairs with lt_debugger_start(). */
 	if (!smp_load_acquire(&watching) || !task->mm ||
 	    lt_debugger_has_had(task->mm))
 		return;
-	add_tracee(task, task->mm);
-	WRITE_ONCE(slot_of(task->mm)->tid, task->pid);
-	/* The run queue may be locked, so nothing can be woken from here. */
-	irq_work_queue(&wake_worker);
+	describe(&slot_of(task->mm)->names, task);
+	add_tracee(task, true);
+}
+NOKPROBE_SYMBOL(notice);
+
+/* The traced @task leaves its CPU. */
+void lt_debugger_notice(struct task_struct *task)
+{
+	/* A child of vfork() has its parent's memory until late in exec(). */
+	if (!task->vfork_done && !task->in_execve)
+		notice(task);
 }
 NOKPROBE_SYMBOL(lt_debugger_notice);
+
+/* @child has a copy of whatever breakpoints @parent has not yet lost. */
+void lt_debugger_fork(struct task_struct *parent, struct task_struct *child)
+{
+	const struct tracee *tracee;
+
+	if (child->mm == parent->mm || !child->mm ||
+	    !lt_debugger_has_had(parent->mm))
+		return;
+	tracee = slot_of(parent->mm);
+	slot_of(child->mm)->names = tracee->names;
+	add_tracee(child, READ_ONCE(tracee->state) != TRACEE_CLEAN);
+}
+NOKPROBE_SYMBOL(lt_debugger_fork);
+
+/* A process that sits at a debugger's prompt does not stop again. */
+static bool find_evicted(const struct mm_struct *mm, struct lt_left_out *names)
+{
+	struct task_struct *task;
+	bool found = false;
+
+	if (!READ_ONCE(slot_of(mm)->mm_id))
+		return false;
+	rcu_read_lock();
+	for_each_process(task) {
+		found = task->ptrace && READ_ONCE(task->mm) == mm;
+		if (found) {
+			describe(names, task);
+			break;
+		}
+	}
+	rcu_read_unlock();
+	return found;
+}
 
 /* For the filter of uprobes. If the answer is yes, the report will say so. */
 bool lt_debugger_keeps_out(const struct mm_struct *mm)
 {
-	if (!lt_debugger_has_had(mm)) {
-		/* A program that starts under a debugger has not stopped yet. */
-		if (mm != current->mm || !current->ptrace)
-			return false;
-		lt_debugger_notice(current);
-	}
-	lt_session_leave_out(&slot_of(mm)->names);
+	struct lt_left_out names;
+
+	/* A program that starts under a debugger has not stopped yet. */
+	if (mm == current->mm && current->ptrace)
+		notice(current);
+	if (lt_debugger_has_had(mm))
+		names = slot_of(mm)->names;
+	else if (mm == current->mm || !find_evicted(mm, &names))
+		return false;
+	lt_session_leave_out(&names);
 	return true;
 }
 
@@ -109,36 +176,41 @@ static struct mm_struct *get_mm_of(pid_t tid)
 	return mm;
 }
 
-static void release(struct lt_session *session, const struct tracee *tracee,
-		    pid_t tid)
+/* Sets the bit of each function whose breakpoints @tracee may have. */
+static void find_functions(const struct tracee *tracee, unsigned long *found)
 {
-	struct mm_struct *mm = get_mm_of(tid) ?:
-						get_mm_of(tracee->names.task.pid);
-	struct lt_function *fn;
+	struct mm_struct *mm = get_mm_of(READ_ONCE(tracee->tid));
+	const struct lt_function *fn;
 
 	if (!mm)
+		mm = get_mm_of(tracee->names.task.pid);
+	if (!mm)
 		return;
-	lt_for_each_function(fn, session)
+	lt_for_each_function(fn, lt_session)
 		if (fn->user && !fn->plan->ruler && lt_uprobe_may_be_in(fn, mm))
-			lt_uprobe_refilter(fn);
+			__set_bit(fn->index, found);
 	mmput(mm);
 }
 
+/* Refiltering holds up every fork(), so all queued tracees share one round. */
 void lt_debugger_release_job(void)
 {
+	DECLARE_BITMAP(functions, LT_MAX_FUNCTIONS + LT_MAX_RULERS) = {};
 	struct tracee *tracee;
-	pid_t tid;
+	unsigned int i;
 
 	lt_worker_done(LT_JOB_RELEASE_TRACEES);
 	/* Only the worker ends the watch, and until then the session stays. */
 	if (!watching)
 		return;
-	for (tracee = tracees; tracee < tracees + ARRAY_SIZE(tracees);
-	     tracee++) {
-		tid = xchg(&tracee->tid, 0);
-		if (tid)
-			release(lt_session, tracee, tid);
-	}
+	for_each_tracee(tracee)
+		if (cmpxchg(&tracee->state, TRACEE_QUEUED, TRACEE_RELEASING) ==
+		    TRACEE_QUEUED)
+			find_functions(tracee, functions);
+	for_each_set_bit(i, functions, lt_session->plan->nr_functions)
+		lt_uprobe_refilter(lt_session->functions[i]);
+	for_each_tracee(tracee)
+		cmpxchg(&tracee->state, TRACEE_RELEASING, TRACEE_CLEAN);
 }
 
 /* Comes before the first uprobe, and after the scheduler's hooks. */
@@ -155,8 +227,10 @@ void lt_debugger_start(void)
 		if (!thread->ptrace)
 			continue;
 		task_lock(thread);
-		if (thread->mm)
-			add_tracee(thread, thread->mm);
+		if (thread->mm) {
+			describe(&slot_of(thread->mm)->names, thread);
+			add_tracee(thread, false);
+		}
 		task_unlock(thread);
 	}
 	rcu_read_unlock();

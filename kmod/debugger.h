@@ -8,6 +8,7 @@
 void lt_debugger_start(void);
 void lt_debugger_stop(void);
 void lt_debugger_notice(struct task_struct *task);
+void lt_debugger_fork(struct task_struct *parent, struct task_struct *child);
 bool lt_debugger_has_had(const struct mm_struct *mm);
 bool lt_debugger_keeps_out(const struct mm_struct *mm);
 void lt_debugger_release_job(void);

@@ -145,16 +145,22 @@ static void on_exec(void *data, struct task_struct *task, pid_t old_pid,
 }
 NOKPROBE_SYMBOL(on_exec);
 
+static void on_fork(void *data, struct task_struct *parent,
+		    struct task_struct *child)
+{
+	lt_debugger_fork(parent, child);
+}
+NOKPROBE_SYMBOL(on_fork);
+
 static struct hook {
 	const char *name;
 	void *callback;
 	struct tracepoint *tracepoint;
 	bool registered;
 } hooks[] = {
-	{ "sched_switch", on_switch },
-	{ "sched_wakeup", on_wakeup },
-	{ "sched_process_exit", on_exit },
-	{ "sched_process_exec", on_exec },
+	{ "sched_switch", on_switch },	   { "sched_wakeup", on_wakeup },
+	{ "sched_process_exit", on_exit }, { "sched_process_exec", on_exec },
+	{ "sched_process_fork", on_fork },
 };
 
 /* The scheduler's tracepoints are not exported, but they can be listed. */
@@ -186,6 +192,7 @@ int lt_sched_init(unsigned int maxactive)
 	check_trace_callback_type_sched_wakeup(on_wakeup);
 	check_trace_callback_type_sched_process_exit(on_exit);
 	check_trace_callback_type_sched_process_exec(on_exec);
+	check_trace_callback_type_sched_process_fork(on_fork);
 
 	parked_bits = table_bits(maxactive);
 	parked = lt_calloc(1, lt_sched_bytes(maxactive));

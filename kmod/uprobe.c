@@ -10,6 +10,7 @@
 #include "probe.h"
 #include "session.h"
 #include "uprobe.h"
+#include "worker.h"
 #include "x86.h"
 
 /* How far apart the segments of one program can be. */
@@ -247,6 +248,9 @@ void lt_uprobe_refilter(struct lt_function *fn)
 	struct lt_site *site;
 
 	lt_for_each_site(site, fn) {
+		/* That job takes them out of every process. */
+		if (lt_worker_has(LT_JOB_DISARM))
+			break;
 		if (!site->registered)
 			continue;
 		site->visitor = (struct uprobe_consumer){

@@ -156,6 +156,40 @@ def test_debugger_is_there_first():
     check_names_the_debugger(guest.report(), server.pid)
 
 
+def test_children_that_are_forked_while_the_probes_go():
+    with Server(SERVER) as server:
+        before, debugger = code_of(server.pid), Debugger(server.pid)
+        with guest.session(TARGET):
+            debugger.attach()
+            print("spawns 20", file=server.stdin)
+            debugger.ptrace(PTRACE_DETACH)
+            server.stdout.readline()
+            children = ktap.run("pgrep", "-P", server.pid).stdout.split()
+            eq(len(children), 20, "children")
+            guest.wait_until(lambda: all(code_of(pid) == before for pid in children),
+                             "no probes", seconds=20)
+    check_names_the_debugger(guest.report(), server.pid)
+
+
+def test_debugger_among_many_tracers():
+    with Server(SERVER) as server, Server(SERVER) as tracer:
+        before = code_of(server.pid)
+        Debugger(server.pid).attach()
+        # More than the module's table holds.
+        tracer.ask("spawns_traced 530")
+        with guest.session(TARGET):
+            check(code_of(server.pid) == before, "the traced process has probes")
+
+
+def test_process_that_starts_a_traced_program_is_measured():
+    with Server(SERVER) as server, guest.session(TARGET):
+        server.ask("debugs 3")
+        server.ask("branches 4")
+    profile = guest.report()
+    check_branches(profile.function("branches"), 4, 1)
+    eq(profile.get("warnings", []), [], "warnings")
+
+
 def test_call_that_is_open_when_a_debugger_comes():
     with Server(SERVER) as server:
         debugger = Debugger(server.pid)

@@ -7,6 +7,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ptrace.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "targets.h"
 
@@ -34,22 +38,68 @@ static long threads(long i)
 	return i;
 }
 
+/* Leaves a child that lives as long as the server, and returns its pid. */
+static long spawns(long i)
+{
+	pid_t pid = fork();
+
+	if (pid)
+		return pid;
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	for (;;)
+		pause();
+}
+
+static long spawns_traced(long i)
+{
+	return ptrace(PTRACE_SEIZE, (pid_t)spawns(i), NULL, NULL);
+}
+
+/* Starts a traced program, as gdb's "run" does. */
+static long debugs(long i)
+{
+	pid_t pid = vfork();
+
+	if (!pid) {
+		ptrace(PTRACE_TRACEME, 0, NULL, NULL);
+		usleep(1000);
+		execl("/bin/true", "true", NULL);
+		_exit(1);
+	}
+	waitpid(pid, NULL, 0);
+	ptrace(PTRACE_CONT, pid, NULL, NULL);
+	return waitpid(pid, NULL, 0) == pid;
+}
+
 #define TARGET(fn) .name = #fn, .function = fn
 
 static const struct {
 	const char *name;
 	target_fn *function;
 } targets[] = {
-	{ TARGET(branches) },	  { TARGET(counted) },
-	{ TARGET(counted_call) }, { TARGET(counted_rally) },
-	{ TARGET(decode) },	  { TARGET(execs) },
-	{ TARGET(exits_thread) }, { TARGET(forks) },
-	{ TARGET(inlines) },	  { TARGET(jumps) },
-	{ TARGET(naps) },	  { TARGET(pads) },
-	{ TARGET(parks) },	  { TARGET(rallies) },
-	{ TARGET(recurses) },	  { TARGET(signals) },
-	{ TARGET(tail_calls) },	  { TARGET(threads) },
-	{ TARGET(unlinks) },	  {},
+	{ TARGET(branches) },
+	{ TARGET(counted) },
+	{ TARGET(counted_call) },
+	{ TARGET(counted_rally) },
+	{ TARGET(debugs) },
+	{ TARGET(decode) },
+	{ TARGET(execs) },
+	{ TARGET(exits_thread) },
+	{ TARGET(forks) },
+	{ TARGET(inlines) },
+	{ TARGET(jumps) },
+	{ TARGET(naps) },
+	{ TARGET(pads) },
+	{ TARGET(parks) },
+	{ TARGET(rallies) },
+	{ TARGET(recurses) },
+	{ TARGET(signals) },
+	{ TARGET(spawns) },
+	{ TARGET(spawns_traced) },
+	{ TARGET(tail_calls) },
+	{ TARGET(threads) },
+	{ TARGET(unlinks) },
+	{},
 };
 
 static void serve(const char *name, long count)
