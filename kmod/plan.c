@@ -188,6 +188,7 @@ static void parse_code(struct parser *p)
 	code->size = need_number(f, "size", LT_MAX_CODE_BYTES);
 	code->anchor = lt_fields_text(f, "anchor") ?: code->symbol;
 	code->inside = lt_fields_number(f, "inside", LT_MAX_CODE_BYTES, 1);
+	code->position = lt_fields_number(f, "position", LT_MAX_CODE_BYTES, 0);
 	code->delta = lt_fields_signed(f, "delta", MAX_DISTANCE);
 	if (p->fn->user)
 		code->file_offset =

@@ -50,6 +50,7 @@ struct lt_plan_code {
 	u64 file_offset;
 	u32 size;
 	u32 inside; /* an offset in @anchor at which no instruction starts */
+	u32 position; /* among the namesakes of @symbol, from 1; or 0 */
 };
 
 struct lt_plan_callee {

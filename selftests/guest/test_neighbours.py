@@ -68,6 +68,9 @@ def test_live_patch_during_a_session():
         contains(warning, "live patch lt_patch")
         spin.check_calls(4)
         guest.refused("start", "--plan", plan, words=["live patch lt_patch"])
+        # The plan is now for a namesake of the patched function.
+        plan.write_text(plan.read_text().replace("position=1", "position=2"))
+        guest.record("--plan", plan, "--", "true").functions[0].check_calls(0)
 
 
 @contextlib.contextmanager

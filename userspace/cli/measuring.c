@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
 #include "cli/measuring.h"
-#include "session/objects.h"
 
 struct measuring measuring;
 
@@ -79,26 +78,13 @@ struct planner *measuring_planner(void)
 			      measuring.settings.filter.pids[0], true);
 }
 
-static int read_plan(struct plan_text *plan, const char *path)
-{
-	if (plan_text_read(plan, path))
-		return -1;
-	for (u32 i = 0; i < plan->plan->nr_functions; i++) {
-		if (objects_check_patches(&plan->plan->functions[i])) {
-			plan_text_release(plan);
-			return -1;
-		}
-	}
-	return 0;
-}
-
 static int get_plan(struct plan_text *plan, const struct targets *targets)
 {
 	struct planner *planner;
 	int ret;
 
 	if (measuring.plan_path)
-		return read_plan(plan, measuring.plan_path);
+		return plan_text_read(plan, measuring.plan_path);
 	planner = measuring_planner();
 	if (!planner)
 		return -1;

@@ -5,8 +5,7 @@
 #include "object/private.h"
 #include "object/symbols.h"
 
-/* Namesakes count from 1 in the order of kallsyms; 0 means that it has none. */
-static size_t position_of(struct object *object, const struct symbol *symbol)
+size_t livepatch_position(struct object *object, const struct symbol *symbol)
 {
 	size_t position = 1;
 
@@ -22,7 +21,7 @@ static size_t position_of(struct object *object, const struct symbol *symbol)
 char *livepatch_of(struct object *object, const struct symbol *symbol)
 {
 	return livepatch_find(object->name, symbol->name,
-			      position_of(object, symbol));
+			      livepatch_position(object, symbol));
 }
 
 /* A struct klp_func starts with pointers to the old name and the new code. */

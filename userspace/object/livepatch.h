@@ -5,6 +5,9 @@
 
 #include "object/object.h"
 
+/* Live patches count namesakes from 1, in the order of kallsyms. */
+size_t livepatch_position(struct object *object, const struct symbol *symbol);
+
 /* The module of the live patch that replaces @symbol, to be freed; or NULL. */
 char *livepatch_of(struct object *object, const struct symbol *symbol);
 

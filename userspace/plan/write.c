@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The text of a plan. Documentation/plan-format.md. */
+#include "object/livepatch.h"
 #include "object/patches.h"
 #include "plan/placement.h"
 
@@ -134,6 +135,8 @@ static int write_code(struct writer *w, const struct piece *piece)
 			object_file_offset(w->object, piece->start));
 		return 0;
 	}
+	fprintf(w->out, " position=%zu",
+		livepatch_position(w->object, piece->symbol));
 	anchor = object_anchor(w->object, piece->symbol);
 	if (!anchor || write_inside(w, anchor))
 		return -1;

@@ -6,6 +6,7 @@
 #include "object/build-id.h"
 #include "object/patched.h"
 #include "session/objects.h"
+#include "session/progress.h"
 
 static int check_build(const struct lt_plan_function *fn, const char *found)
 {
@@ -31,17 +32,35 @@ int objects_check_kernel(const struct lt_plan_function *fn)
 	return check_build(fn, found);
 }
 
-/* The planner refuses such a function too, and can tell namesakes apart. */
+/* Whether calls start in the code by its own entry, not in an inlined copy. */
+static bool is_body(const struct lt_plan_function *fn, u32 code)
+{
+	for (u32 i = 0; i < fn->nr_sites; i++)
+		if (fn->sites[i].does & LT_DOES_ENTRY &&
+		    fn->sites[i].places[0].code == code)
+			return true;
+	return false;
+}
+
 int objects_check_patches(const struct lt_plan_function *fn)
 {
 	for (u32 i = 0; !fn->user && i < fn->nr_codes; i++) {
-		__autofree char *patch =
-			livepatch_find(fn->object, fn->codes[i].symbol, 0);
+		const struct lt_plan_code *code = &fn->codes[i];
+		__autofree char *patch = livepatch_find(fn->object,
+							code->symbol,
+							code->position);
 
-		if (patch)
+		if (patch && is_body(fn, i))
 			return fail(
-				"%s is replaced by the live patch %s, so the plan's lines never run: measure its replacement in that module",
-				fn->codes[i].symbol, patch);
+				"%s is replaced by the live patch %s, so the plan's lines never run: measure its replacement in that module%s",
+				code->symbol, patch,
+				code->position ?
+					"" :
+					". If the patch is for a namesake, make a new plan");
+		if (patch)
+			progress_say(
+				"the live patch %s replaces %s, so the copies of %s in it are not measured",
+				patch, code->symbol, fn->name);
 	}
 	return 0;
 }

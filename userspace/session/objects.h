@@ -17,7 +17,7 @@ int objects_open_program(const struct lt_plan_function *function, pid_t pid);
 /* For elf_end(); NULL on failure. */
 Elf *objects_read_elf(int fd);
 
-/* For a saved plan: fails if a live patch has replaced any of its code. */
+/* Fails if a live patch has replaced the function. */
 int objects_check_patches(const struct lt_plan_function *fn);
 
 #endif

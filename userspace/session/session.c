@@ -61,6 +61,10 @@ static int arm_and_begin(int fd, struct lt_control_arm *arm,
 {
 	if (arm_and_wait(fd, arm))
 		return -1;
+	/* From now on the module notices new patches by itself. */
+	for (u32 i = 0; i < plan->nr_functions; i++)
+		if (objects_check_patches(&plan->functions[i]))
+			return -1;
 	if (plan->functions[plan->nr_functions - 1].ruler)
 		ruler_run();
 	if (!ioctl(fd, LT_IOC_BEGIN))
