@@ -267,6 +267,14 @@ def test_no_memory_for_a_large_profile():
     sweep_address_space(profiles.straight([("a", n + 1) for n in range(1000)]))
 
 
+def test_small_stack_and_a_limit_on_memory():
+    def limit():
+        resource.setrlimit(resource.RLIMIT_STACK, (400 << 10, 400 << 10))
+        resource.setrlimit(resource.RLIMIT_AS, (4 << 30, 4 << 30))
+
+    ktap.contains(profiles.report(profiles.with_lines(), preexec_fn=limit), "Hottest")
+
+
 def test_no_memory_for_the_locale():
     sweep_address_space(profiles.straight([("é", 1)]))
 

@@ -380,9 +380,10 @@ static __attribute__((__noinline__)) void grow_stack(void)
  */
 static void reserve_stack(void)
 {
-	struct rlimit limit;
+	struct rlimit space, stack;
 
-	if (getrlimit(RLIMIT_AS, &limit) || limit.rlim_cur == RLIM_INFINITY)
+	if (getrlimit(RLIMIT_AS, &space) || space.rlim_cur == RLIM_INFINITY ||
+	    getrlimit(RLIMIT_STACK, &stack) || stack.rlim_cur < 2 * STACK_BYTES)
 		return;
 	require_address_space(STACK_BYTES);
 	grow_stack();
