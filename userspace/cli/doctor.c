@@ -472,8 +472,10 @@ static void check_self_test(struct doctor *doctor)
 
 	if (fd < 0)
 		return;
-	if (!ioctl(fd, LT_IOC_SELFTEST) && !device_wait(fd, &status) &&
-	    status.selftest.done)
+	if (ioctl(fd, LT_IOC_SELFTEST))
+		say(doctor, UNKNOWN,
+		    "it cannot run while lockdown forbids kprobes");
+	else if (!device_wait(fd, &status) && status.selftest.done)
 		show_self_test(doctor, &status.selftest);
 	else
 		say(doctor, UNKNOWN, "it cannot run while probes do not fire");
@@ -517,9 +519,9 @@ const struct cli_command doctor_command = {
 	.summary = "check this machine, and say how to mend it",
 	.details =
 		"Checks the kernel's options, the module, debugfs, lockdown and signing, debug\n"
-		"files and probe optimisation, and shows the self-test of a loaded module. It\n"
-		"changes and loads nothing. The status is 1 if a check says FAIL: nothing can be\n"
-		"measured until that is mended.\n\n"
+		"files and probe optimisation. It loads nothing. If the module is loaded, it\n"
+		"runs the self-test, which probes only the module's own code. The status is 1 if\n"
+		"a check says FAIL: nothing can be measured until that is mended.\n\n"
 		"Example:\n"
 		"  sudo linetimes doctor\n",
 	.run = run,
