@@ -106,6 +106,16 @@ def with_lines():
                         "comm": "stuck", "id": 3, "line_ns": 1400 * MS}]}]}
 
 
+def with_refused_probes():
+    """Line 14 has the time of line 15."""
+    profile = with_lines()
+    function, = profile["functions"]
+    function["probes"]["refused"] = 1
+    function["lines"][4] = {"id": 4, "line": 15, "reason": "unprobeable",
+                            "charged_to": 3}
+    return profile
+
+
 def without_debug():
     profile = straight([("", 2 * US), ("", 30 * US), ("", 5 * US)],
                        nodebug=True)

@@ -11,6 +11,7 @@ import sys
 
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "../lib"))
 import ktap
+import profiles
 from browser import Browser
 
 browser = functools.cache(Browser)
@@ -207,6 +208,12 @@ def test_slowest_calls_and_warnings():
     ktap.eq(page.each(".slowest .place a"), ["13"], "the longest line")
     page.click(".slowest button")
     ktap.contains(page.each(".slowest .detail")[0], "caller+0x8")
+
+
+def test_lines_that_the_hottest_may_hide():
+    page = show(*profiles.with_refused_probes()["functions"])
+    ktap.eq(page.each(".warning"), ["The hottest line is 14. That time may be "
+                                    "line 15's, which has no probe."])
 
 
 def test_rows_without_debug_information():

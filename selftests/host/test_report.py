@@ -103,6 +103,19 @@ def test_drill():
         "mostly working", "wait();", ""])
 
 
+def test_lines_that_the_hottest_may_hide():
+    profile = profiles.with_refused_probes()
+    profile["drill"] = [{"function": 0, "id": 3}]
+    ktap.eq(report(profile).count("That time may be line 15's"), 2,
+            "notes, under the headline and in the drill's path")
+
+
+def test_unmatched_hits_are_always_shown():
+    profile = profiles.with_lines()
+    profile["functions"][0].update(missed=1, unmatched_hits=900)
+    has(report(profile), "1 missed, 900 hits outside the counted calls")
+
+
 def test_100_columns():
     profile = profiles.with_lines()
     function = profile["functions"][0]

@@ -3,6 +3,7 @@
 """From the module's snapshot to a profile: fields, hits, edges and charges."""
 
 import collections
+import errno
 import json
 import os
 import random
@@ -245,6 +246,41 @@ def test_drill_ends_at_the_line_that_sleeps():
         eq(drill(name), f"1: the line sleeps, in {name}()\n")
     for args in ["msleep"], ["schedule_work"], ["schedule", "/bin/app"]:
         eq(drill(*args), "2: the line calls nothing\n")
+
+
+def with_refusals(*errors):
+    """Line 1 has the time of line 2, which calls slow(). Line 3 has two sites."""
+    return ["linetimes-snapshot version=2",
+            "session state=stopped stops_at_return=1",
+            "function id=0 calls=1 total_ns=90",
+            "row id=0 hits=1 total_ns=80 raw_ns=80",
+            "row id=2 hits=1 total_ns=10 raw_ns=10",
+            *(f"site id={id} kind=refused errno={error}" for id, error in errors),
+            "step from=0 to=2 count=1", "step from=2 to=return count=1",
+            "node id=0 calls=1 total_ns=90",
+            "function id=1 calls=1 total_ns=80", "row id=0 hits=1 total_ns=80",
+            "node id=1 parent=0 calls=1 total_ns=80",
+            "plan", "linetimes-plan version=1",
+            "function name=caller object=kernel", "code id=0 symbol=f size=9",
+            "row id=0 line=1", "row id=1 line=2", "callee name=slow",
+            "row id=2 line=3",
+            *(f"site id={id} {keys}\nat code=0 offset={id} frame=rsp+8 bytes=90"
+              for id, keys in enumerate(["does=entry row=0", "row=1", "row=2",
+                                         "row=2"])),
+            "function name=slow object=kernel", "code id=0 symbol=g size=9",
+            "row id=0 line=1", "site id=0 does=entry row=0",
+            "at code=0 offset=0 frame=rsp+8 bytes=90", "end"]
+
+
+def test_drill_follows_the_callee_of_a_refused_line():
+    text = "\n".join(with_refusals((1, errno.EILSEQ)))
+    eq(driver.run("drill", input=text).stdout, "2: the line calls nothing\n")
+
+
+def test_each_kind_of_refusal_has_its_warning():
+    text = "\n".join(with_refusals((1, errno.EILSEQ), (3, errno.EINVAL)))
+    for words in "first return instruction: 1 of 4", "probes of line 3":
+        contains(warnings(parse(text)["functions"][0]), words)
 
 
 ktap.main()

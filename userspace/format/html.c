@@ -97,6 +97,17 @@ static void select_function(struct html *page, u32 index)
 	page->function = &page->profile->functions[index];
 }
 
+static void write_hidden_lines(struct html *page, u32 id)
+{
+	struct page text = {};
+
+	text_hidden_lines(&text, page->function, id);
+	if (text.words)
+		html_tag(page, "p class=warning", "The hottest line is %s. %s",
+			 show_row(page->function, id).text, text.words);
+	free(text.words);
+}
+
 static void write_drill(struct html *page)
 {
 	const struct profile *profile = page->profile;
@@ -116,6 +127,7 @@ static void write_drill(struct html *page)
 		html_tag(page, "span class=note", "%s",
 			 show_share(profile_share(page->function, line)).text);
 		html_source(page, unindented(line->source));
+		write_hidden_lines(page, id);
 	}
 	fputs("</ol>", page->out);
 	html_tag(page, "p class=note", "%s", profile->drill_end ?: "");
@@ -146,6 +158,8 @@ static void write_totals(struct html *page)
 	count_fact(page, "in flight", function->in_flight);
 	count_fact(page, "missed", function->missed);
 	count_fact(page, "filtered out", function->filtered);
+	count_fact(page, "hits outside the counted calls",
+		   function->unmatched_hits);
 	count_fact(page, "unwound", function->unwound);
 	fputs("</dl>\n", page->out);
 	html_legend(page, times);
@@ -180,8 +194,11 @@ static void write_method(struct html *page)
 static void write_notes(struct html *page)
 {
 	const struct profile_function *function = page->function;
+	u32 hottest = profile_hottest(function);
 
 	html_warnings(page, &function->warnings);
+	if (hottest != PROFILE_NONE)
+		write_hidden_lines(page, hottest);
 	if (!function->calls)
 		html_tag(page, "p class=warning", "%s",
 			 text_why_no_calls(function));

@@ -51,9 +51,12 @@ static inline double fraction(double part, double whole)
 
 /* Adds what a row is: its source text, or else its label and callees. */
 void text_describe(struct page *page, const struct profile_line *line);
-/* Adds ", mostly asleep" or the like, if that is so. */
 /* What probes added to a call of @fn, which has calls. */
 void text_cost(struct page *page, const struct profile_function *fn);
+/* Adds which lines without probes may have the time of line @id, if any may. */
+void text_hidden_lines(struct page *page, const struct profile_function *fn,
+		       u32 id);
+/* Adds ", mostly asleep" or the like, if that is so. */
 void text_verdict(struct page *page, const struct profile_times *times);
 
 /* The HTML report draws the same conclusions. */

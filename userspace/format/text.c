@@ -104,10 +104,7 @@ static void print_calls(struct page *page, const struct profile_function *fn)
 	add_count(page, fn->in_flight, "in flight");
 	add_count(page, fn->filtered, "filtered out");
 	add_count(page, fn->missed, "missed");
-	/* Those of filtered and missed calls are no news. */
-	if (!fn->filtered && !fn->missed)
-		add_count(page, fn->unmatched_hits,
-			  "hits of calls that were not seen to start");
+	add_count(page, fn->unmatched_hits, "hits outside the counted calls");
 	add_count(page, fn->unwound,
 		  "unwound by a throw, a longjmp or an exit");
 	page_paragraph(page, fn->missed ? STYLE_WARM : STYLE_PLAIN, 2, 2);
@@ -197,18 +194,15 @@ static void add_blame(struct page *page, const struct profile_function *fn,
 	text_verdict(page, &line->times);
 }
 
-/* Lines whose probes the kernel refused may have run, in another line's time. */
-static void add_refused_lines(struct page *page,
-			      const struct profile_function *fn, u32 id)
+void text_hidden_lines(struct page *page, const struct profile_function *fn,
+		       u32 id)
 {
 	u32 first = UINT32_MAX, last = 0, nr = 0;
 
-	for (u32 i = 0; fn->probes.refused && i < fn->nr_lines; i++) {
+	for (u32 i = 0; i < fn->nr_lines; i++) {
 		const struct profile_line *line = &fn->lines[i];
 
-		if (!line->line || !same_text(line->reason, "unprobeable") ||
-		    (line->charged_to != id &&
-		     line->charged_to != PROFILE_NONE))
+		if (!line->line || !profile_may_hide(fn, id, line))
 			continue;
 		first = min(first, line->line);
 		last = max(last, line->line);
@@ -222,7 +216,6 @@ static void add_refused_lines(struct page *page,
 		page_add(page,
 			 "That time may be in any of %u lines from %u to %u, which have no probes.",
 			 nr, first, last);
-	page_paragraph(page, STYLE_HOT, 11, 2);
 }
 
 static void print_hottest(struct page *page, const struct profile_function *fn)
@@ -241,7 +234,8 @@ static void print_hottest(struct page *page, const struct profile_function *fn)
 	page_line(page, STYLE_HOT);
 	text_describe(page, line);
 	page_paragraph(page, STYLE_HOT, 11, 2);
-	add_refused_lines(page, fn, id);
+	text_hidden_lines(page, fn, id);
+	page_paragraph(page, STYLE_HOT, 11, 2);
 	if (line->hits >= MANY_HITS &&
 	    line->times.max_ns > line->times.total_ns / 2)
 		page_add(page, "One hit of %s is most of that time.",
@@ -289,9 +283,12 @@ static void print_drill(struct page *page, const struct profile *profile)
 			add_blame(page, fn, &fn->lines[step->id]);
 		}
 		page_paragraph(page, style, indent, 4);
-		if (step->id != PROFILE_NONE)
-			text_describe(page, &fn->lines[step->id]);
+		if (step->id == PROFILE_NONE)
+			continue;
+		text_describe(page, &fn->lines[step->id]);
 		page_paragraph(page, style ?: STYLE_DIM, indent + 4, 2);
+		text_hidden_lines(page, fn, step->id);
+		page_paragraph(page, style, indent + 4, 2);
 	}
 	if (profile->drill_end) {
 		page_add(page, "It ends here: %s", profile->drill_end);

@@ -170,6 +170,14 @@ u32 profile_hottest(const struct profile_function *function)
 	return hottest;
 }
 
+bool profile_may_hide(const struct profile_function *function, u32 id,
+		      const struct profile_line *line)
+{
+	return function->probes.refused &&
+	       same_text(line->reason, "unprobeable") &&
+	       (line->charged_to == id || line->charged_to == PROFILE_NONE);
+}
+
 bool profile_is_noise(const struct profile_function *function,
 		      const struct profile_line *line)
 {

@@ -339,6 +339,9 @@ double profile_share(const struct profile_function *function,
 		     const struct profile_line *line);
 /* The id of the line with the largest share; PROFILE_NONE if none is to blame. */
 u32 profile_hottest(const struct profile_function *function);
+/* Whether line @id may have the time of @line, whose probes were refused. */
+bool profile_may_hide(const struct profile_function *function, u32 id,
+		      const struct profile_line *line);
 /* Whether the line's time is too small to tell from the probes' noise. */
 bool profile_is_noise(const struct profile_function *function,
 		      const struct profile_line *line);

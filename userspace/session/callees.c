@@ -13,6 +13,14 @@ static const char *const scheduler_entries[] = {
 	"io_schedule_timeout",
 };
 
+static bool is_listed(const struct callees *list, const char *name)
+{
+	for (u32 i = 0; i < list->nr; i++)
+		if (!strcmp(list->items[i].name, name))
+			return true;
+	return false;
+}
+
 static void add_planned(struct callees *list,
 			const struct lt_plan_function *caller,
 			const struct lt_plan_row *row, bool inlined)
@@ -20,7 +28,8 @@ static void add_planned(struct callees *list,
 	for (u32 i = 0; i < row->nr_callees; i++) {
 		const struct lt_plan_callee *callee = &row->callees[i];
 
-		if (callee->indirect || callee->inlined != inlined)
+		if (callee->indirect || callee->inlined != inlined ||
+		    is_listed(list, callee->name))
 			continue;
 		*array_add(list->items, list->nr) = (struct callee){
 			.object = xstrdup(caller->object),
@@ -31,11 +40,23 @@ static void add_planned(struct callees *list,
 	}
 }
 
-void callees_list(struct callees *list, const struct lt_plan_function *caller,
-		  u32 row, const struct profile_line *line)
+/* Adds the callees of line @id, and of the lines whose time it has. */
+static void add_lines(struct callees *list, const struct lt_plan_function *plan,
+		      const struct profile_function *fn, u32 id, bool inlined)
 {
+	add_planned(list, plan, &plan->rows[id], inlined);
+	for (u32 i = 0; i < fn->nr_lines; i++)
+		if (profile_may_hide(fn, id, &fn->lines[i]))
+			add_planned(list, plan, &plan->rows[i], inlined);
+}
+
+void callees_list(struct callees *list, const struct lt_plan_function *plan,
+		  const struct profile_function *caller, u32 id)
+{
+	const struct profile_line *line = &caller->lines[id];
+
 	*list = (struct callees){};
-	add_planned(list, caller, &caller->rows[row], true);
+	add_lines(list, plan, caller, id, true);
 	for (u32 i = 0; i < line->nr_targets; i++) {
 		struct callee *callee;
 
@@ -45,7 +66,7 @@ void callees_list(struct callees *list, const struct lt_plan_function *caller,
 		callee->object = xstrdup(line->targets[i].object);
 		callee->name = xstrdup(line->targets[i].name);
 	}
-	add_planned(list, caller, &caller->rows[row], false);
+	add_lines(list, plan, caller, id, false);
 }
 
 void callees_release(struct callees *list)

@@ -19,8 +19,8 @@ struct callees {
 };
 
 /* Inlined functions come first: the line's real calls may be inside them. */
-void callees_list(struct callees *list, const struct lt_plan_function *caller,
-		  u32 row, const struct profile_line *line);
+void callees_list(struct callees *list, const struct lt_plan_function *plan,
+		  const struct profile_function *caller, u32 id);
 void callees_release(struct callees *list);
 
 /* Whether it is a way into the kernel's scheduler, where all sleeps look alike. */

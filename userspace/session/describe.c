@@ -46,15 +46,15 @@ void describe_function(struct profile_function *function,
 /* A line that keeps some of its probes has no reason to show, so say it here. */
 static void describe_refusals(struct profile_function *fn,
 			      const struct lt_plan_function *plan,
-			      const bool *unarmed)
+			      const u32 *errors, u32 explained)
 {
 	__autofree bool *told = xcalloc(plan->nr_rows, sizeof(*told));
 
 	for (u32 i = 0; i < plan->nr_sites; i++) {
 		u16 row = plan->sites[i].row;
 
-		if (!unarmed[i] || row == LT_NONE || told[row] ||
-		    plan->sites[i].copy || !fn->lines[row].line ||
+		if (!errors[i] || errors[i] == explained || row == LT_NONE ||
+		    told[row] || plan->sites[i].copy || !fn->lines[row].line ||
 		    !fn->lines[row].times.raw_ns)
 			continue;
 		told[row] = true;
@@ -114,10 +114,12 @@ static void describe_calls(struct profile_function *fn,
 }
 
 void describe_losses(struct profile_function *fn,
-		     const struct lt_plan_function *plan, const bool *unarmed,
+		     const struct lt_plan_function *plan,
 		     const struct losses *losses,
 		     const struct conditions *conditions)
 {
+	u32 nr_undecoded = 0;
+
 	describe_calls(fn, plan, losses, conditions->maxactive);
 	if (losses->hits)
 		warn(fn,
@@ -134,12 +136,14 @@ void describe_losses(struct profile_function *fn,
 		warn(fn,
 		     "%llu probes changed between jump and trap during the run, so the correction for their cost is wrong; measure again.",
 		     fn->probes.changed);
-	if (conditions->stops_at_return && losses->undecoded_sites)
+	for (u32 i = 0; conditions->stops_at_return && i < plan->nr_sites; i++)
+		nr_undecoded += losses->site_errors[i] == EILSEQ;
+	if (nr_undecoded)
 		warn(fn,
 		     "This kernel refuses every probe that lies after a function's first return instruction: %u of %u here. Whole calls are timed correctly, but the time of those lines counts for the last line that was probed before them. To go deeper, measure the callees. RHEL 8.6 to 8.10 and 9.1 have this fault; 9.4 does not.",
-		     losses->undecoded_sites, plan->nr_sites);
-	else
-		describe_refusals(fn, plan, unarmed);
+		     nr_undecoded, plan->nr_sites);
+	describe_refusals(fn, plan, losses->site_errors,
+			  nr_undecoded ? EILSEQ : 0);
 }
 
 void describe_cost(struct profile_function *fn, u64 calibrated_ns,

@@ -17,7 +17,7 @@ struct losses {
 	u64 calibrated_ns;
 	const char *patch; /* or NULL */
 	u32 dropped_sites;
-	u32 undecoded_sites; /* refused with EILSEQ */
+	u32 *site_errors; /* for each site: why it was refused, or 0 */
 };
 
 /* The same for the whole session. */
@@ -35,11 +35,11 @@ struct conditions {
 void describe_function(struct profile_function *function,
 		       const struct lt_plan_function *plan);
 
-/* These two need the rows' counts. @unarmed has an entry for each site. */
+/* These two need the rows' counts. */
 void describe_cost(struct profile_function *function, u64 calibrated_ns,
 		   u32 cost_percent);
 void describe_losses(struct profile_function *function,
-		     const struct lt_plan_function *plan, const bool *unarmed,
+		     const struct lt_plan_function *plan,
 		     const struct losses *losses,
 		     const struct conditions *conditions);
 

@@ -212,6 +212,7 @@ static void read_function(struct reader *r)
 		.calibrated_ns = get_u64(r, "calibrated_ns"),
 		.wrapped = get_u64(r, "wrapped"),
 		.patch = lt_fields_text(&r->f, "patch"),
+		.site_errors = r->losses[r->current].site_errors,
 	};
 }
 
@@ -237,7 +238,9 @@ static void read_site(struct reader *r)
 	probes->refused += refused;
 	probes->changed += !!get_u32(r, "changed");
 	r->counts[r->current].unarmed[id] = refused;
-	r->losses[r->current].undecoded_sites += get_u32(r, "errno") == EILSEQ;
+	if (refused)
+		r->losses[r->current].site_errors[id] =
+			lt_fields_number(&r->f, "errno", UINT32_MAX, EINVAL);
 	r->losses[r->current].dropped_sites += !strcmp(kind, "dropped");
 }
 
@@ -438,6 +441,7 @@ static void begin_profile(struct reader *r)
 					    profile->nr_functions),
 				  fn);
 		r->counts[i].unarmed = xcalloc(fn->nr_sites, sizeof(bool));
+		r->losses[i].site_errors = xcalloc(fn->nr_sites, sizeof(u32));
 		if (fn->scope && !profile->filters.within)
 			profile->filters.within = xstrdup(fn->name);
 	}
@@ -450,8 +454,7 @@ static void finish_profile(struct reader *r)
 
 		describe_cost(fn, r->losses[i].calibrated_ns,
 			      r->conditions.cost_percent);
-		describe_losses(fn, &r->plan->functions[i],
-				r->counts[i].unarmed, &r->losses[i],
+		describe_losses(fn, &r->plan->functions[i], &r->losses[i],
 				&r->conditions);
 		flow_solve(fn, &r->plan->functions[i], &r->counts[i]);
 	}
@@ -470,6 +473,7 @@ static int read_results(struct reader *r)
 	for (u32 i = 0; i < LT_MAX_FUNCTIONS; i++) {
 		free(r->counts[i].steps);
 		free(r->counts[i].unarmed);
+		free(r->losses[i].site_errors);
 	}
 	free(r->nodes);
 	return r->f.error[0] ? fail("the module's snapshot: %s", r->f.error) :

@@ -182,8 +182,7 @@ static void add_step(struct trail *t, const struct profile *profile, u32 index)
 				"the function's time is too short to measure");
 		return;
 	}
-	callees_list(&t->contest.callees, planned(t, index), id,
-		     &fn->lines[id]);
+	callees_list(&t->contest.callees, planned(t, index), fn, id);
 	if (!t->contest.callees.nr)
 		trail_end(
 			t,
@@ -236,8 +235,14 @@ void trail_annotate(const struct trail *t, struct profile *profile)
 			profile_function_clear(fn);
 	}
 	profile->nr_functions = nr;
-	for (u32 i = 0; i < t->nr_steps; i++)
-		*array_add(profile->drill, profile->nr_drill) = t->steps[i];
+	for (u32 i = 0; i < t->nr_steps; i++) {
+		struct profile_step step = t->steps[i];
+
+		/* This round may have lost calls, though earlier ones did not. */
+		if (profile->functions[step.function].unexplained_calls)
+			step.id = PROFILE_NONE;
+		*array_add(profile->drill, profile->nr_drill) = step;
+	}
 }
 
 static u32 count_sites(const struct trail *t)
