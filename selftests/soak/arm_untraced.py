@@ -123,8 +123,9 @@ def arm(kernel, names):
     plan_everything.check(arm_batches(kernel, out, batches))
 
     snapshots = [(out / f"{name}.snapshot").read_text() for name in batches]
+    # A snapshot ends with its plan, whose sites have no kind.
     sites = [site for text in snapshots
-             for site in re.findall(r"^site .*", text, re.M)]
+             for site in re.findall(r"^site .* kind=.*", text, re.M)]
     armed = sum(" cost" in site for site in sites)
     ktap.note(f"{kernel}: {sum(map(len, batches.values()))} of {len(bodies)} "
               f"functions in {len(batches)} batches; "
