@@ -3,6 +3,7 @@
 """The guest's half of arm_power.py: takes the named steps in one session."""
 
 import ctypes
+import errno
 import os
 import pathlib
 import sys
@@ -16,6 +17,7 @@ from ktap import check
 
 OUT = pathlib.Path("/out")
 POWER = pathlib.Path("/sys/power")
+DROP_CACHES = pathlib.Path("/proc/sys/vm/drop_caches")
 LIBC = ctypes.CDLL(None, use_errno=True)
 
 MCL_CURRENT = 1
@@ -39,7 +41,7 @@ def load_kernel(flags):
 
 
 def make_swap():
-    ktap.run("modprobe", "brd", "rd_nr=1", "rd_size=700000")
+    ktap.run("modprobe", "brd", "rd_nr=2", "rd_size=700000")
     for command in "mkswap", "swapon":
         ktap.run("/run/busybox", command, "/dev/ram0")
     (POWER / "resume").write_text("1:0")
@@ -53,9 +55,30 @@ def drop_host_files():
         (driver / "unbind").write_text(device.name)
 
 
+def resume_from_copy():
+    """6.1 cannot open the image that it has written, since swap holds the device."""
+    with open("/dev/ram0", "rb") as image, open("/dev/ram1", "r+b") as copy:
+        while block := image.read(1 << 20):
+            if block == bytes(len(block)):
+                copy.seek(len(block), os.SEEK_CUR)
+            else:
+                copy.write(block)
+        copy.flush()
+        os.fsync(copy.fileno())
+    DROP_CACHES.write_text("3")
+    (POWER / "resume").write_text("1:1")
+
+
 def sleep(state, proof):
     with guest.kernel_log() as messages:
-        (POWER / "state").write_text(state)
+        try:
+            # Unbuffered, or closing the file would try again.
+            with open(POWER / "state", "wb", 0) as file:
+                file.write(state.encode())
+        except OSError as error:
+            if error.errno != errno.EBUSY or state != "disk":
+                raise
+            resume_from_copy()
     ktap.contains("".join(messages), proof, "the kernel's log")
     return "".join(messages)
 
@@ -71,7 +94,7 @@ def hibernate():
     (POWER / "disk").write_text("test_resume")
     (POWER / "image_size").write_text("0")
     # The image and the RAM disk that takes it must both fit in memory.
-    pathlib.Path("/proc/sys/vm/drop_caches").write_text("3")
+    DROP_CACHES.write_text("3")
     log = sleep("disk", "Creating image")
     # The restored log ends where the image was made, before it was written.
     ktap.lacks(log, "Wrote", "the kernel's log")
