@@ -13,8 +13,8 @@
  */
 
 #include <linux/irq_work.h>
-#include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
+#include <linux/sched/task.h>
 
 #include "debugger.h"
 #include "session.h"
@@ -22,25 +22,15 @@
 #include "worker.h"
 #include "x86.h"
 
-enum tracee_state {
-	TRACEE_CLEAN, /* it has no breakpoints of ours */
-	TRACEE_QUEUED,
-	TRACEE_RELEASING,
-};
-
 /*
  * By the address space's id. One that loses its slot to another comes back when
  * it next stops. Writers take no lock, so a race can mix up two entries' names.
  */
 static struct tracee {
 	u64 mm_id;
-	pid_t tid;
-	enum tracee_state state;
+	pid_t tid; /* 0 once the worker has taken it */
 	struct lt_left_out names;
 } tracees[512];
-
-#define for_each_tracee(it) \
-	for (it = tracees; it < tracees + ARRAY_SIZE(tracees); it++)
 
 static struct irq_work wake_worker;
 static bool watching;
@@ -73,19 +63,16 @@ static void describe(struct lt_left_out *names, struct task_struct *task)
 NOKPROBE_SYMBOL(describe);
 
 /* The slot's names are set, and task->mm cannot change. */
-static void add_tracee(struct task_struct *task, bool has_probes)
+static void add_tracee(struct task_struct *task)
 {
 	struct tracee *tracee = slot_of(task->mm);
 
-	WRITE_ONCE(tracee->tid, task->pid);
-	/* The worker that sees the state also sees the tid. */
-	smp_store_release(&tracee->state,
-			  has_probes ? TRACEE_QUEUED : TRACEE_CLEAN);
-	/* Whoever finds the entry also sees its names and its state. */
+	/* Whoever finds the entry also sees its names. */
 	smp_store_release(&tracee->mm_id, lt_arch_mm_id(task->mm));
+	/* The filter that the worker runs must find the entry. */
+	smp_store_release(&tracee->tid, task->pid);
 	/* The run queue may be locked, so nothing can be woken from here. */
-	if (has_probes)
-		irq_work_queue(&wake_worker);
+	irq_work_queue(&wake_worker);
 }
 NOKPROBE_SYMBOL(add_tracee);
 
@@ -101,7 +88,7 @@ static void notice(struct task_struct *task)
 	    lt_debugger_has_had(task->mm))
 		return;
 	describe(&slot_of(task->mm)->names, task);
-	add_tracee(task, true);
+	add_tracee(task);
 }
 NOKPROBE_SYMBOL(notice);
 
@@ -117,14 +104,11 @@ NOKPROBE_SYMBOL(lt_debugger_notice);
 /* @child has a copy of whatever breakpoints @parent has not yet lost. */
 void lt_debugger_fork(struct task_struct *parent, struct task_struct *child)
 {
-	const struct tracee *tracee;
-
 	if (child->mm == parent->mm || !child->mm ||
 	    !lt_debugger_has_had(parent->mm))
 		return;
-	tracee = slot_of(parent->mm);
-	slot_of(child->mm)->names = tracee->names;
-	add_tracee(child, READ_ONCE(tracee->state) != TRACEE_CLEAN);
+	slot_of(child->mm)->names = slot_of(parent->mm)->names;
+	add_tracee(child);
 }
 NOKPROBE_SYMBOL(lt_debugger_fork);
 
@@ -164,53 +148,51 @@ bool lt_debugger_keeps_out(const struct mm_struct *mm)
 	return true;
 }
 
-static struct mm_struct *get_mm_of(pid_t tid)
+/* A task that still has memory, or NULL. */
+static struct task_struct *get_task(pid_t tid)
 {
 	struct task_struct *task;
-	struct mm_struct *mm;
 
 	rcu_read_lock();
 	task = pid_task(find_vpid(tid), PIDTYPE_PID);
-	mm = task ? get_task_mm(task) : NULL;
+	if (task && READ_ONCE(task->mm))
+		get_task_struct(task);
+	else
+		task = NULL;
 	rcu_read_unlock();
-	return mm;
+	return task;
 }
 
-/* Sets the bit of each function whose breakpoints @tracee may have. */
-static void find_functions(const struct tracee *tracee, unsigned long *found)
+/* Sets the bit of each function whose breakpoints @tracee has. */
+static void find_functions(struct tracee *tracee, unsigned long *found)
 {
-	struct mm_struct *mm = get_mm_of(READ_ONCE(tracee->tid));
+	pid_t tid = xchg(&tracee->tid, 0);
 	const struct lt_function *fn;
+	struct task_struct *task;
 
-	if (!mm)
-		mm = get_mm_of(tracee->names.task.pid);
-	if (!mm)
+	task = tid ? get_task(tid) ?: get_task(tracee->names.task.pid) : NULL;
+	if (!task)
 		return;
 	lt_for_each_function(fn, lt_session)
-		if (fn->user && !fn->plan->ruler && lt_uprobe_may_be_in(fn, mm))
+		if (fn->user && !fn->plan->ruler && lt_uprobe_is_in(fn, task))
 			__set_bit(fn->index, found);
-	mmput(mm);
+	put_task_struct(task);
 }
 
-/* Refiltering holds up every fork(), so all queued tracees share one round. */
+/* Refiltering holds up every fork(), so all new tracees share one round. */
 void lt_debugger_release_job(void)
 {
 	DECLARE_BITMAP(functions, LT_MAX_FUNCTIONS + LT_MAX_RULERS) = {};
-	struct tracee *tracee;
 	unsigned int i;
 
 	lt_worker_done(LT_JOB_RELEASE_TRACEES);
 	/* Only the worker ends the watch, and until then the session stays. */
 	if (!watching)
 		return;
-	for_each_tracee(tracee)
-		if (cmpxchg(&tracee->state, TRACEE_QUEUED, TRACEE_RELEASING) ==
-		    TRACEE_QUEUED)
-			find_functions(tracee, functions);
+	for (i = 0; i < ARRAY_SIZE(tracees); i++)
+		find_functions(&tracees[i], functions);
 	for_each_set_bit(i, functions, lt_session->plan->nr_functions)
 		lt_uprobe_refilter(lt_session->functions[i]);
-	for_each_tracee(tracee)
-		cmpxchg(&tracee->state, TRACEE_RELEASING, TRACEE_CLEAN);
 }
 
 /* Comes before the first uprobe, and after the scheduler's hooks. */
@@ -229,7 +211,7 @@ void lt_debugger_start(void)
 		task_lock(thread);
 		if (thread->mm) {
 			describe(&slot_of(thread->mm)->names, thread);
-			add_tracee(thread, false);
+			add_tracee(thread);
 		}
 		task_unlock(thread);
 	}

@@ -2,6 +2,7 @@
 
 #include <linux/file.h>
 #include <linux/fs.h>
+#include <linux/sched/mm.h>
 
 #include "compat.h"
 #include "debugger.h"
@@ -213,17 +214,39 @@ int lt_uprobe_register(struct lt_site *site)
 	return PTR_ERR_OR_ZERO(site->uprobe);
 }
 
-/* False if @mm has none of the function's breakpoints. */
-bool lt_uprobe_may_be_in(const struct lt_function *fn, struct mm_struct *mm)
+static bool has_breakpoint(struct task_struct *task, struct mm_struct *mm,
+			   const struct lt_site *site)
 {
 	const struct vm_area_struct *code;
-	bool has_own_pages;
+	unsigned long address = 0;
+	u8 opcode;
 
 	mmap_read_lock(mm);
-	code = find_code(mm, fn->sites);
-	has_own_pages = code && code->anon_vma;
+	code = find_code(mm, site);
+	/* A breakpoint lies in a private copy of its page. */
+	if (code && code->anon_vma)
+		address = address_in(code, site);
 	mmap_read_unlock(mm);
-	return has_own_pages;
+	return address &&
+	       access_process_vm(task, address, &opcode, sizeof(opcode),
+				 FOLL_FORCE) == sizeof(opcode) &&
+	       lt_arch_is_trap(opcode);
+}
+
+/* Whether the memory of @task has any of the function's breakpoints. */
+bool lt_uprobe_is_in(const struct lt_function *fn, struct task_struct *task)
+{
+	struct mm_struct *mm = get_task_mm(task);
+	const struct lt_site *site;
+	bool found = false;
+
+	if (!mm)
+		return false;
+	lt_for_each_site(site, fn)
+		if (!found && site->registered)
+			found = has_breakpoint(task, mm, site);
+	mmput(mm);
+	return found;
 }
 
 static int ignore_hit(struct uprobe_consumer *consumer,
