@@ -39,11 +39,11 @@ def with_each_compiler(name):
         yield function(name, "lt_clang")
 
 
-def need_symbol(symbol):
+def need_symbol(symbol, least=1):
     """The case means nothing unless gcc has done what the fixture expects."""
     if not guest.kernel_has("CC_IS_CLANG"):
-        ktap.contains(ktap.run("nm", guest.MODULES / "lt_fixture.ko").stdout,
-                      symbol, "the fixture")
+        check(len(guest.fixture_symbols(symbol)) >= least,
+              f"the fixture has fewer than {least} of {symbol}")
 
 
 def test_sixteen_functions_balance():
@@ -79,7 +79,7 @@ def test_split_function():
 
 
 def test_clones():
-    need_symbol("fix_clone.constprop.1")
+    need_symbol("fix_clone.constprop", 2)
     for clone in with_each_compiler("fix_clone"):
         clone.check_calls(100)
         clone.check_hits(clone_both=100, clone_first=30, clone_second=70)

@@ -140,8 +140,9 @@ def test_plan_with_an_entry_on_a_cold_part():
         ktap.skip("clang makes no cold parts")
     whole = ktap.tool("plan", "--lines", "none",
                       *guest.fixtures("fix_empty")).stdout
+    cold, = guest.fixture_symbols("fix_cold.cold")
     refused("start", "--plan",
-            saved(re.sub(r"anchor=.*", "anchor=fix_cold.cold delta=0", whole)),
+            saved(re.sub(r"anchor=.*", f"anchor={cold} delta=0", whole)),
             words=["is a cold part"])
 
 

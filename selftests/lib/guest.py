@@ -263,6 +263,12 @@ def fixtures(*names, module="lt_fixture"):
     return [f"{module}:{name}" for name in names]
 
 
+def fixture_symbols(start):
+    """Versions of gcc number a function's clones and parts differently."""
+    return re.findall(rf" ({re.escape(start)}\S*)$",
+                      ktap.run("nm", MODULES / "lt_fixture.ko").stdout, re.M)
+
+
 def with_site(plan, offset, code):
     """Give a plan of one function a site that the planner would not make."""
     sites = len(re.findall(r"^site ", plan, re.M))
