@@ -3,6 +3,7 @@
 """Others that use or change a measured function, and hits that match no call."""
 
 import contextlib
+import errno
 import os
 import pathlib
 import re
@@ -75,7 +76,12 @@ def test_live_patch_during_a_session():
 
 @contextlib.contextmanager
 def switched_off(path):
-    pathlib.Path(path).write_text("0")
+    try:
+        pathlib.Path(path).write_text("0")
+    except OSError as error:
+        if error.errno != errno.EOPNOTSUPP:
+            raise
+        ktap.skip(f"this kernel does not let {path} be 0")
     try:
         yield
     finally:
