@@ -121,8 +121,9 @@ def test_kprobes_are_switched_off_for_a_while():
 def long_loop():
     """Keep another task inside one call of fix_endless."""
     with guest.calling("fix_endless") as pid:
-        guest.wait_until(lambda: "fix_endless" in pathlib.Path(
-            f"/proc/{pid}/stack").read_text(), "the loop", pause=0.01)
+        # It sleeps in write(). Reading its stack could make the kernel warn.
+        guest.wait_until(lambda: pathlib.Path(f"/proc/{pid}/syscall").read_text()
+                         .startswith("1 "), "the loop", pause=0.01)
         yield
 
 
