@@ -32,6 +32,7 @@ def lock_down():
     """Our modules are unsigned, so they have to be loaded first."""
     guest.load("lt_fixture")
     guest.load("linetimes")
+    eq(guest.probes(), "", "probes before the lockdown")
     set_level("integrity")
     done = ktap.run("sh", "-c", f"echo 1 >{guest.RESET}", status=None)
     ktap.contains(done.stderr, "not permitted", "writing to debugfs")
