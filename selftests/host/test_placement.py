@@ -162,6 +162,23 @@ def test_last_statement_of_the_function_before_in_a_namespace():
                built.line_of("@fatal_end"))
 
 
+def test_line_with_the_number_of_the_one_before_in_another_file():
+    """The helper's code is on line 3, and comes after line 3 of drive()."""
+    built = program.Program("clang -O2", "numbers.c", """\
+#line 3 "helper.h"
+static inline void helper(void) { __asm__ volatile("lfence"); }
+#line 1 "numbers.c"
+unsigned int work(int function, int line);
+void drive(void) {
+    work(1, 3);
+    helper();
+    work(1, 5);
+}
+""")
+    hits = built.replay("drive").hits()
+    ktap.eq([hits[line] for line in (3, 4, 5)], [1, 1, 1], "hits of lines 3 to 5")
+
+
 def test_throw_is_caught():
     for compiler in "g++ -O2", "clang++ -O2", "g++ -O0":
         built = build(compiler, "throw.cc")

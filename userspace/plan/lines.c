@@ -17,6 +17,14 @@
 
 #define MAX_SCRAP_INSNS 4
 
+struct line_row {
+	u64 address;
+	const char *file;
+	u32 line;
+	bool statement;
+	bool ends;
+};
+
 struct reader {
 	struct source *source;
 	struct object *object;
@@ -27,14 +35,8 @@ struct reader {
 	Dwarf_Lines *rows;
 	size_t nr_rows, next_row;
 	u32 line; /* of the last row read, if it is the function's own */
-};
-
-struct line_row {
-	u64 address;
-	const char *file;
-	u32 line;
-	bool statement;
-	bool ends;
+	struct line_row previous; /* the last row that had a line */
+	bool by_clang;
 };
 
 static u32 attribute(Dwarf_Die *die, unsigned int name)
@@ -247,6 +249,16 @@ static void enter(struct reader *r, const struct node *node, u32 line)
 	n->enters = line;
 }
 
+/* clang marks a change of line only if the number changes, whatever the file. */
+static bool starts_statement(struct reader *r, const struct line_row *row)
+{
+	bool unmarked = r->by_clang && row->line == r->previous.line &&
+			!same_file(row->file, r->previous.file);
+
+	r->previous = *row;
+	return row->statement || unmarked;
+}
+
 /* Takes the rows up to @node. Returns whether one marks the function's head. */
 static bool read_rows(struct reader *r, const struct node *node)
 {
@@ -260,7 +272,7 @@ static bool read_rows(struct reader *r, const struct node *node)
 		if (row.ends)
 			continue;
 		r->line = is_own(r, &row) ? row.line : 0;
-		if (!row.statement || !row.line)
+		if (!row.line || !starts_statement(r, &row))
 			continue;
 		n->statement = true;
 		if (r->line && r->line == r->first_line && !is_entry)
@@ -451,6 +463,7 @@ void source_read(struct source *source, const struct placement *p,
 	if (!dwarf_diecu(die, &cu, NULL, NULL) ||
 	    dwarf_getsrclines(&cu, &r.rows, &r.nr_rows))
 		r.nr_rows = 0;
+	r.by_clang = r.nr_rows && is_by_clang(&cu);
 	/* What the compiler makes up is declared nowhere. */
 	if (!r.file &&
 	    read_row(&r, first_row_from(&r, unit->body->pieces[0].start), &row))
@@ -462,7 +475,7 @@ void source_read(struct source *source, const struct placement *p,
 		bound_copy(&r);
 	for (u32 i = unit->first_code; i < unit->end_code; i++)
 		read_code(&r, &p->graph.codes[i], whole);
-	if (r.nr_rows && is_by_clang(&cu))
+	if (r.by_clang)
 		ignore_scraps(&r);
 }
 
