@@ -13,6 +13,8 @@ import ktap
 from ktap import eq
 
 LOCKDOWN = pathlib.Path("/sys/kernel/security/lockdown")
+# Under lockdown, RHEL 9 lets nobody open it.
+PROBES = open("/sys/kernel/debug/kprobes/list")
 
 
 def set_level(level):
@@ -32,7 +34,6 @@ def lock_down():
     """Our modules are unsigned, so they have to be loaded first."""
     guest.load("lt_fixture")
     guest.load("linetimes")
-    eq(guest.probes(), "", "probes before the lockdown")
     set_level("integrity")
     done = ktap.run("sh", "-c", f"echo 1 >{guest.RESET}", status=None)
     ktap.contains(done.stderr, "not permitted", "writing to debugfs")
@@ -62,4 +63,9 @@ def test_confidentiality_forbids_probes():
                   words=["lockdown (confidentiality) forbids probes"])
 
 
-guest.main()
+def no_probes_are_left():
+    PROBES.seek(0)
+    eq(PROBES.read(), "", "the probes that were left")
+
+
+ktap.main(no_probes_are_left)

@@ -139,15 +139,8 @@ def unlink_missing_files(count):
             os.unlink("/tmp/missing")
 
 
-@functools.cache
-def _probe_list():
-    """It stays open, since RHEL lets nobody open it under lockdown."""
-    return open("/sys/kernel/debug/kprobes/list")
-
-
 def probes():
-    _probe_list().seek(0)
-    return _probe_list().read()
+    return pathlib.Path("/sys/kernel/debug/kprobes/list").read_text()
 
 
 @contextlib.contextmanager
