@@ -2,7 +2,8 @@
 
 #include "calls/namer.h"
 #include "object/catalog.h"
-#include "object/names.h"
+#include "object/function.h"
+#include "util/demangle.h"
 
 struct namer {
 	struct catalog *catalog;
@@ -46,38 +47,25 @@ void namer_close(struct namer *namer)
 	free(namer);
 }
 
-static void describe_from_dwarf(Dwarf_Die *die, u64 address,
+static void describe_from_dwarf(Dwarf_Die *die,
 				struct profile_function *function)
 {
-	const char *file = function_file_of_die(die);
-	const char *dir = function_dir_of_die(die);
-	Dwarf_Die unit;
-	int line = 0;
+	const char *file = function_place_of_die(die, &function->line);
 
-	dwarf_decl_line(die, &line);
-	/* gcc does not say where a lambda is declared. */
-	if (!file && dwarf_diecu(die, &unit, NULL, NULL)) {
-		Dwarf_Line *first = dwarf_getsrc_die(&unit, address);
-
-		file = dwarf_linesrc(first, NULL, NULL);
-		dwarf_lineno(first, &line);
-	}
 	function->name = function_name_of_die(die);
-	if (file)
-		function->file = xstrdup(function_short_file(file, dir));
-	if (line > 0)
-		function->line = line;
+	function->file =
+		xstrdup(function_short_file(file, function_dir_of_die(die)));
 }
 
 char *namer_describe(struct namer *namer, u64 address,
 		     struct profile_function *function)
 {
 	const struct symbol *symbol = object_symbol_at(namer->object, address);
-	char *signature = symbol ? signature_of_symbol(symbol->name) : NULL;
+	char *signature = symbol ? demangle_signature(symbol->name) : NULL;
 	Dwarf_Die die;
 
 	if (object_function_at(namer->object, address, &die))
-		describe_from_dwarf(&die, address, function);
+		describe_from_dwarf(&die, function);
 	/* gcc's DWARF leaves out the mangled names of static functions. */
 	if (symbol && (signature || !function->name)) {
 		free(function->name);

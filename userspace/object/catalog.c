@@ -191,8 +191,8 @@ static int fail_not_loaded(const char *name)
 		return fail("module %s is not loaded: run modprobe %s", name,
 			    name);
 	return fail(
-		"module %s is not loaded, and none of that name is installed; for a program, give a path such as ./%s",
-		name, name);
+		"module %s is not loaded, and none of that name is installed; a program is named by a path with a slash",
+		name);
 }
 
 static bool is_given(const struct catalog *catalog, const char *name)
@@ -355,7 +355,7 @@ static struct object *open_program(struct catalog *catalog, const char *name,
 	search_offer(&search, image);
 	if (!offer_program_files(catalog, &search, name)) {
 		object = take_object(&search, name);
-		if (strcmp(name, path))
+		if (strcmp(name, path) || starts_with(path, "/proc/"))
 			object->open_path = xstrdup(path);
 	}
 	search_release(&search);

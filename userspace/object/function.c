@@ -7,6 +7,7 @@
 #include "object/names.h"
 #include "object/private.h"
 #include "object/symbols.h"
+#include "util/demangle.h"
 
 struct gathering {
 	struct function *function;
@@ -18,8 +19,14 @@ struct gathering {
 	char *no_lines; /* why the function has none; or NULL */
 };
 
-static void add_note(struct function *function, char *note)
+void function_add_note(struct function *function, char *note)
 {
+	for (size_t i = 0; i < function->nr_notes; i++) {
+		if (!strcmp(function->notes[i], note)) {
+			free(note);
+			return;
+		}
+	}
 	*array_add(function->notes, function->nr_notes) = note;
 }
 
@@ -74,6 +81,14 @@ static const char *inner_label(struct object *object,
 	return NULL;
 }
 
+bool object_is_forbidden(struct object *object, const struct symbol *symbol)
+{
+	return object->kind != OBJECT_PROGRAM &&
+	       !object_is_init(object, symbol->address) &&
+	       (object_is_blacklisted(object, symbol->address) ||
+		denylist_reason(object, symbol) || inner_label(object, symbol));
+}
+
 /* Why the code at @symbol cannot be measured, to be freed; or NULL. */
 static char *refusal(struct gathering *gathering, const struct symbol *symbol,
 		     bool host)
@@ -94,17 +109,16 @@ static char *refusal(struct gathering *gathering, const struct symbol *symbol,
 			host ? name : gathering->function->name);
 	if (object_is_blacklisted(object, symbol->address))
 		return xasprintf(
-			"%s is on the kprobes blacklist (noinstr, entry code or NOKPROBE_SYMBOL): measure its caller",
+			"%s is on the kprobes blacklist (noinstr, entry code or NOKPROBE_SYMBOL)",
 			name);
 	reason = denylist_reason(object, symbol);
 	if (reason)
-		return xasprintf(
-			"%s is unsafe to probe, because %s: measure its caller",
-			name, reason);
+		return xasprintf("%s is unsafe to probe, because %s", name,
+				 reason);
 	label = inner_label(object, symbol);
 	if (label)
 		return xasprintf(
-			"%s has a label inside, %s, which the kernel takes for another function: measure its caller",
+			"%s has a label inside, %s, which the kernel takes for another function",
 			name, label);
 	/* With files named, the plan may be for a machine that has no patch. */
 	if (!gathering->catalog->live && gathering->catalog->nr_given)
@@ -141,11 +155,13 @@ static void add_piece(struct body *body, const struct symbol *symbol, u64 end)
 
 	last = array_add(body->pieces, body->nr_pieces);
 	*last = piece;
-	if (symbol_is_cold(body->pieces[0].symbol) && !symbol_is_cold(symbol)) {
+	if (symbol_is_section(body->pieces[0].symbol) &&
+	    !symbol_is_section(symbol)) {
 		*last = body->pieces[0];
 		body->pieces[0] = piece;
 	}
 	body->part = symbol_is_part(body->pieces[0].symbol);
+	body->variant = structor_variant(body->pieces[0].symbol->name);
 }
 
 /* Of the aliases at @address, the one that was asked for. */
@@ -157,8 +173,8 @@ static const struct symbol *symbol_starting(const struct match *match,
 	for (size_t i = 0; i < match->nr_symbols; i++)
 		if (match->symbols[i]->address == address)
 			return match->symbols[i];
-	return symbol && symbol->function && !symbol->imported &&
-			       symbol->address == address ?
+	return symbol && (symbol->function || symbol_is_section(symbol)) &&
+			       !symbol->imported && symbol->address == address ?
 		       symbol :
 		       NULL;
 }
@@ -178,7 +194,7 @@ static bool read_body(const struct match *match, const struct scope *scope,
 			add_piece(body, symbol,
 				  symbol->size ? start + symbol->size : end);
 	}
-	if (body->nr_pieces && !symbol_is_cold(body->pieces[0].symbol))
+	if (body->nr_pieces && !symbol_is_section(body->pieces[0].symbol))
 		return true;
 	free(body->pieces);
 	return false;
@@ -192,18 +208,116 @@ static struct body *find_body(struct body *bodies, size_t nr, u64 address)
 	return NULL;
 }
 
+/* Where the next function that shares the code of @body starts, or 0. */
+static unsigned int twin_line(const struct function *function,
+			      const struct cu *unit, const struct body *body)
+{
+	unsigned int first = 0, line;
+
+	for (size_t i = 0; i < unit->nr_scopes; i++) {
+		Dwarf_Die die = unit->scopes[i].die;
+
+		if (!unit->scopes[i].inlined &&
+		    dwarf_haspc(&die, body->pieces[0].start) > 0 &&
+		    same_text(function_place_of_die(&die, &line),
+			      function->file) &&
+		    line > function->line && (!first || line < first))
+			first = line;
+	}
+	return first;
+}
+
+static void check_folding(struct function *function, const struct cu *unit,
+			  struct body *body)
+{
+	__autofree char *twin =
+		folded_twin(function->object, body->pieces[0].symbol);
+	__autofree char *described = NULL;
+
+	if (!twin)
+		return;
+	if (unit) {
+		described = function_name_of_die(&body->die);
+		body->end_line = twin_line(function, unit, body);
+	}
+	body->folded = true;
+	function_add_note(
+		function,
+		xasprintf(
+			"%s and %s share their code, as aliases and folded functions do, so the calls of both are counted%s%s",
+			function->name, twin,
+			same_text(described, twin) ?
+				"; the lines are those of " :
+				"",
+			same_text(described, twin) ? twin : ""));
+}
+
 /* Takes over the pieces of @body. */
 static void add_body(struct gathering *gathering, const struct cu *unit,
 		     struct body *body)
 {
 	struct function *function = gathering->function;
 
-	if (!find_body(function->bodies, function->nr_bodies,
-		       body->pieces[0].start) &&
-	    is_allowed(gathering, unit, body, false))
-		*array_add(function->bodies, function->nr_bodies) = *body;
-	else
+	if (find_body(function->bodies, function->nr_bodies,
+		      body->pieces[0].start) ||
+	    !is_allowed(gathering, unit, body, false)) {
 		free(body->pieces);
+		return;
+	}
+	check_folding(function, unit, body);
+	*array_add(function->bodies, function->nr_bodies) = *body;
+}
+
+/* The function that gcc makes of the body of the coroutine @ramp, or NULL. */
+static const struct scope *actor_of(struct object *object,
+				    const struct cu *unit,
+				    const struct symbol *ramp)
+{
+	__autofree char *tail = xasprintf("%s.Frame.actor", ramp->name);
+	const struct symbols *symbols = object->symbols;
+	const struct scope *actor = NULL;
+
+	if (!starts_with(ramp->name, "_Z"))
+		return NULL;
+	for (size_t i = 0; !actor && i < symbols->nr; i++)
+		if (ends_with(symbols->items[i].name, tail))
+			actor = unit_function_at(unit,
+						 symbols->items[i].address);
+	return actor;
+}
+
+static bool was_named(const struct match *match, const struct symbol *symbol)
+{
+	for (size_t i = 0; i < match->nr_symbols; i++)
+		if (match->symbols[i] == symbol)
+			return true;
+	return false;
+}
+
+/* Of a coroutine, the code that runs its statements is measured. */
+static void add_function(struct gathering *gathering, const struct match *match,
+			 const struct cu *unit, const struct scope *scope)
+{
+	const struct symbol *symbol;
+	const struct scope *actor;
+	struct body body;
+
+	if (!read_body(match, scope, &body))
+		return;
+	symbol = body.pieces[0].symbol;
+	actor = actor_of(match->object, unit, symbol);
+	if (actor || ends_with(symbol->name, ".resume"))
+		function_add_note(
+			gathering->function,
+			xasprintf(
+				"%s is a coroutine: each stretch from a start or a resumption to a suspension counts as a call",
+				match->name));
+	if (actor || (symbol_is_helper(symbol) && !was_named(match, symbol))) {
+		free(body.pieces);
+		if (!actor || !read_body(match, actor, &body))
+			return;
+	}
+	add_body(gathering, unit, &body);
 }
 
 static void add_copy(struct gathering *gathering, const struct match *match,
@@ -268,7 +382,6 @@ static void gather_sighting(struct gathering *gathering,
 			    const struct sighting *sighting)
 {
 	const struct cu *unit = sighting->unit;
-	struct body body;
 
 	for (size_t i = 0; i < unit->nr_scopes; i++) {
 		const struct scope *scope = &unit->scopes[i];
@@ -276,11 +389,10 @@ static void gather_sighting(struct gathering *gathering,
 		if (scope->origin.addr != sighting->origin.addr ||
 		    is_inside_itself(unit, scope))
 			continue;
-		if (!scope->inlined && read_body(match, scope, &body))
-			add_body(gathering, unit, &body);
-		else if (scope->inlined &&
-			 (!gathering->inside ||
-			  is_inside(unit, scope, gathering->inside)))
+		if (!scope->inlined)
+			add_function(gathering, match, unit, scope);
+		else if (!gathering->inside ||
+			 is_inside(unit, scope, gathering->inside))
 			add_copy(gathering, match, unit, scope);
 	}
 }
@@ -289,7 +401,8 @@ static bool is_cold_part_of(const struct symbol *cold,
 			    const struct symbol *symbol)
 {
 	return starts_with(cold->name, symbol->name) &&
-	       starts_with(cold->name + strlen(symbol->name), ".cold") &&
+	       (starts_with(cold->name + strlen(symbol->name), ".cold") ||
+		starts_with(cold->name + strlen(symbol->name), ".__part.")) &&
 	       (symbol->global || same_text(symbol->file, cold->file));
 }
 
@@ -316,13 +429,15 @@ static void gather_symbols(struct gathering *gathering,
 	for (size_t i = 0; i < match->nr_symbols; i++)
 		gather_symbol(gathering, match->symbols[i]);
 	if (no_lines)
-		add_note(gathering->function,
-			 xasprintf("lines are missing because %s", no_lines));
+		function_add_note(gathering->function,
+				  xasprintf("lines are missing because %s",
+					    no_lines));
 	else
-		add_note(gathering->function,
-			 xasprintf(
-				 "lines are missing because %s is written in assembly or was compiled without -g",
-				 match->name));
+		function_add_note(
+			gathering->function,
+			xasprintf(
+				"lines are missing because %s is written in assembly or was compiled without -g",
+				match->name));
 }
 
 /* libdw rejects a whole line table for one value that it has no room for. */
@@ -371,19 +486,22 @@ static int conclude(struct gathering *gathering, const struct match *match)
 			function->name, function->object->name);
 	}
 	if (gathering->body_refusal)
-		add_note(function, xasprintf("a copy is not measured: %s",
-					     gathering->body_refusal));
+		function_add_note(function,
+				  xasprintf("a copy is not measured: %s",
+					    gathering->body_refusal));
 	if (gathering->host_refusal)
-		add_note(function,
-			 xasprintf(
-				 "%zu of the inlined copies cannot be measured: %s",
-				 gathering->nr_refused_copies,
-				 gathering->host_refusal));
+		function_add_note(
+			function,
+			xasprintf(
+				"%zu of the inlined copies cannot be measured: %s",
+				gathering->nr_refused_copies,
+				gathering->host_refusal));
 	if (function->has_dwarf && match_is_incomplete(match))
-		add_note(function,
-			 xasprintf(
-				 "copies of %s that are inlined in other files, if there are any, are not measured",
-				 function->name));
+		function_add_note(
+			function,
+			xasprintf(
+				"copies of %s that are inlined in other files, if there are any, are not measured",
+				function->name));
 	return 0;
 }
 

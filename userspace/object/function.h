@@ -18,6 +18,9 @@ struct body {
 	struct piece *pieces; /* the first is entered, the others are cold */
 	size_t nr_pieces;
 	bool part; /* NAME.part.N, which goes on with a call begun elsewhere */
+	bool folded; /* the linker has given another function the same code */
+	unsigned int end_line; /* where that one starts, if it is later; or 0 */
+	unsigned int variant; /* see structor_variant() */
 };
 
 struct inlined_copy {
@@ -51,6 +54,8 @@ struct function {
 };
 
 void function_free(struct function *function);
+/* Takes over @note. A note is kept only once. */
+void function_add_note(struct function *function, char *note);
 
 /* Whether some body is no part. */
 bool function_has_whole_body(const struct function *function);
@@ -64,6 +69,8 @@ char *function_name_of_die(Dwarf_Die *die);
 
 /* The file in which @die, or its origin, is declared, or NULL. */
 const char *function_file_of_die(Dwarf_Die *die);
+/* The same with the @line, or 0, and also for code that the compiler made up. */
+const char *function_place_of_die(Dwarf_Die *die, unsigned int *line);
 /* The directory in which the unit of @die was compiled, or NULL. */
 const char *function_dir_of_die(Dwarf_Die *die);
 

@@ -2,6 +2,7 @@
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zstd.h>
@@ -158,6 +159,21 @@ struct image *image_open(const char *path)
 		return image;
 	image_close(image);
 	return NULL;
+}
+
+struct image *image_open_section(struct image *image, const char *name)
+{
+	Elf_Data *data = image_data(image_find(image, name));
+	int fd = data ? memfd_create(name, MFD_CLOEXEC) : -1;
+	__autofree char *path = xasprintf("/proc/self/fd/%d", fd);
+	struct image *inner = NULL;
+
+	if (fd < 0)
+		return NULL;
+	if (write(fd, data->d_buf, data->d_size) == (ssize_t)data->d_size)
+		inner = image_open(path);
+	close(fd);
+	return inner;
 }
 
 void image_close(struct image *image)

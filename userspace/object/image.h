@@ -51,6 +51,8 @@ struct symbol_table {
 
 /* The file may be packed with gzip, xz or zstd. */
 struct image *image_open(const char *path);
+/* The ELF file that the section @name holds, or NULL. */
+struct image *image_open_section(struct image *image, const char *name);
 void image_close(struct image *image);
 
 const u8 *image_bytes(struct image *image, u64 address, size_t size);

@@ -4,6 +4,8 @@
  * a symbol of the name, and only then at the names in all debug information.
  */
 
+#include <unistd.h>
+
 #include "kmod/denylist.h"
 #include "object/locate.h"
 #include "object/lookup.h"
@@ -12,12 +14,11 @@
 #include "object/suggest.h"
 #include "object/symbols.h"
 
-#define MAX_LISTED 20
-
 struct lookup {
 	struct catalog *catalog;
 	struct target target;
 	struct matches matches;
+	struct alternatives *alternatives; /* or NULL */
 	struct object **objects; /* those that were searched for symbols */
 	size_t nr_objects;
 	bool system; /* the running kernel and its modules were searched */
@@ -53,9 +54,20 @@ static int search_symbols(struct lookup *lookup, const char *where)
 	return 0;
 }
 
+/* Every Rust name has a path, so a tail of one hides no inlined function. */
+static bool fits_rust_partly(const struct matches *matches)
+{
+	for (size_t i = 0; i < matches->nr; i++)
+		if (matches->items[i].fit == FIT_PARTLY &&
+		    matches->items[i].nr_sightings &&
+		    unit_is_rust(matches->items[i].sightings->unit))
+			return true;
+	return false;
+}
+
 static void search_inlined(struct lookup *lookup)
 {
-	if (has_wanted(&lookup->matches))
+	if (has_wanted(&lookup->matches) && !fits_rust_partly(&lookup->matches))
 		return;
 	for (size_t i = 0; i < lookup->nr_objects; i++)
 		matches_add_inlined(&lookup->matches, lookup->objects[i]);
@@ -104,6 +116,29 @@ static int search_system(struct lookup *lookup)
 	return 0;
 }
 
+/* Fortran ignores case, and its compilers write names in small letters. */
+static void search_fortran(struct lookup *lookup)
+{
+	struct target typed = lookup->target, *target = &lookup->target;
+	__autofree char *function = xstrdup(typed.function);
+	__autofree char *word = xstrdup(typed.word);
+
+	for (char *at = function; *at; at++)
+		*at = tolower((u8)*at);
+	for (char *at = word; *at; at++)
+		*at = tolower((u8)*at);
+	if (lookup->matches.nr || !strcmp(function, typed.function))
+		return;
+	target->function = function;
+	target->word = word;
+	lookup->matches.only_fortran = true;
+	for (size_t i = 0; i < lookup->nr_objects; i++)
+		if (lookup->objects[i]->kind == OBJECT_PROGRAM)
+			matches_add_inlined(&lookup->matches,
+					    lookup->objects[i]);
+	*target = typed;
+}
+
 static int search(struct lookup *lookup)
 {
 	struct catalog *catalog = lookup->catalog;
@@ -112,6 +147,7 @@ static int search(struct lookup *lookup)
 		if (search_symbols(lookup, lookup->target.where))
 			return -1;
 		search_inlined(lookup);
+		search_fortran(lookup);
 		return 0;
 	}
 	for (size_t i = 0; i < catalog->nr_given; i++) {
@@ -123,6 +159,7 @@ static int search(struct lookup *lookup)
 			return -1;
 	}
 	search_inlined(lookup);
+	search_fortran(lookup);
 	/* A plan from files may be for another kernel than the running one. */
 	if (has_wanted(&lookup->matches) ||
 	    (lookup->nr_objects && !catalog->live))
@@ -130,11 +167,14 @@ static int search(struct lookup *lookup)
 	return search_system(lookup);
 }
 
-static char *suggest(struct lookup *lookup)
+static void suggest(struct lookup *lookup)
 {
 	struct suggestions suggestions = { .wanted = lookup->target.function };
 	const struct kallsyms *kallsyms = lookup->catalog->kallsyms;
+	struct alternatives *found = lookup->alternatives;
 
+	if (!found)
+		return;
 	for (size_t i = 0; lookup->system && i < kallsyms->nr; i++) {
 		__autofree char *name = NULL;
 
@@ -156,7 +196,10 @@ static char *suggest(struct lookup *lookup)
 			suggestions_offer(&suggestions, name);
 		}
 	}
-	return suggestions_take(&suggestions);
+	found->where = xstrdup(lookup->target.where);
+	for (size_t i = 0; i < MAX_SUGGESTIONS && suggestions.names[i]; i++)
+		*array_add(found->similar, found->nr_similar) =
+			suggestions.names[i];
 }
 
 static bool imports(const struct object *object, const char *name)
@@ -208,7 +251,6 @@ static char *unknown_hint(struct lookup *lookup)
 
 static void fail_unknown(struct lookup *lookup)
 {
-	__autofree char *near = suggest(lookup);
 	__autofree char *hint = unknown_hint(lookup);
 	const char *where = "the files named with -k";
 
@@ -216,22 +258,28 @@ static void fail_unknown(struct lookup *lookup)
 		where = "the kernel or its loaded modules";
 	else if (lookup->nr_objects == 1)
 		where = lookup->objects[0]->name;
-	fail("no function %s in %s%s%s", lookup->target.function, where, hint,
-	     near);
+	suggest(lookup);
+	fail("no function %s in %s%s", lookup->target.function, where, hint);
 }
 
 /* Spells @match as a target that picks it, as far as one can. */
-static void list_match(FILE *out, const struct match *match, bool with_line)
+static struct alternative spell(const struct match *match, bool with_line)
 {
-	fprintf(out, "\n  %s:%s", match->object->name,
-		match->signature && !strchr(match->name, '(') &&
-				!strchr(match->signature, '<') ?
-			match->signature :
-			match->name);
-	if (match->path)
-		fprintf(out, "@%s", match->path);
-	if (match->path && match->line && with_line)
-		fprintf(out, ":%u", match->line);
+	bool signs = match->signature && !strchr(match->name, '(') &&
+		     !strchr(match->signature, '<');
+	const char *object = match->object->name, *path = match->path;
+	u32 line = path && with_line ? match->line : 0;
+	__autofree char *place = xasprintf("%s%s%s%.0u", path ? "@" : "",
+					   path ?: "", line ? ":" : "", line);
+
+	return (struct alternative){
+		xasprintf("%s:%s%s", object,
+			  signs ? match->signature : match->name, place),
+		match->nr_symbols ? xasprintf("%s:%s%s", object,
+					      match->symbols[0]->name, place) :
+				    NULL,
+		strlen(object) + strlen(":"),
+	};
 }
 
 static bool shares_file(const struct matches *matches,
@@ -245,27 +293,23 @@ static bool shares_file(const struct matches *matches,
 	return false;
 }
 
-/* Lists the wanted matches that have @fit, or with FIT_NONE all of them. */
-static char *list_matches(const struct matches *matches, enum fit fit)
+/* Offers the wanted matches that have @fit, or with FIT_NONE all of them. */
+static void offer_matches(struct lookup *lookup, enum fit fit,
+			  const char *heading)
 {
-	size_t size, listed = 0;
-	char *text;
-	FILE *out = xopen_memstream(&text, &size);
+	const struct matches *matches = &lookup->matches;
+	struct alternatives *found = lookup->alternatives;
 
-	for (size_t i = 0; i < matches->nr; i++) {
+	for (size_t i = 0; found && i < matches->nr; i++) {
 		const struct match *match = &matches->items[i];
 
 		if (fit && (!match->wanted || match->fit != fit))
 			continue;
-		if (listed++ < MAX_LISTED)
-			list_match(out, match,
-				   matches->target->line ||
-					   shares_file(matches, match));
+		found->heading = heading;
+		*array_add(found->namesakes, found->nr_namesakes) =
+			spell(match, matches->target->line ||
+					     shares_file(matches, match));
 	}
-	if (listed > MAX_LISTED)
-		fprintf(out, "\n  and %zu more", listed - MAX_LISTED);
-	fclose(out);
-	return text;
 }
 
 /* Without debug information, one match can stand for several functions. */
@@ -286,7 +330,6 @@ static const struct match *choose(struct lookup *lookup)
 	const struct matches *matches = &lookup->matches;
 	const struct target *target = &lookup->target;
 	const struct match *best = NULL;
-	__autofree char *list = NULL;
 	bool tied = false;
 
 	for (size_t i = 0; i < matches->nr; i++) {
@@ -300,22 +343,102 @@ static const struct match *choose(struct lookup *lookup)
 	if (best && !tied && !has_twins(best))
 		return best;
 
-	list = list_matches(matches, best ? best->fit : FIT_NONE);
-	if (!matches->nr)
+	if (!matches->nr) {
 		fail_unknown(lookup);
-	else if (tied)
-		fail("%s is ambiguous; name one of:%s", target->function, list);
-	else if (best || (matches->items->object->no_lines &&
-			  has_twins(matches->items)))
+	} else if (tied) {
+		offer_matches(lookup, best->fit, "name one of");
+		fail("%s is ambiguous", target->function);
+	} else if (best || (matches->items->object->no_lines &&
+			    has_twins(matches->items))) {
 		fail("%s is ambiguous, and its namesakes cannot be told apart because %s",
 		     target->function,
 		     (best ?: matches->items)->object->no_lines ?:
 			     "they have no debug information");
-	else
-		fail("no function %s is defined %s %s; there is:%s",
-		     target->function, target->line ? "at that line of" : "in",
-		     target->file, list);
+	} else {
+		offer_matches(lookup, FIT_NONE, "there is");
+		fail("no function %s is defined %s %s", target->function,
+		     target->line ? "at that line of" : "in", target->file);
+	}
 	return NULL;
+}
+
+static bool kallsyms_has(const struct kallsyms *kallsyms, const char *name)
+{
+	for (size_t i = 0; i < kallsyms->nr; i++)
+		if (!strcmp(kallsyms->items[i].name, name))
+			return true;
+	return false;
+}
+
+/* perf and bpftrace name a tracepoint as GROUP:NAME. */
+static bool explain_tracepoint(struct lookup *lookup, const char *text)
+{
+	const char *name = lookup->target.function;
+	__autofree char *data = xasprintf("__tracepoint_%s", name);
+	__autofree char *call = xasprintf("__SCT__tp_func_%s", name);
+	struct catalog *catalog = lookup->catalog;
+	struct object *kernel = NULL;
+	bool live = kallsyms_has(catalog_kallsyms(catalog), data),
+	     given = false;
+
+	for (size_t i = 0; i < catalog->nr_given; i++)
+		given |= catalog->given[i].kind == OBJECT_KERNEL;
+	if (live || given)
+		kernel = catalog_object(catalog, "kernel");
+	if (!live && !(kernel && object_symbol_named(kernel, data)))
+		return false;
+	lookup->alternatives->object = kernel;
+	if (kernel)
+		lookup->alternatives->symbol =
+			object_symbol_named(kernel, call);
+	fail("%s is a tracepoint, not a function", text);
+	return true;
+}
+
+/* The target's WHERE is no module that can be used. It may mean something else. */
+static void explain_where(struct lookup *lookup, const char *text)
+{
+	__autofree char *cause = xstrdup(error_message());
+	const char *colon = target_colon(text);
+	__autofree char *where = trimmed_span(text, colon);
+	__autofree char *program = program_find(where);
+	struct alternatives *found = lookup->alternatives;
+
+	if (strchr(where, '/') || explain_tracepoint(lookup, text))
+		return;
+	if (!access(program, R_OK)) {
+		found->heading = "there is";
+		array_add(found->namesakes, found->nr_namesakes)->target =
+			xasprintf("%s%s", program, colon);
+	}
+	fail("%s", cause);
+}
+
+void alternatives_release(struct alternatives *alternatives)
+{
+	for (size_t i = 0; i < alternatives->nr_similar; i++)
+		free(alternatives->similar[i]);
+	for (size_t i = 0; i < alternatives->nr_namesakes; i++) {
+		free(alternatives->namesakes[i].target);
+		free(alternatives->namesakes[i].fallback);
+	}
+	free(alternatives->similar);
+	free(alternatives->namesakes);
+	free(alternatives->where);
+}
+
+/* The report names the file itself, which the user may not recognise. */
+static void note_other_name(struct function *function, const char *where)
+{
+	const char *name = function->object->name;
+
+	if (where && strchr(where, '/') &&
+	    strcmp(basename(where), basename(name)))
+		function_add_note(
+			function,
+			xasprintf(
+				"%s stands for the file %s, whose calls count under all its names",
+				where, name));
 }
 
 /* When gcc has split a function and inlined all of its heads, they matter. */
@@ -328,9 +451,11 @@ static bool has_only_parts(const struct match *match)
 }
 
 struct function *lookup_function(struct catalog *catalog, const char *text,
-				 const char *inside)
+				 const char *inside,
+				 struct alternatives *alternatives)
 {
-	struct lookup lookup = { .catalog = catalog };
+	struct lookup lookup = { .catalog = catalog,
+				 .alternatives = alternatives };
 	struct function *function = NULL;
 	const struct match *match = NULL;
 	size_t chosen;
@@ -341,6 +466,8 @@ struct function *lookup_function(struct catalog *catalog, const char *text,
 	lookup.matches.inside = inside;
 	if (!search(&lookup))
 		match = choose(&lookup);
+	else if (alternatives && lookup.target.where && !lookup.target.line)
+		explain_where(&lookup, text);
 	if (match) {
 		catalog_use(catalog, match->object);
 		chosen = match - lookup.matches.items;
@@ -349,8 +476,15 @@ struct function *lookup_function(struct catalog *catalog, const char *text,
 			lookup.target.function = xstrdup(match->name);
 			matches_add_inlined(&lookup.matches, match->object);
 		}
-		function = function_create(&lookup.matches.items[chosen],
-					   catalog, inside);
+		match = &lookup.matches.items[chosen];
+		function = function_create(match, catalog, inside);
+	}
+	if (function) {
+		note_other_name(function, lookup.target.where);
+	} else if (match && alternatives && match->nr_symbols &&
+		   object_is_forbidden(match->object, match->symbols[0])) {
+		alternatives->object = match->object;
+		alternatives->symbol = match->symbols[0];
 	}
 	matches_release(&lookup.matches);
 	target_release(&lookup.target);

@@ -6,9 +6,33 @@
 #include "object/catalog.h"
 #include "object/function.h"
 
-/* @inside is that of struct plan_options. */
+/* A target, and another spelling of it in case that one fits others too. */
+struct alternative {
+	char *target;
+	char *fallback; /* or NULL */
+	size_t where_bytes; /* of the "WHERE:" that starts both */
+};
+
+/* What a failed look-up may suggest. None of it has been tried. */
+struct alternatives {
+	/* Similar names, which are to follow @where if that is not NULL. */
+	char **similar;
+	char *where;
+	/* Whole targets that the name fits, and the words that announce them. */
+	struct alternative *namesakes;
+	const char *heading;
+	/* Code that is no target, but whose callers or callees may be. */
+	struct object *object;
+	const struct symbol *symbol;
+	size_t nr_similar, nr_namesakes;
+};
+
+void alternatives_release(struct alternatives *alternatives);
+
+/* @inside is that of struct plan_options. @alternatives may be NULL. */
 struct function *lookup_function(struct catalog *catalog, const char *text,
-				 const char *inside);
+				 const char *inside,
+				 struct alternatives *alternatives);
 
 /* Writes the targets that start with @prefix, one a line, in order. */
 void lookup_complete(struct catalog *catalog, const char *prefix, FILE *out);

@@ -4,6 +4,7 @@
 #include "object/names.h"
 #include "object/private.h"
 #include "object/symbols.h"
+#include "util/demangle.h"
 
 static bool is_wanted(const struct target *target, const struct match *match,
 		      const struct cu *unit)
@@ -93,13 +94,12 @@ static struct match *add_scope(struct matches *matches, struct match *new,
 			       const struct cu *unit, const struct scope *scope)
 {
 	Dwarf_Die origin = scope->origin, die = unit->die;
+	Dwarf_Die code = scope->die;
 	struct match *match;
-	int line = 0;
 
-	dwarf_decl_line(&origin, &line);
-	new->line = line;
-	new->file = function_file_of_die(&origin);
-	new->dir = function_dir_of_die(&die);
+	new->file = function_place_of_die(&code, &new->line);
+	/* After LTO, the unit that has the code is that of the link. */
+	new->dir = function_dir_of_die(&origin) ?: function_dir_of_die(&die);
 	if (new->file)
 		new->path = path_simplified(
 			function_short_file(new->file, new->dir));
@@ -154,23 +154,82 @@ static bool has_current_version(struct object *object,
 	return false;
 }
 
+char *folded_twin(struct object *object, const struct symbol *symbol)
+{
+	__autofree char *name = function_name_of_symbol(symbol->name);
+	struct symbols *symbols = object->symbols;
+	size_t rank, end;
+
+	if (object->kind != OBJECT_PROGRAM)
+		return NULL;
+	rank = symbols_below(symbols, symbol->address);
+	for (end = symbols_below(symbols, symbol->address + 1); rank < end;
+	     rank++) {
+		const struct symbol *other = symbols_ranked(symbols, rank);
+		char *twin = function_name_of_symbol(other->name);
+		const char *a = name + strspn(name, "_");
+		const char *b = twin + strspn(twin, "_");
+
+		/* malloc and __libc_malloc are one function. */
+		if (other->function && strcmp(a, b) &&
+		    (*name != '_' || !strstr(a, b)) &&
+		    (*twin != '_' || !strstr(b, a)))
+			return twin;
+		free(twin);
+	}
+	return NULL;
+}
+
+/* The description of @symbol, whose name is @name, and its @unit; or NULL. */
+static const struct scope *scope_of(struct object *object,
+				    const struct symbol *symbol,
+				    const char *name, const struct cu **unit)
+{
+	__autofree char *twin = folded_twin(object, symbol);
+
+	object_load_dwarf(object);
+	if (!object->dwarf)
+		return NULL;
+	*unit = twin ? units_named_at(object, symbol->address, name) : NULL;
+	if (*unit)
+		return unit_function_named(*unit, symbol->address, name);
+	*unit = units_at(object, symbol->address);
+	if (!*unit || unit_is_assembly(*unit))
+		return NULL;
+	return unit_function_at(*unit, symbol->address);
+}
+
+/* Whether a target that names the function's stem leaves @symbol out. */
+static bool is_accessory(struct object *object, const struct symbol *symbol)
+{
+	if (symbol_is_cold(symbol) || symbol_is_helper(symbol) ||
+	    symbol_name_is_outlined(symbol->name))
+		return true;
+	if (!symbol->chooser)
+		return false;
+	/* The ifunc of target_clones stands for the clones. */
+	for_each_symbol_of_stem(other, object->symbols, symbol->name)
+		if (strstr(other->name, ".default"))
+			return true;
+	return false;
+}
+
 static void add_symbol(struct matches *matches, struct object *object,
 		       const struct symbol *symbol, enum fit fit)
 {
 	__autofree char *name = function_name_of_symbol(symbol->name);
 	struct match new = { .object = object, .fit = fit }, *match;
+	const struct scope *scope;
 	const struct cu *unit;
 	const char *file;
 
 	if (symbol->outdated && has_current_version(object, symbol))
 		return;
-	new.signature = signature_of_symbol(symbol->name);
+	new.signature = demangle_signature(symbol->name);
 	new.name = target_label(matches->target, name, new.signature);
-	object_load_dwarf(object);
-	unit = object->dwarf ? units_at(object, symbol->address) : NULL;
-	if (unit && !unit_is_assembly(unit)) {
-		match = add_scope(matches, &new, unit,
-				  unit_function_at(unit, symbol->address));
+	scope = scope_of(object, symbol, name, &unit);
+	if (scope) {
+		match = add_scope(matches, &new, unit, scope);
 	} else {
 		file = file_of_symbol(object, symbol);
 		new.path = file ? xstrdup(basename(file)) : NULL;
@@ -186,8 +245,9 @@ static void add_symbol(struct matches *matches, struct object *object,
 static bool is_mangled_function(const struct symbol *symbol)
 {
 	return symbol->function && !symbol->imported &&
-	       starts_with(symbol->name, "_Z") && symbol->name[2] != 'T' &&
-	       symbol->name[2] != 'G';
+	       may_be_mangled(symbol->name) &&
+	       !starts_with(symbol->name, "_ZT") &&
+	       !starts_with(symbol->name, "_ZG");
 }
 
 static void add_mangled(struct matches *matches, struct object *object)
@@ -198,11 +258,12 @@ static void add_mangled(struct matches *matches, struct object *object)
 		__autofree char *name = NULL;
 		enum fit fit;
 
-		if (!is_mangled_function(symbol) || symbol_is_cold(symbol) ||
-		    !strstr(symbol->name, matches->target->word))
+		if (!is_mangled_function(symbol) ||
+		    !strstr(symbol->name, matches->target->word) ||
+		    is_accessory(object, symbol))
 			continue;
 		name = function_name_of_symbol(symbol->name);
-		signature = signature_of_symbol(symbol->name);
+		signature = demangle_signature(symbol->name);
 		fit = target_fits_name(matches->target, name, signature);
 		if (fit)
 			add_symbol(matches, object, symbol, fit);
@@ -222,7 +283,7 @@ void matches_add_symbols(struct matches *matches, struct object *object)
 			if (!symbol->function ||
 			    (exact && strcmp(symbol->name, target->function)))
 				continue;
-			if (exact || !symbol_is_cold(symbol))
+			if (exact || !is_accessory(object, symbol))
 				add_symbol(matches, object, symbol,
 					   FIT_EXACTLY);
 		}
@@ -251,7 +312,8 @@ static void add_if_named(struct matches *matches, struct object *object,
 	Dwarf_Die origin = scope->origin;
 	__autofree char *name = NULL;
 
-	if (!has_word(&origin, matches->target->word))
+	if (!has_word(&origin, matches->target->word) ||
+	    (matches->only_fortran && !unit_is_fortran(unit)))
 		return;
 	name = function_name_of_die(&origin);
 	new.signature = signature_of_die(&origin);

@@ -35,6 +35,7 @@ struct match {
 struct matches {
 	const struct target *target;
 	const char *inside; /* as in struct plan_options */
+	bool only_fortran; /* for matches_add_inlined() */
 	struct match *items;
 	size_t nr;
 };
@@ -48,9 +49,15 @@ void matches_add_inlined(struct matches *matches, struct object *object);
 /* Whether the copies of @match that matter can lie in units not yet read. */
 bool match_is_incomplete(const struct match *match);
 
+/* The name of another function that has the code of @symbol, to free; or NULL. */
+char *folded_twin(struct object *object, const struct symbol *symbol);
+
 void matches_release(struct matches *matches);
 
 /* function.c */
+
+/* Whether @symbol is kernel code that does run, but must not be probed. */
+bool object_is_forbidden(struct object *object, const struct symbol *symbol);
 struct function *function_create(const struct match *match,
 				 struct catalog *catalog, const char *inside);
 

@@ -1,38 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
 #include <dwarf.h>
-#include <libiberty/demangle.h>
-#undef ARRAY_SIZE /* libiberty has one too */
 
 #include "object/names.h"
+#include "object/symbols.h"
+#include "util/demangle.h"
 
 #define MAX_LINKS 16
 #define MAX_NESTING 64
 
-static char *demangle(const char *symbol, int options)
-{
-	__autofree char *stem = xstrndup(symbol, strcspn(symbol, ".@"));
-	char *name, *tag, *end;
-
-	if (!starts_with(stem, "_Z"))
-		return NULL;
-	name = cplus_demangle_v3(stem, DMGL_ANSI | options);
-	while (name && (tag = strstr(name, "[abi:")) &&
-	       (end = strchr(tag, ']')))
-		memmove(tag, end + 1, strlen(end));
-	return name;
-}
-
 char *function_name_of_symbol(const char *symbol)
 {
-	return demangle(symbol, 0) ?:
-				     xstrndup(symbol,
-				      strcspn(symbol, ".@") ?: strlen(symbol));
-}
+	size_t len = strcspn(symbol, ".@");
 
-char *signature_of_symbol(const char *symbol)
-{
-	return demangle(symbol, DMGL_PARAMS | DMGL_RET_DROP);
+	if (symbol_name_is_outlined(symbol))
+		return xstrdup(symbol);
+	return demangle_name(symbol) ?: xstrndup(symbol, len ?: strlen(symbol));
 }
 
 static const char *linkage_name(Dwarf_Die *die)
@@ -45,7 +28,7 @@ static const char *linkage_name(Dwarf_Die *die)
 
 char *signature_of_die(Dwarf_Die *die)
 {
-	return signature_of_symbol(linkage_name(die));
+	return demangle_signature(linkage_name(die));
 }
 
 /* The entry that sits in the function's namespace or class. */
@@ -115,7 +98,7 @@ static char *qualified_name(Dwarf_Die *die, const char *name)
 
 char *function_name_of_die(Dwarf_Die *die)
 {
-	return demangle(linkage_name(die), 0) ?:
+	return demangle_name(linkage_name(die)) ?:
 		       qualified_name(die, dwarf_diename(die) ?: "?");
 }
 
@@ -135,6 +118,41 @@ const char *function_file_of_die(Dwarf_Die *die)
 	    (!index && version < 5) || dwarf_getsrcfiles(&unit, &files, NULL))
 		return NULL;
 	return dwarf_filesrc(files, index, NULL, NULL);
+}
+
+/*
+ * gcc does not say where a lambda or an OpenMP region is declared. The first row
+ * of its code is then taken for that place.
+ */
+const char *function_place_of_die(Dwarf_Die *die, unsigned int *line)
+{
+	const char *file = function_file_of_die(die);
+	Dwarf_Addr entry, base, end, address;
+	Dwarf_Lines *rows;
+	Dwarf_Die unit;
+	int number = 0;
+	size_t nr;
+
+	dwarf_decl_line(die, &number);
+	*line = max(number, 0);
+	if (file || number || dwarf_tag(die) != DW_TAG_subprogram ||
+	    (dwarf_entrypc(die, &entry) &&
+	     dwarf_ranges(die, 0, &base, &entry, &end) <= 0) ||
+	    dwarf_getsrclines(dwarf_diecu(die, &unit, NULL, NULL), &rows, &nr))
+		return file;
+	for (size_t i = 0; i < nr; i++) {
+		Dwarf_Line *row = dwarf_onesrcline(rows, i);
+		bool ends;
+
+		dwarf_lineaddr(row, &address);
+		dwarf_lineendsequence(row, &ends);
+		if (address != entry || ends)
+			continue;
+		dwarf_lineno(row, &number);
+		*line = max(number, 0);
+		return dwarf_linesrc(row, NULL, NULL);
+	}
+	return NULL;
 }
 
 /* A split unit leaves that to its skeleton. */

@@ -6,7 +6,6 @@
 #include "object/function.h"
 
 /* The name with its parameters, or NULL if it is not mangled. */
-char *signature_of_symbol(const char *symbol);
 char *signature_of_die(Dwarf_Die *die);
 
 /* Whether @at, which points into @name, is at the keyword "operator". */

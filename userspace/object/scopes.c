@@ -3,6 +3,7 @@
 
 #include <dwarf.h>
 
+#include "object/function.h"
 #include "object/units.h"
 
 #define MAX_NESTING 256
@@ -101,13 +102,42 @@ void unit_read_scopes(struct cu *unit)
 	read_scopes(unit, &unit->die, NO_SCOPE, 0, false);
 }
 
-const struct scope *unit_function_at(const struct cu *unit, u64 address)
+const struct scope *unit_function_named(const struct cu *unit, u64 address,
+					const char *name)
 {
-	for (size_t i = 0; i < unit->nr_scopes; i++)
-		if (!unit->scopes[i].inlined &&
-		    dwarf_haspc(&unit->scopes[i].die, address) > 0)
-			return &unit->scopes[i];
+	for (size_t i = 0; i < unit->nr_scopes; i++) {
+		struct scope *scope = &unit->scopes[i];
+		__autofree char *own = NULL;
+
+		if (scope->inlined || dwarf_haspc(&scope->die, address) <= 0)
+			continue;
+		own = name ? function_name_of_die(&scope->die) : NULL;
+		if (same_text(own, name))
+			return scope;
+	}
 	return NULL;
+}
+
+bool unit_is_fortran(const struct cu *unit)
+{
+	Dwarf_Die die = unit->die;
+
+	switch (dwarf_srclang(&die)) {
+	case DW_LANG_Fortran77:
+	case DW_LANG_Fortran90:
+	case DW_LANG_Fortran95:
+	case DW_LANG_Fortran03:
+	case DW_LANG_Fortran08:
+		return true;
+	}
+	return false;
+}
+
+bool unit_is_rust(const struct cu *unit)
+{
+	Dwarf_Die die = unit->die;
+
+	return dwarf_srclang(&die) == DW_LANG_Rust;
 }
 
 bool unit_is_assembly(const struct cu *unit)

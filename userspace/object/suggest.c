@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
 #include "object/suggest.h"
+#include "object/x86.h"
 
 #define MAX_NAME 128
 #define MAX_EDITS 3
@@ -35,13 +36,29 @@ static size_t edits(const char *a, const char *b, size_t limit)
 	return row[n] > limit ? FAR : row[n];
 }
 
+/* The end of @name that has no more scopes than @wanted has. */
+static const char *like_tail(const char *wanted, const char *name)
+{
+	const char *at = strchr(name, '\0');
+	size_t scopes = 0;
+
+	for (; (wanted = strstr(wanted, "::")); wanted++)
+		scopes++;
+	while (at-- > name)
+		if (starts_with(at, "::") && !scopes--)
+			return at + strlen("::");
+	return name;
+}
+
 static size_t distance_to(const char *wanted, const char *name)
 {
 	size_t len = strlen(wanted), distance;
-	const char *last = strrchr(name, ':');
 
-	if (last && !strchr(wanted, ':'))
-		name = last + 1;
+	name = like_tail(wanted, name);
+	/* An architecture's wrapper is the system call: __x64_sys_fsync. */
+	if (starts_with(name, ARCH_SYSCALL_PREFIX) &&
+	    !strcmp(name + strlen(ARCH_SYSCALL_PREFIX), wanted))
+		return 0;
 	distance = edits(wanted, name, min(len / 4 + 1, (size_t)MAX_EDITS));
 	if (distance == FAR && len >= MIN_FRAGMENT && strstr(name, wanted))
 		return FAR - 1;
@@ -68,23 +85,4 @@ void suggestions_offer(struct suggestions *suggestions, const char *name)
 	}
 	suggestions->names[at] = xstrdup(name);
 	suggestions->distances[at] = distance;
-}
-
-char *suggestions_take(struct suggestions *suggestions)
-{
-	char **names = suggestions->names;
-	char *text = xstrdup("");
-
-	for (size_t i = 0; i < MAX_SUGGESTIONS && names[i]; i++) {
-		__autofree char *before = text;
-		bool last = i + 1 == MAX_SUGGESTIONS || !names[i + 1];
-		const char *joint = last ? " or " : ", ";
-
-		text = xasprintf("%s%s%s%s", before,
-				 i ? joint : "; did you mean ", names[i],
-				 last ? "?" : "");
-		free(names[i]);
-		names[i] = NULL;
-	}
-	return text;
 }

@@ -5,17 +5,14 @@
 
 #include "util/util.h"
 
-#define MAX_SUGGESTIONS 4
+#define MAX_SUGGESTIONS 8
 
 struct suggestions {
 	const char *wanted;
-	char *names[MAX_SUGGESTIONS]; /* the nearest first */
+	char *names[MAX_SUGGESTIONS]; /* the nearest first; the user frees them */
 	size_t distances[MAX_SUGGESTIONS];
 };
 
 void suggestions_offer(struct suggestions *suggestions, const char *name);
-
-/* "; did you mean A, B or C?", or "". Empties the list; the caller frees it. */
-char *suggestions_take(struct suggestions *suggestions);
 
 #endif

@@ -30,6 +30,28 @@ bool symbol_is_part(const struct symbol *symbol)
 	return strstr(symbol->name, ".part.");
 }
 
+bool symbol_is_section(const struct symbol *symbol)
+{
+	return symbol_is_cold(symbol) || strstr(symbol->name, ".__part.") ||
+	       ends_with(symbol->name, ".eh");
+}
+
+bool symbol_name_is_outlined(const char *name)
+{
+	return strstr(name, "._omp_fn.") || strstr(name, ".omp_outlined");
+}
+
+bool symbol_is_helper(const struct symbol *symbol)
+{
+	static const char *const suffixes[] = { ".resolver", ".ifunc", ".actor",
+						".destroy", ".cleanup" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++)
+		if (ends_with(symbol->name, suffixes[i]))
+			return true;
+	return false;
+}
+
 static bool is_outdated(const struct symbol_table *table, size_t i)
 {
 	const char *at = strchr(symbol_table_name(table, i), '@');
@@ -44,8 +66,8 @@ static void add_table(struct symbols *symbols, struct image *image,
 {
 	const char *file = NULL;
 
-	symbols->lto = table_mentions(table, ".llvm.") ||
-		       table_mentions(table, ".lto_priv.");
+	symbols->lto |= table_mentions(table, ".llvm.") ||
+			table_mentions(table, ".lto_priv.");
 	for (size_t i = 1; i < table->nr; i++) {
 		const Elf64_Sym *sym = &table->entries[i];
 		const char *name = symbol_table_name(table, i);
@@ -159,6 +181,19 @@ static void add_program_imports(struct symbols *symbols, struct image *image)
 				  nr_slots);
 }
 
+/* MiniDebugInfo holds the functions that the dynamic symbols leave out. */
+static void add_stripped(struct symbols *symbols, struct image *code)
+{
+	struct symbol_table table;
+
+	if (image_symbol_table(code, SHT_DYNSYM, &table))
+		add_table(symbols, code, &table, false);
+	symbols->mini = image_open_section(code, ".gnu_debugdata");
+	if (symbols->mini &&
+	    image_symbol_table(symbols->mini, SHT_SYMTAB, &table))
+		add_table(symbols, code, &table, false);
+}
+
 struct symbols *symbols_read(struct image *code, struct image *debug)
 {
 	struct symbols *symbols = xcalloc(1, sizeof(*symbols));
@@ -172,9 +207,10 @@ struct symbols *symbols_read(struct image *code, struct image *debug)
 
 	if (debug && image_symbol_table(debug, SHT_SYMTAB, &table))
 		add_table(symbols, debug, &table, false);
-	else if (image_symbol_table(code, SHT_SYMTAB, &table) ||
-		 image_symbol_table(code, SHT_DYNSYM, &table))
+	else if (image_symbol_table(code, SHT_SYMTAB, &table))
 		add_table(symbols, code, &table, false);
+	else
+		add_stripped(symbols, code);
 	return symbols;
 }
 
@@ -182,6 +218,7 @@ void symbols_free(struct symbols *symbols)
 {
 	if (!symbols)
 		return;
+	image_close(symbols->mini);
 	free(symbols->next);
 	free(symbols->buckets);
 	free(symbols->by_address);

@@ -8,6 +8,7 @@
 struct symbols {
 	struct symbol *items;
 	size_t nr;
+	struct image *mini; /* .gnu_debugdata, which has some names; or NULL */
 	bool lto; /* code was inlined across units */
 	/* These hold indexes into @items and are made when first needed. */
 	u32 *by_address;
@@ -40,6 +41,16 @@ size_t symbols_below(struct symbols *symbols, u64 address);
 /* NAME.cold is reached by jumps from NAME and is never called. */
 bool symbol_is_cold(const struct symbol *symbol);
 bool symbol_is_part(const struct symbol *symbol);
+/* Any piece that is only jumped to: a cold part, or one of clang's sections. */
+bool symbol_is_section(const struct symbol *symbol);
+/*
+ * Code that has a function's name, but is not where its calls go: the resolver
+ * of target_clones, or what runs or destroys a coroutine.
+ */
+bool symbol_is_helper(const struct symbol *symbol);
+
+/* The body of an OpenMP region is a function of its own, called by its symbol. */
+bool symbol_name_is_outlined(const char *name);
 
 /* Whether @name labels only the bytes in front of a function. */
 bool symbol_name_is_padding(const char *name);

@@ -52,10 +52,13 @@ static char *last_word(const char *function)
 			at += strlen(ANONYMOUS) - 1;
 		if (*at == '(' || *at == '[')
 			break;
+		/* No symbol spells a closure as its name does. */
+		if (starts_with(at, "::{") && !strstr(at + 1, "::"))
+			break;
 		if (*at == ':' || *at == '~')
 			word = at + 1;
 	}
-	return xstrndup(word, strcspn(word, "([. "));
+	return xstrndup(word, strcspn(word, "([.: "));
 }
 
 static int check(const struct target *target, const char *text)

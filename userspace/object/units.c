@@ -305,12 +305,13 @@ static void read_spans(struct object *object, struct units *units)
 	}
 }
 
-const struct cu *units_at(struct object *object, u64 address)
+const struct cu *units_named_at(struct object *object, u64 address,
+				const char *name)
 {
 	const struct cu *unit = unit_by_aranges(object, address), *other;
 	struct units *units = units_of(object);
 
-	if (unit && unit_function_at(unit, address))
+	if (unit && unit_function_named(unit, address, name))
 		return unit;
 	/* clang writes no .debug_aranges, and discarded code leaves false ones. */
 	if (!units->has_spans)
@@ -320,7 +321,7 @@ const struct cu *units_at(struct object *object, u64 address)
 		    address >= units->spans[i].end)
 			continue;
 		other = read_unit(object, units->spans[i].extent);
-		if (unit_function_at(other, address))
+		if (unit_function_named(other, address, name))
 			return other;
 	}
 	return NULL;

@@ -28,7 +28,13 @@ struct cu {
 };
 
 /* These need object->dwarf. Units live as long as the object. */
-const struct cu *units_at(struct object *object, u64 address);
+const struct cu *units_named_at(struct object *object, u64 address,
+				const char *name);
+
+static inline const struct cu *units_at(struct object *object, u64 address)
+{
+	return units_named_at(object, address, NULL);
+}
 
 /* All the units, by an @i below their count. Only units_read() parses one. */
 size_t units_count(struct object *object);
@@ -53,9 +59,21 @@ bool units_may_name(struct object *object, const char *name);
 /* scopes.c */
 void unit_read_scopes(struct cu *unit);
 
-/* The function that holds @address, or NULL. */
-const struct scope *unit_function_at(const struct cu *unit, u64 address);
+/*
+ * The function that holds @address, or NULL. Functions that the linker has folded
+ * share their addresses, and a @name other than NULL picks one of them.
+ */
+const struct scope *unit_function_named(const struct cu *unit, u64 address,
+					const char *name);
 
+static inline const struct scope *unit_function_at(const struct cu *unit,
+						   u64 address)
+{
+	return unit_function_named(unit, address, NULL);
+}
+
+bool unit_is_fortran(const struct cu *unit);
+bool unit_is_rust(const struct cu *unit);
 bool unit_is_assembly(const struct cu *unit);
 
 #endif

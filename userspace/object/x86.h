@@ -8,6 +8,7 @@
 #include "util/util.h"
 
 #define ARCH_MACHINE EM_X86_64
+#define ARCH_SYSCALL_PREFIX "__x64_"
 #define ARCH_NAME "x86-64"
 
 /* By their DWARF numbers. */

@@ -81,7 +81,9 @@ static int mark_entry(struct placement *p, const struct unit *unit)
 	struct role *role = role_of(p, node);
 	bool loops = false;
 
-	role->does |= LT_DOES_ENTRY | (unit->body->part ? LT_DOES_PART : 0);
+	role->does |= LT_DOES_ENTRY;
+	if (graph_may_continue(&p->graph, unit))
+		role->does |= LT_DOES_PART;
 	if (!can_be_entered(p, unit))
 		return fail(
 			"%s starts with an instruction that cannot take a probe: measure its caller",

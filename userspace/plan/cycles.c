@@ -83,7 +83,7 @@ static void add_unknown_arrivals(const struct graph *graph, struct walk *walk)
 		if (!node->ordinary || node->returns_twice || unit->lacks_edges)
 			walk_add(walk, graph_index(graph, node));
 		part = node->exits ? graph_part_called(graph, node) : NULL;
-		if (part && unit->body->part)
+		if (part && graph_may_continue(graph, unit))
 			walk_add(walk, part->first);
 	}
 }

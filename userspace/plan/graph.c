@@ -46,16 +46,32 @@ void graph_link(struct graph *graph, struct node *from, struct node *to,
 		(struct edge){ graph_index(graph, to), kind };
 }
 
+bool graph_may_continue(const struct graph *graph, const struct unit *unit)
+{
+	for (u32 i = 0; i < graph->nr_own_units; i++)
+		if (graph->units[i].body->variant &&
+		    graph->units[i].body->variant < unit->body->variant)
+			return true;
+	return unit->body->part;
+}
+
 const struct unit *graph_part_called(const struct graph *graph,
 				     const struct node *node)
 {
+	const struct unit *caller = graph_unit_of(graph, node);
+
 	if (!node->calls || node->insn.conditional)
 		return NULL;
 	for (u32 i = 0; i < graph->nr_own_units; i++) {
 		const struct unit *unit = &graph->units[i];
 
-		if (unit->body->part && unit != graph_unit_of(graph, node) &&
-		    unit->body->pieces[0].start == node->insn.target)
+		if (unit == caller ||
+		    unit->body->pieces[0].start != node->insn.target)
+			continue;
+		if (unit->body->part ||
+		    (caller < graph->units + graph->nr_own_units &&
+		     caller->body->variant &&
+		     caller->body->variant < unit->body->variant))
 			return unit;
 	}
 	return NULL;

@@ -115,6 +115,12 @@ void graph_link(struct graph *graph, struct node *from, struct node *to,
 /* For each jump to an @address that @unit does not hold. */
 void graph_jumps_out(struct graph *graph, const struct unit *unit, u64 address);
 
+/*
+ * Whether @unit can go on with a call that began in another. A part does, and so
+ * does the variant of a destructor that the deleting one calls. Both are called
+ * parts from here on.
+ */
+bool graph_may_continue(const struct graph *graph, const struct unit *unit);
 /* The part that @node calls, or NULL. Parts do not hand calls to themselves. */
 const struct unit *graph_part_called(const struct graph *graph,
 				     const struct node *node);

@@ -27,6 +27,7 @@ struct line_row {
 
 struct reader {
 	struct source *source;
+	struct placement *p;
 	struct object *object;
 	const struct graph *graph;
 	const struct unit *unit;
@@ -37,6 +38,7 @@ struct reader {
 	u32 line; /* of the last row read, if it is the function's own */
 	struct line_row previous; /* the last row that had a line */
 	bool by_clang;
+	bool other_files; /* can hold statements of the function */
 };
 
 static u32 attribute(Dwarf_Die *die, unsigned int name)
@@ -46,17 +48,23 @@ static u32 attribute(Dwarf_Die *die, unsigned int name)
 
 	if (dwarf_formudata(dwarf_attr_integrate(die, name, &attr), &value))
 		return 0;
-	return value < ROW_OUTSIDE ? value : 0;
+	return value < ROW_OTHER_FILES ? value : 0;
 }
 
-/* One unit can spell a file both with its directory and without. */
+/* Units spell a file with its directory, without, or from another directory. */
 static bool same_file(const char *a, const char *b)
 {
+	__autofree char *plain_a = NULL;
+	__autofree char *plain_b = NULL;
+
 	if (!a || !b || a == b)
 		return a == b;
-	a = function_short_file(a, NULL);
-	b = function_short_file(b, NULL);
-	return path_has_tail(a, b) || path_has_tail(b, a);
+	if (strcmp(basename(a), basename(b)))
+		return false;
+	plain_a = path_simplified(a);
+	plain_b = path_simplified(b);
+	return path_has_tail(plain_a, plain_b) ||
+	       path_has_tail(plain_b, plain_a);
 }
 
 static const char *call_file(Dwarf_Die *die)
@@ -122,7 +130,10 @@ static u32 add_scope(struct reader *r, Dwarf_Die *die, u32 parent)
 		/* A part that was split off, and then inlined back. */
 		return NO_INDEX;
 	} else if (!same_file(call_file(die), r->file)) {
-		scope.call_line = 0;
+		scope.call_line =
+			r->other_files && call_file(die) ?
+				row_key(r->p, call_file(die), scope.call_line) :
+				0;
 	}
 	if (near && scope.line > r->first_line && !is_lambda(die) &&
 	    scope.line != scope.call_line)
@@ -212,6 +223,37 @@ static u32 declaration_before(const struct reader *r,
 	return best;
 }
 
+static bool inlines_from(const struct reader *r, const char *file)
+{
+	const char *name = function_short_file(file, r->p->function->dir);
+
+	for (u32 i = 0; i < r->source->nr_scopes; i++)
+		if (same_text(row_file(r->p, r->source->scopes[i].call_line),
+			      name))
+			return true;
+	return false;
+}
+
+/*
+ * The key of @row at @node, if #line or #include has put a statement of the
+ * function in another file; or 0. Rows that are left over from inlined functions
+ * look much the same, but have no code, or follow such a function's declaration.
+ */
+static u32 key_in_other_file(struct reader *r, const struct line_row *row,
+			     const struct node *node)
+{
+	struct line_row code;
+
+	if (!r->other_files || node_of(r, node)->scope != NO_INDEX ||
+	    !row->file || same_file(row->file, r->file) ||
+	    !read_row(r, first_row_from(r, node->address + 1) - 1, &code) ||
+	    !same_file(code.file, row->file) ||
+	    (declaration_before(r, row, 0, false) &&
+	     !inlines_from(r, row->file)))
+		return 0;
+	return row_key(r->p, row->file, row->line);
+}
+
 /* The line that a statement row at an instruction in @scope enters, or 0. */
 static u32 line_entered(const struct reader *r, const struct line_row *row,
 			u32 scope, u32 entered)
@@ -269,9 +311,14 @@ static bool read_rows(struct reader *r, const struct node *node)
 
 	for (; read_row(r, r->next_row, &row) && row.address <= node->address;
 	     r->next_row++) {
+		u32 elsewhere;
+
 		if (row.ends)
 			continue;
-		r->line = is_own(r, &row) ? row.line : 0;
+		elsewhere = key_in_other_file(r, &row, node);
+		/* The rows of folded functions are mixed. */
+		if (is_own(r, &row) || !r->unit->body->folded)
+			r->line = is_own(r, &row) ? row.line : elsewhere;
 		if (!row.line || !starts_statement(r, &row))
 			continue;
 		n->statement = true;
@@ -279,7 +326,9 @@ static bool read_rows(struct reader *r, const struct node *node)
 			head = true;
 		else
 			enter(r, node,
-			      line_entered(r, &row, n->scope, n->enters));
+			      elsewhere ?:
+					  line_entered(r, &row, n->scope,
+						       n->enters));
 	}
 	return head;
 }
@@ -340,7 +389,8 @@ static void read_code(struct reader *r, const struct code *code, bool whole)
 static void check_end_line(struct reader *r)
 {
 	for (u32 i = 0; i < r->source->nr_scopes; i++)
-		if (r->source->scopes[i].call_line > r->end_line)
+		if (r->source->scopes[i].call_line > r->end_line &&
+		    r->source->scopes[i].call_line < ROW_OTHER_FILES)
 			r->end_line = ROW_OUTSIDE;
 }
 
@@ -437,17 +487,18 @@ static void ignore_scraps(struct reader *r)
 	}
 }
 
-void source_read(struct source *source, const struct placement *p,
+void source_read(struct source *source, struct placement *p,
 		 const struct unit *unit, Dwarf_Die *die)
 {
 	struct reader r = {
 		.source = source,
+		.p = p,
 		.object = p->function->object,
 		.graph = &p->graph,
 		.unit = unit,
 		.file = function_file_of_die(die),
 		.first_line = attribute(die, DW_AT_decl_line),
-		.end_line = ROW_OUTSIDE,
+		.end_line = unit->body->end_line ?: ROW_OUTSIDE,
 	};
 	bool whole = dwarf_tag(die) == DW_TAG_subprogram;
 	u32 nr = unit->end - unit->first;
@@ -464,6 +515,7 @@ void source_read(struct source *source, const struct placement *p,
 	    dwarf_getsrclines(&cu, &r.rows, &r.nr_rows))
 		r.nr_rows = 0;
 	r.by_clang = r.nr_rows && is_by_clang(&cu);
+	r.other_files = whole && !unit->body->folded;
 	/* What the compiler makes up is declared nowhere. */
 	if (!r.file &&
 	    read_row(&r, first_row_from(&r, unit->body->pieces[0].start), &row))

@@ -45,8 +45,10 @@ static int place(struct placement *p, FILE *out)
 			function->name,
 			function->hosts[0].pieces[0].symbol->name);
 	rows_add_callees(p);
+	rows_note_regions(p);
 	if (sites_choose(p))
 		return -1;
+	rows_find_conditional_callees(p);
 	steps_find(p);
 	if (p->options->sparse)
 		steps_make_sparse(p);
@@ -75,6 +77,7 @@ int place_function(const struct function *function,
 	while (p.nr_notes)
 		free(p.notes[--p.nr_notes]);
 	free(p.notes);
+	free(p.files);
 	free(p.outposts);
 	free(p.roles);
 	return err;

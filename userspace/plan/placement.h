@@ -8,9 +8,13 @@
 
 /*
  * Until the plan is written a row goes by its key, which is its line or,
- * without debug information, one more than the index of its node.
+ * without debug information, one more than the index of its node. The key of a
+ * line that #line or #include has put in another file also numbers that file.
  */
 #define ROW_NONE 0
+#define ROW_OTHER_FILES (1U << 31)
+#define OTHER_LINE_BITS 23
+#define MAX_OTHER_FILES 255
 #define ROW_OUTSIDE (UINT32_MAX - 1)
 #define ROW_MANY UINT32_MAX
 
@@ -20,8 +24,10 @@
 struct callee {
 	char *name;
 	const char *file; /* or NULL */
+	u64 address; /* of a direct call's target, or 0 */
 	bool inlined;
 	bool indirect;
+	bool conditional; /* a hit of the row need not call it */
 };
 
 struct row {
@@ -86,7 +92,8 @@ struct placement {
 	struct site *sites; /* sorted by node */
 	struct outpost *outposts;
 	char **notes;
-	u32 nr_rows, nr_sites, nr_outposts, nr_notes;
+	const char **files; /* that hold rows, besides the function's own */
+	u32 nr_rows, nr_sites, nr_outposts, nr_notes, nr_files;
 	bool inlined; /* the units are hosts, not the function's own bodies */
 };
 
@@ -109,8 +116,14 @@ struct row *row_find(const struct placement *p, u32 key);
 struct row *row_get(struct placement *p, u32 key);
 void row_add_callee(struct row *row, struct callee callee);
 void rows_add_callees(struct placement *p);
+void rows_note_regions(struct placement *p);
+/* The key of a line in another file than the function's; or ROW_NONE. */
+u32 row_key(struct placement *p, const char *file, u32 line);
+u32 row_line(u32 key);
+const char *row_file(const struct placement *p, u32 key); /* NULL for its own */
 void rows_narrow(struct placement *p);
 void rows_settle(struct placement *p);
+void rows_find_conditional_callees(struct placement *p);
 void rows_free(struct placement *p);
 
 /* lines.c: what the debug information says of each node of a unit. */
@@ -147,7 +160,7 @@ struct source {
 };
 
 /* @die is the unit's own, or that of a copy inlined into it. */
-void source_read(struct source *source, const struct placement *p,
+void source_read(struct source *source, struct placement *p,
 		 const struct unit *unit, Dwarf_Die *die);
 /* Gives rows to the nodes of @unit that are inside @copy. */
 void source_apply(struct source *source, struct placement *p,

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-#include "object/lookup.h"
+#include "plan/advice.h"
 #include "plan/place.h"
 
 struct planner {
@@ -57,12 +57,17 @@ static int write_whole(const struct function *function,
 int planner_write(struct planner *planner, const char *target,
 		  const struct plan_options *options, FILE *out)
 {
+	struct alternatives alternatives = {};
 	struct function *function;
 	int ret;
 
 	if (!catalog_of(planner))
 		return -1;
-	function = lookup_function(planner->catalog, target, options->inside);
+	function = lookup_function(planner->catalog, target, options->inside,
+				   options->no_advice ? NULL : &alternatives);
+	if (!function)
+		advise(planner->catalog, &alternatives);
+	alternatives_release(&alternatives);
 	if (!function)
 		return -1;
 	ret = write_whole(function, options, out);

@@ -15,6 +15,7 @@ struct plan_options {
 	unsigned int first_line, last_line; /* --lines A-B */
 	bool scope; /* the target of --within */
 	bool watch; /* see where indirect calls go */
+	bool no_advice; /* a failure suggests no other targets, which is quicker */
 	/* Leaves out the inlined copies that are not inside this function. */
 	const char *inside;
 };

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The rows of the report: their callees, and who takes the time of which. */
+#include "object/symbols.h"
 #include "plan/placement.h"
 
 static u32 row_position(const struct placement *p, u32 key)
@@ -83,10 +84,14 @@ void rows_add_callees(struct placement *p)
 
 		if (!node->calls || !row || role->does & LT_DOES_HANDOFF)
 			continue;
-		row_add_callee(row, (struct callee){
-					    .name = callee_name(p, node),
-					    .indirect = is_indirect(p, node),
-				    });
+		row_add_callee(row,
+			       (struct callee){
+				       .name = callee_name(p, node),
+				       .address = node->insn.indirect ?
+							  0 :
+							  node->insn.target,
+				       .indirect = is_indirect(p, node),
+			       });
 		if (!p->options->watch || !node->insn.indirect)
 			continue;
 		/* There is no room between a kCFI check and its call. */
@@ -95,6 +100,54 @@ void rows_add_callees(struct placement *p)
 		role->enters = row->key;
 		role->watch = true;
 	}
+}
+
+void rows_note_regions(struct placement *p)
+{
+	struct object *object = p->graph.object;
+
+	for_each_node(node, &p->graph) {
+		u64 address = node->insn.reference;
+		const struct symbol *symbol;
+
+		if (!graph_is_user(&p->graph) || !address ||
+		    !role_of(p, node)->inside)
+			continue;
+		symbol = object_symbol_at(object, address);
+		if (symbol && symbol->address == address &&
+		    symbol_name_is_outlined(symbol->name))
+			placement_note(
+				p,
+				"the body of an OpenMP region is a function of its own; to time its lines, measure %s:%s",
+				object->name, symbol->name);
+	}
+}
+
+u32 row_key(struct placement *p, const char *file, u32 line)
+{
+	u32 i = 0;
+
+	while (i < p->nr_files && strcmp(p->files[i], file))
+		i++;
+	if (!line || i == MAX_OTHER_FILES || line >= BIT(OTHER_LINE_BITS))
+		return ROW_NONE;
+	if (i == p->nr_files)
+		*array_add(p->files, p->nr_files) = file;
+	return ROW_OTHER_FILES + (i << OTHER_LINE_BITS) + line;
+}
+
+u32 row_line(u32 key)
+{
+	return key < ROW_OTHER_FILES ? key : key % BIT(OTHER_LINE_BITS);
+}
+
+const char *row_file(const struct placement *p, u32 key)
+{
+	if (key < ROW_OTHER_FILES)
+		return NULL;
+	return function_short_file(
+		p->files[(key - ROW_OTHER_FILES) >> OTHER_LINE_BITS],
+		p->function->dir);
 }
 
 static void row_free(struct row *row)
@@ -172,9 +225,52 @@ void rows_settle(struct placement *p)
 			placement_note(
 				p,
 				"some code of line %u cannot be probed; the line before it has that time",
-				row->key);
+				row_line(row->key));
 		}
 	}
+}
+
+/* Whether a call can enter @row and leave it again without calling @address. */
+static bool can_skip(const struct placement *p, struct walk *walk,
+		     const struct row *row, u64 address)
+{
+	u32 i;
+
+	walk_restart(walk);
+	for_each_site(site, p)
+		if (site->row == row->key && !(site->does & LT_DOES_MARK))
+			walk_add(walk, site->home);
+	while (walk_next(walk, &i)) {
+		const struct node *node = &p->graph.nodes[i];
+		const struct role *role = &p->roles[i];
+
+		if (!role->inside || (role->enters && role->enters != row->key))
+			return true;
+		if (node->calls && node->insn.target == address &&
+		    !node->insn.conditional)
+			continue;
+		if (node->exits)
+			return true;
+		for_each_out(edge, node)
+			if (edge->kind != EDGE_DETOUR)
+				walk_add(walk, edge->node);
+	}
+	return false;
+}
+
+/* Such as the _printk() of a dprintk(), which runs only with debugging on. */
+void rows_find_conditional_callees(struct placement *p)
+{
+	struct walk walk;
+
+	walk_init(&walk, &p->graph);
+	for_each_row(row, p)
+		for_each_item(struct callee, callee, row->callees,
+			      row->nr_callees)
+			callee->conditional =
+				callee->address &&
+				can_skip(p, &walk, row, callee->address);
+	walk_free(&walk);
 }
 
 void rows_free(struct placement *p)

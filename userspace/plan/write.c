@@ -177,13 +177,15 @@ static void write_row(const struct writer *w, const struct row *row)
 	FILE *out = w->out;
 
 	fprintf(out, "row id=%u", row_id(p, row->key));
-	if (row->key == ROW_OUTSIDE)
+	if (row->key == ROW_OUTSIDE) {
 		fputs(" label=(other%20lines) outside=1", out);
-	else if (p->function->has_dwarf)
-		fprintf(out, " line=%u", row->key);
-	else
+	} else if (p->function->has_dwarf) {
+		fprintf(out, " line=%u", row_line(row->key));
+		write_text(out, "file", row_file(p, row->key));
+	} else {
 		write_text(out, "label",
 			   row->nr_callees ? row->callees[0].name : "(entry)");
+	}
 	if (row->reason && row->charged_to)
 		fprintf(out, " charged_to=%u", row_id(p, row->charged_to));
 	write_text(out, "reason", row->reason);
@@ -195,6 +197,7 @@ static void write_row(const struct writer *w, const struct row *row)
 		write_text(out, "name", callee->name);
 		write_flag(out, "inlined", callee->inlined);
 		write_flag(out, "indirect", callee->indirect);
+		write_flag(out, "conditional", callee->conditional);
 		write_text(out, "file", callee->file);
 		fputc('\n', out);
 	}

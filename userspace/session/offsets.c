@@ -1,14 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
 #include <gelf.h>
-#include <libiberty/demangle.h>
 #include <unistd.h>
-
-#undef ARRAY_SIZE /* libiberty has its own */
 
 #include "calls/namer.h"
 #include "session/objects.h"
 #include "session/offsets.h"
+#include "util/demangle.h"
 
 static bool address_of(Elf *elf, u64 offset, u64 *address)
 {
@@ -38,7 +36,7 @@ static char *name_in_table(Elf *elf, Elf_Scn *scn, size_t strings, u64 address)
 		    offset >= sym.st_size)
 			continue;
 		name = elf_strptr(elf, strings, sym.st_name) ?: "";
-		plain = cplus_demangle_v3(name, DMGL_NO_OPTS);
+		plain = demangle_name(name);
 		if (!offset)
 			return xstrdup(plain ?: name);
 		return xasprintf("%s+%#llx", plain ?: name, offset);
