@@ -277,6 +277,15 @@ def test_drill_follows_the_callee_of_a_refused_line():
     eq(driver.run("drill", input=text).stdout, "2: the line calls nothing\n")
 
 
+def test_drill_gives_a_dropped_callees_time_to_its_caller():
+    text = "\n".join(with_refusals()).replace("calls=1 total_ns=90", "calls=1 "
+                                              "total_ns=90 self_ns=10")
+    text = text.replace("calls=1 total_ns=80", "calls=1 total_ns=80 self_ns=80")
+    profile = json.loads(driver.run("kept", input=text).stdout)
+    eq([(entry["name"], entry["self_ns"], entry.get("children", []))
+        for entry in profile["functions"] + profile["tree"]], [("caller", 90, [])] * 2)
+
+
 def test_each_kind_of_refusal_has_its_warning():
     text = "\n".join(with_refusals((1, errno.EILSEQ), (3, errno.EINVAL)))
     for words in "first return instruction: 1 of 4", "probes of line 3":

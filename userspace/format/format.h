@@ -67,8 +67,11 @@ struct shown show_share(double share); /* "42.0%" for 0.42 */
 struct shown show_count(u64 count); /* "1,234,567" */
 struct shown show_date(u64 ns); /* local: "2024-05-01 14:03:07" */
 struct shown show_time_of_day(u64 ns); /* local: "14:03:07.123456" */
-/* A row's line number, "rest" if it is outside --lines, or else "#ID". */
+/* "40", "grammar.y:40" in another file, "rest" outside --lines, or "#ID". */
 struct shown show_row(const struct profile_function *function, u32 id);
+
+/* "?" if the hits of @line may not have called @callee; or else "". */
+const char *callee_mark(const struct profile_line *line, const char *callee);
 
 /* Points into @source, which may be NULL. */
 char *unindented(const char *source);

@@ -2,9 +2,10 @@
 /*
  * Any profile as one tree of frames, for the formats that think in stacks.
  *
- * With lines, each function is a root and its lines are its children. Which
- * line called another measured function is not measured, so they are not
- * nested. Without lines, the frames are the call tree.
+ * With lines, a function's lines are its children. A function is below the line
+ * that calls it if one line of a measured function makes all its calls, or if a
+ * drill came that way; otherwise it is a root. With compiler hooks, the frames
+ * are the call tree.
  */
 #ifndef LT_FRAMES_H
 #define LT_FRAMES_H
@@ -23,6 +24,7 @@ struct frame {
 	u32 pid;
 	u64 count; /* calls or hits */
 	u64 self_ns;
+	u64 sleep_ns, runq_ns; /* parts of @self_ns, where they are known */
 	u64 total_ns; /* its own and that of all below it */
 };
 

@@ -127,28 +127,22 @@ static void add_sample(struct pprof *p, const struct frame *frames, u32 i,
 		       const u32 *locations)
 {
 	const struct frame *frame = &frames[i];
-	const struct profile_times *times = NULL;
-	int64_t values[NR_VALUES] = { frame->count, frame->self_ns };
+	int64_t values[NR_VALUES] = { frame->count, frame->self_ns,
+				      frame->sleep_ns, frame->runq_ns };
 	Pprof__Sample *sample = add_part(p, samples, pprof__sample__init);
 
-	if (frame->line)
-		times = &frame->line->times;
-	else if (frame->function && !frame->function->nr_lines)
-		times = &frame->function->times;
-	else if (frame->function)
+	if (!frame->line && frame->function && frame->function->nr_lines)
 		values[VALUE_HITS] = 0; /* its lines have them */
-	if (times) {
-		values[VALUE_SLEEP] = times->sleep_ns;
-		values[VALUE_RUNQ] = times->runq_ns;
-	}
 	sample->values = keep_copy(p, values, sizeof(values));
 	sample->n_values = p->message.n_sample_types;
 
 	sample->location_ids = allocate(p, frame->depth * sizeof(uint64_t));
-	/* A source line is a place in its function, not a frame below it. */
-	sample->n_location_ids = is_source_line(frame) ? 1 : frame->depth;
-	for (u32 n = 0; n < sample->n_location_ids; n++, i = frames[i].parent)
-		sample->location_ids[n] = locations[i];
+	for (; i != PROFILE_NONE; i = frames[i].parent) {
+		sample->location_ids[sample->n_location_ids++] = locations[i];
+		/* A source line is a place in its function, not a frame below it. */
+		if (is_source_line(&frames[i]))
+			i = frames[i].parent;
+	}
 }
 
 static void add_types(struct pprof *p, const struct profile *profile)

@@ -80,9 +80,16 @@ struct shown show_row(const struct profile_function *function, u32 id)
 {
 	const struct profile_line *line = &function->lines[id];
 
+	if (line->line && line->file)
+		return show("%.28s:%u", basename(line->file), line->line);
 	if (line->line)
 		return show("%u", line->line);
 	return line->outside ? show("rest") : show("#%u", id);
+}
+
+const char *callee_mark(const struct profile_line *line, const char *callee)
+{
+	return profile_strings_have(&line->conditional, callee) ? "?" : "";
 }
 
 char *unindented(const char *source)
@@ -95,7 +102,10 @@ char *line_name(const struct profile_function *function, u32 id)
 	const struct profile_line *line = &function->lines[id];
 
 	if (line->line)
-		return xasprintf("%s:%u", basename(function->file ?: "line"),
+		return xasprintf("%s:%u",
+				 basename(line->file		 ?:
+						  function->file ?:
+								   "line"),
 				 line->line);
 	if (line->label)
 		return xstrdup(line->label);

@@ -50,6 +50,9 @@ static u32 key_of(struct intern *keys, const struct profile_function *fn,
 		return intern(keys, "label %s", line->label ?: "");
 	if (line->callees.nr && !same_text(fn->build_id, other->build_id))
 		return intern(keys, "callee %s", line->callees.items[0]);
+	if (line->file)
+		return intern(keys, "line %u of %s", line->line,
+			      basename(line->file));
 	return intern(keys, "line %u", line->line - fn->line);
 }
 

@@ -96,7 +96,8 @@ static int check_rows(const struct profile_function *a,
 		const struct profile_line *x = &a->lines[i], *y = &b->lines[i];
 
 		/* Without build IDs, the text is all there is to go by. */
-		same = x->line == y->line && same_text(x->label, y->label) &&
+		same = x->line == y->line && same_text(x->file, y->file) &&
+		       same_text(x->label, y->label) &&
 		       (a->build_id || !x->source || !y->source ||
 			same_text(x->source, y->source));
 	}

@@ -25,6 +25,11 @@ void profile_function_clear(struct profile_function *function)
 	schema_clear(&function_schema, function);
 }
 
+void profile_node_clear(struct profile_node *node)
+{
+	schema_clear(&node_schema, node);
+}
+
 bool profile_strings_have(const struct profile_strings *list, const char *text)
 {
 	for (u32 i = 0; i < list->nr; i++)
@@ -97,12 +102,14 @@ static char *copy_line(const char *text)
 }
 
 /* Gives @text to the rows of line @number; returns whether there are any. */
-static bool set_rows(struct profile_function *fn, u32 number, const char *text)
+static bool set_rows(struct profile_function *fn, const char *file, u32 number,
+		     const char *text)
 {
 	bool found = false;
 
 	for (u32 i = 0; i < fn->nr_lines; i++) {
-		if (fn->lines[i].line != number)
+		if (fn->lines[i].line != number ||
+		    !same_text(fn->lines[i].file, file))
 			continue;
 		free(fn->lines[i].source);
 		fn->lines[i].source = copy_line(text);
@@ -111,21 +118,31 @@ static bool set_rows(struct profile_function *fn, u32 number, const char *text)
 	return found;
 }
 
-void profile_set_source(struct profile_function *fn, const char *text)
+u32 profile_last_line(const struct profile_function *fn, const char *file)
 {
-	u32 first = fn->line ?: UINT32_MAX, last = 0;
+	u32 last = 0;
 
-	while (fn->nr_context)
+	for (u32 i = 0; i < fn->nr_lines; i++)
+		if (same_text(fn->lines[i].file, file))
+			last = max(last, fn->lines[i].line);
+	return last;
+}
+
+void profile_set_source(struct profile_function *fn, const char *file,
+			const char *text)
+{
+	u32 first = fn->line ?: UINT32_MAX, last = profile_last_line(fn, file);
+
+	while (!file && fn->nr_context)
 		free(fn->context[--fn->nr_context].source);
-	for (u32 i = 0; i < fn->nr_lines; i++) {
-		first = min(first, fn->lines[i].line ?: first);
-		last = max(last, fn->lines[i].line);
-	}
+	for (u32 i = 0; i < fn->nr_lines; i++)
+		if (same_text(fn->lines[i].file, file))
+			first = min(first, fn->lines[i].line ?: first);
 	if (!strncmp(text, "\xef\xbb\xbf", 3))
 		text += 3;
 	for (u32 number = 1; number <= last && *text; number++) {
-		if (number >= first && !set_rows(fn, number, text) &&
-		    fn->nr_context < MAX_CONTEXT_LINES)
+		if (number >= first && !set_rows(fn, file, number, text) &&
+		    !file && fn->nr_context < MAX_CONTEXT_LINES)
 			*array_add(fn->context, fn->nr_context) =
 				(struct profile_text){ number,
 						       copy_line(text) };

@@ -77,6 +77,7 @@ struct profile_line {
 	u32 has;
 	u32 id; /* set by profile_finish() */
 	u32 line; /* or 0 */
+	char *file; /* of the line, if it is not the function's */
 	char *label; /* what to show if there is no line */
 	char *source; /* the line's text */
 	bool outside; /* stands for the lines that --lines left out */
@@ -88,6 +89,7 @@ struct profile_line {
 	u32 charged_to; /* only with a reason: a line's id, or PROFILE_NONE */
 	struct profile_strings callees; /* inlined ones included */
 	struct profile_strings inlined; /* those of them that are inlined */
+	struct profile_strings conditional; /* and those that a hit may skip */
 	bool indirect; /* it calls through a pointer */
 	struct profile_target *targets;
 	u32 nr_targets;
@@ -271,8 +273,9 @@ struct profile {
 
 struct profile *profile_new(void);
 void profile_free(struct profile *profile);
-/* Frees what @function points to. */
+/* These free what their argument points to. */
 void profile_function_clear(struct profile_function *function);
+void profile_node_clear(struct profile_node *node);
 
 /*
  * A collector calls this last, and again after any change. It works out
@@ -301,8 +304,14 @@ void profile_target_add(struct profile_line *line, const char *name,
 /* Adds @count to a bucket below LT_NR_BUCKETS, making the histogram. */
 void profile_histogram_add(struct profile_times *times, u32 bucket, u64 count);
 
-/* Fills in the source of @function's lines, and its context, from a file. */
-void profile_set_source(struct profile_function *function, const char *text);
+/*
+ * Fills in the source of @function's lines in @file from that file's @text. For
+ * these two, a @file of NULL is the function's own, which also gives the context.
+ */
+void profile_set_source(struct profile_function *function, const char *file,
+			const char *text);
+u32 profile_last_line(const struct profile_function *function,
+		      const char *file);
 bool profile_has_source(const struct profile_function *function);
 
 /* @a + @b, stopping at the largest number that a profile holds. */
@@ -321,6 +330,15 @@ static inline u64 profile_less(u64 a, u64 b)
 static inline u64 profile_outer_ns(const struct profile_times *times)
 {
 	return profile_less(times->total_ns, times->recursive_ns);
+}
+
+/* Of @count hits or calls. It is never above the longest, as rounding could be. */
+static inline double profile_average_ns(const struct profile_times *times,
+					u64 count)
+{
+	double ns = (double)times->total_ns / (count ?: 1);
+
+	return times->has & HAS_MAX && ns > times->max_ns ? times->max_ns : ns;
 }
 
 static inline u64 profile_call_ns(const struct profile_call *call)

@@ -65,6 +65,7 @@ static const struct schema target_schema = SCHEMA(target_fields);
 static const struct schema_field line_fields[] = {
 	FIELD(U32, id, .always = true, .required = true),
 	FIELD(U32, line),
+	FIELD(STRING, file),
 	FIELD(STRING, label),
 	FIELD(BOOL, outside),
 	FIELD(U64, hits, .has = HAS_HITS),
@@ -73,6 +74,7 @@ static const struct schema_field line_fields[] = {
 	FIELD(STRING, source),
 	FIELD(STRINGS, callees, .always = true),
 	FIELD(STRINGS, inlined),
+	FIELD(STRINGS, conditional),
 	FIELD(BOOL, indirect),
 	FIELD(U64, noise_ns),
 	FIELD(INLINE, times, .of = &times_schema),

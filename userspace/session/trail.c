@@ -27,6 +27,7 @@ int trail_init(struct trail *t, struct planner *planner,
 	       const struct plan_target *targets, size_t nr)
 {
 	*t = (struct trail){ .planner = planner };
+	t->options.no_advice = true;
 	t->options.sparse = targets[0].options.sparse;
 	t->options.no_slide = targets[0].options.no_slide;
 	for (size_t i = 0; i < nr; i++) {
@@ -221,6 +222,46 @@ static u32 find_part(const struct trail *t, const char *name,
 	return PROFILE_NONE;
 }
 
+/* The function that @node stands for, or NULL if it has been dropped. */
+static struct profile_function *function_of(struct profile *profile,
+					    const struct profile_node *node)
+{
+	for (u32 i = 0; i < profile->nr_functions; i++)
+		if (node_is(node, &profile->functions[i]))
+			return &profile->functions[i];
+	return NULL;
+}
+
+/* The time of a callee that has no row is again the self time of its caller. */
+static void prune_tree(struct profile *profile)
+{
+	/* For each node, its new index or that of the node which has its time. */
+	__autofree u32 *heirs = xcalloc(profile->nr_tree, sizeof(*heirs));
+	u32 nr = 0;
+
+	for (u32 i = 0; i < profile->nr_tree; i++) {
+		struct profile_node node = profile->tree[i];
+
+		if (node.parent != PROFILE_NONE)
+			node.parent = heirs[node.parent];
+		if (function_of(profile, &node)) {
+			heirs[i] = nr;
+			profile->tree[nr++] = node;
+			continue;
+		}
+		heirs[i] = node.parent;
+		if (node.parent != PROFILE_NONE) {
+			struct profile_node *heir = &profile->tree[node.parent];
+
+			heir->self_ns += node.self_ns;
+			function_of(profile, heir)->self_ns += node.self_ns;
+		}
+		profile_node_clear(&node);
+	}
+	profile->nr_tree = nr;
+	profile_finish(profile);
+}
+
 /* Only the winner is out of order, and it comes after all that stay. */
 void trail_annotate(const struct trail *t, struct profile *profile)
 {
@@ -235,6 +276,7 @@ void trail_annotate(const struct trail *t, struct profile *profile)
 			profile_function_clear(fn);
 	}
 	profile->nr_functions = nr;
+	prune_tree(profile);
 	for (u32 i = 0; i < t->nr_steps; i++) {
 		struct profile_step step = t->steps[i];
 

@@ -46,6 +46,21 @@ static int show_drill(void)
 	return 0;
 }
 
+/* The end of a drill that has kept only the snapshot's first function. */
+static int show_kept(void)
+{
+	__autofree char *text = input_read("-", SNAPSHOT_MAX_BYTES, NULL);
+	static struct snapshot snapshot;
+	static struct trail trail = { .nr_parts = 1, .nr_kept = 1 };
+
+	if (!text || snapshot_parse(&snapshot, text, NULL))
+		return -1;
+	trail.parts[0].plan.plan = snapshot.plan;
+	trail_annotate(&trail, snapshot.profile);
+	profile_write(snapshot.profile, stdout);
+	return 0;
+}
+
 static int show_time(int (*parse)(const char *, void *), const char *text)
 {
 	u64 ns;
@@ -92,6 +107,8 @@ int main(int argc, char **argv)
 		ret = show_snapshot();
 	else if (!strcmp(argv[1], "drill"))
 		ret = show_drill();
+	else if (!strcmp(argv[1], "kept"))
+		ret = show_kept();
 	else if (!strcmp(argv[1], "time"))
 		ret = show_time(parse_time, argv[2]);
 	else if (!strcmp(argv[1], "seconds"))
