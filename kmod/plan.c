@@ -205,6 +205,7 @@ static void parse_row(struct parser *p)
 	if (!row)
 		return;
 	row->line = lt_fields_number(f, "line", MAX_LINE_NUMBER, 0);
+	row->file = lt_fields_text(f, "file");
 	row->label = lt_fields_text(f, "label");
 	row->reason = lt_fields_text(f, "reason");
 	row->outside = get_flag(f, "outside");
@@ -230,6 +231,7 @@ static void parse_callee(struct parser *p)
 	callee->file = lt_fields_text(f, "file");
 	callee->inlined = get_flag(f, "inlined");
 	callee->indirect = get_flag(f, "indirect");
+	callee->conditional = get_flag(f, "conditional");
 }
 
 static bool site_makes_sense(const struct lt_plan_site *site, bool user)

@@ -58,9 +58,11 @@ struct lt_plan_callee {
 	const char *file; /* or NULL */
 	bool inlined;
 	bool indirect;
+	bool conditional;
 };
 
 struct lt_plan_row {
+	const char *file; /* if it is not the function's; or NULL */
 	const char *label; /* or NULL */
 	const char *reason; /* or NULL */
 	struct lt_plan_callee *callees;

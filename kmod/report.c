@@ -35,10 +35,16 @@ static void put_us(struct seq_file *m, int width, u64 ns)
 static void put_row_name(struct seq_file *m, const struct lt_function *fn,
 			 unsigned int row, int width)
 {
+	const struct lt_plan_row *plan = &fn->plan->rows[row];
 	char name[16];
 
-	if (fn->plan->rows[row].line)
-		snprintf(name, sizeof(name), "%u", fn->plan->rows[row].line);
+	if (plan->file) {
+		put_text(m, kbasename(plan->file));
+		seq_printf(m, ":%u", plan->line);
+		return;
+	}
+	if (plan->line)
+		snprintf(name, sizeof(name), "%u", plan->line);
 	else
 		snprintf(name, sizeof(name), "#%u", row);
 	seq_printf(m, "%*s", width, name);
@@ -99,6 +105,8 @@ static void put_row(struct seq_file *m, const struct lt_function *fn,
 	for (i = 0; i < plan->nr_callees; i++) {
 		seq_puts(m, i ? ", " : "  ");
 		put_text(m, plan->callees[i].name);
+		if (plan->callees[i].conditional)
+			seq_putc(m, '?');
 	}
 	if (!i && plan->label) {
 		seq_puts(m, "  ");

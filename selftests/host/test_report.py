@@ -103,11 +103,61 @@ def test_drill():
         "mostly working", "wait();", ""])
 
 
+def test_flame_graph_has_a_callee_below_its_line():
+    profile = profiles.with_lines()
+    profile["functions"] += profiles.straight([("wait();", 800 * US)],
+                                              name="commit")["functions"]
+    serve, commit = ({key: entry[key] for key in ("name", "object", "file")}
+                     for entry in profile["functions"])
+    for keys in ({"drill": [{"function": 0, "id": 3}, {"function": 1, "id": 0}]},
+                 {"tree": [{**serve, "children": [commit]}]}):
+        text = report({**profile, **keys}, "--format=folded")
+        has(text, f"serve;serve.c:14 commit;commit;work.c:11 {80 * MS}\n")
+        ktap.eq(sum(int(line.split()[-1]) for line in text.splitlines()),
+                profile["functions"][0]["total_ns"], "the whole graph")
+
+
+def test_flame_graph_puts_no_callee_below_a_line_that_is_too_short():
+    profile = profiles.with_lines()
+    profile["functions"] += profiles.straight([("x();", MS)], name="lookup")["functions"]
+    profile["drill"] = [{"function": 0, "id": 2}, {"function": 1, "id": 0}]
+    has(report(profile, "--format=folded"), "\nlookup;work.c:11 ")
+
+
+def test_call_through_a_pointer_is_listed_beside_others():
+    profile = profiles.with_lines()
+    profile["functions"][0]["lines"][2]["indirect"] = True
+    has(report(profile), "-> (a pointer), hash")
+    has(report(profile, "--format=html"), "a call through a pointer")
+
+
+def test_average_is_never_above_the_maximum():
+    profile = profiles.straight([("f();", 1004), ("g();", 2)])
+    profile["functions"][0]["lines"][0]["total_ns"] += 500
+    has(squeezed(profile), "# 1.00 us 1.00 us f();")
+
+
+def test_line_in_another_file():
+    profile = profiles.with_lines()
+    profile["functions"][0]["lines"][3]["file"] = "src/grammar.y"
+    has(report(profile), "Hottest: line grammar.y:14 takes")
+    for name in "json", "html", "csv", "stap", "dot", "folded", "callgrind", "chrome", "openmetrics":
+        has(report(profile, f"--format={name}"), "grammar.y")
+
+
 def test_lines_that_the_hottest_may_hide():
     profile = profiles.with_refused_probes()
     profile["drill"] = [{"function": 0, "id": 3}]
-    ktap.eq(report(profile).count("That time may be line 15's"), 2,
-            "notes, under the headline and in the drill's path")
+    for words in "lines 14 to 15 take 75.0%", "lines 14 to 15: the kernel refused":
+        ktap.eq(report(profile).count(words), 2,
+                "copies, in the headline and in the drill's path")
+
+
+def test_callee_that_may_not_have_run():
+    profile = profiles.with_lines()
+    profile["functions"][0]["lines"][2]["conditional"] = ["hash"]
+    has(report(profile), "-> hash?\n", "may not have run")
+    has(report(profile, "--format=html"), "hash<abbr")
 
 
 def test_unmatched_hits_are_always_shown():

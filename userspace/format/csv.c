@@ -28,11 +28,12 @@ static void print_number(FILE *out, bool measured, u64 number)
 	putc(',', out);
 }
 
-static void print_function(FILE *out, const struct profile_function *fn)
+static void print_function(FILE *out, const struct profile_function *fn,
+			   const char *file)
 {
 	print_text(out, fn->name, ',');
 	print_text(out, fn->object, ',');
-	print_text(out, fn->file, ',');
+	print_text(out, file, ',');
 }
 
 static void print_times(FILE *out, const struct profile_times *t)
@@ -59,7 +60,7 @@ static void print_line(FILE *out, const struct profile_function *fn,
 
 	for (u32 i = 0; i < line->callees.nr; i++)
 		page_join(&callees, ", ", "%s", line->callees.items[i]);
-	print_function(out, fn);
+	print_function(out, fn, line->file ?: fn->file);
 	print_number(out, line->id != PROFILE_NONE, line->id);
 	print_number(out, line->line, line->line);
 	print_number(out, line->has & HAS_HITS, line->hits);
@@ -98,7 +99,7 @@ static void print_functions(FILE *out, const struct profile *profile)
 	for (u32 i = 0; i < profile->nr_functions; i++) {
 		const struct profile_function *fn = &profile->functions[i];
 
-		print_function(out, fn);
+		print_function(out, fn, fn->file);
 		print_number(out, true, fn->calls);
 		print_times(out, &fn->times);
 		fprintf(out, "%llu\n", fn->self_ns);

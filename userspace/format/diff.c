@@ -246,6 +246,7 @@ static void add_json_function(json_object *list, const struct diff_function *df)
 			put_number(json, "a_line", a->line);
 		if (b && b->line)
 			put_number(json, "b_line", b->line);
+		put_text(json, "file", (b ?: a)->file);
 		put_text(json, "source", (b ?: a)->source);
 		put_text(json, "label", (b ?: a)->label);
 	}

@@ -28,7 +28,8 @@ static char *region_of(const struct profile_function *fn, u32 id)
 				   fn->name, file, fn->line);
 	} else if (fn->lines[id].line) {
 		region = xasprintf("%s.statement(\"%s@%s:%u\")", place,
-				   fn->name, file, fn->lines[id].line);
+				   fn->name, fn->lines[id].file ?: file,
+				   fn->lines[id].line);
 	} else {
 		row = line_name(fn, id);
 		region = xasprintf("%s.statement(\"%s@#%u %s\")", place,

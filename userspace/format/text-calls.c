@@ -52,7 +52,7 @@ static void add_function(struct page *page, const struct profile_function *fn,
 		 show_time(profile_outer_ns(t)).text,
 		 show_time(fn->self_ns).text,
 		 show_share(fraction(fn->self_ns, self_ns)).text,
-		 fn->calls ? show_time((double)t->total_ns / fn->calls).text :
+		 fn->calls ? show_time(profile_average_ns(t, fn->calls)).text :
 			     "-",
 		 t->has & HAS_MAX ? show_time(t->max_ns).text : "-");
 	add_name(page, fn->name, fn->file);

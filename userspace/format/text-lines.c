@@ -71,21 +71,24 @@ static char *other_callees(const struct profile_line *line, const char *shown,
 
 		add_name(&names, target);
 	}
+	if (line->indirect && !line->nr_targets)
+		add_name(&names, "(a pointer)");
 	for (int inlined = 0; inlined <= inlined_too; inlined++) {
 		for (u32 i = 0; i < line->callees.nr; i++) {
 			const char *name = line->callees.items[i];
+			__autofree char *marked =
+				xasprintf("%s%s", name,
+					  callee_mark(line, name));
 
 			if (profile_strings_have(&line->inlined, name) ==
 				    inlined &&
 			    !text_mentions(shown, name) &&
 			    !is_target(line, name))
-				add_name(&names, name);
+				add_name(&names, marked);
 		}
 	}
 	if (names.left_out)
 		page_add(&names.text, ", +%u more", names.left_out);
-	if (line->indirect && !names.text.words && !*shown)
-		add_name(&names, "(a pointer)");
 	return names.text.words;
 }
 
@@ -109,7 +112,8 @@ void text_describe(struct page *page, const struct profile_line *line)
 	const char *text = own_text(line);
 	__autofree char *callees = NULL;
 
-	if (line->nr_targets || !mentions_a_callee(line, text))
+	if (line->nr_targets || line->indirect ||
+	    !mentions_a_callee(line, text))
 		callees = other_callees(line, text, !*text, DESCRIBED_COLUMNS);
 	page_add(page, "%s", text);
 	if (callees)
@@ -161,9 +165,9 @@ static void add_times(struct table *t, const struct profile_line *line)
 {
 	const struct profile_times *times = &line->times;
 	double share = profile_share(t->fn, line);
-	__autofree char *average = xasprintf(
-		"%s%s", profile_is_noise(t->fn, line) ? "~" : "",
-		show_time((double)times->total_ns / (line->hits ?: 1)).text);
+	__autofree char *average =
+		xasprintf("%s%s", profile_is_noise(t->fn, line) ? "~" : "",
+			  show_time(profile_average_ns(times, line->hits)).text);
 
 	page_add(t->page, " %8s %6s ", show_time(times->total_ns).text,
 		 show_share(share).text);
@@ -237,17 +241,21 @@ static void print_row(struct table *t, const struct profile_line *line)
 static void print_notes(struct table *t)
 {
 	const struct profile_function *fn = t->fn;
-	bool noise = false, numbered = false;
+	bool noise = false, numbered = false, conditional = false;
 	u32 hidden = 0;
 
 	for (u32 i = 0; i < fn->nr_lines; i++) {
 		noise |= profile_is_noise(fn, &fn->lines[i]);
+		conditional |= fn->lines[i].conditional.nr &&
+			       is_shown(t, &fn->lines[i]);
 		numbered |= !!fn->lines[i].line;
 		hidden += !is_shown(t, &fn->lines[i]);
 	}
 	if (noise)
 		page_join(t->page, " ",
 			  "~ is too small to tell from the noise.");
+	if (conditional)
+		page_join(t->page, " ", "A callee with ? may not have run.");
 	if (hidden)
 		page_join(t->page, " ",
 			  "--all adds %u %s%s off the paths taken.", hidden,

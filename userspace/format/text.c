@@ -92,7 +92,7 @@ static void print_calls(struct page *page, const struct profile_function *fn)
 		page_add(page, "%s call%s in %s: average %s",
 			 show_count(fn->calls).text, plural(fn->calls),
 			 show_time(profile_outer_ns(t)).text,
-			 show_time((double)t->total_ns / fn->calls).text);
+			 show_time(profile_average_ns(t, fn->calls)).text);
 		if (t->has & HAS_PERCENTILES)
 			page_add(page, ", p50 %s, p99 %s",
 				 show_time(t->p50_ns).text,
@@ -183,11 +183,43 @@ void text_verdict(struct page *page, const struct profile_times *times)
 		page_add(page, ", mostly working");
 }
 
+/* The lines whose times cannot be told apart, because probes were refused. */
+struct stretch {
+	u32 first, last;
+	u32 nr_hidden; /* those among them that have no probes */
+};
+
+static struct stretch stretch_of(const struct profile_function *fn, u32 id)
+{
+	const struct profile_line *own = &fn->lines[id];
+	struct stretch stretch = { own->line, own->line, 0 };
+
+	for (u32 i = 0; own->line && i < fn->nr_lines; i++) {
+		const struct profile_line *line = &fn->lines[i];
+
+		if (!line->line || !profile_may_hide(fn, id, line))
+			continue;
+		stretch.nr_hidden++;
+		if (!same_text(line->file, own->file))
+			continue;
+		stretch.first = min(stretch.first, line->line);
+		stretch.last = max(stretch.last, line->line);
+	}
+	return stretch;
+}
+
 static void add_blame(struct page *page, const struct profile_function *fn,
 		      const struct profile_line *line)
 {
-	page_add(page, "%s%s takes %s, %s a call", line->line ? "line " : "",
-		 show_row(fn, line->id).text,
+	struct stretch stretch = stretch_of(fn, line->id);
+
+	if (stretch.first != stretch.last && !line->file)
+		page_add(page, "lines %u to %u take", stretch.first,
+			 stretch.last);
+	else
+		page_add(page, "%s%s takes", line->line ? "line " : "",
+			 show_row(fn, line->id).text);
+	page_add(page, " %s, %s a call",
 		 show_share(profile_share(fn, line)).text,
 		 show_time((double)line->times.total_ns / (fn->calls ?: 1))
 			 .text);
@@ -197,25 +229,13 @@ static void add_blame(struct page *page, const struct profile_function *fn,
 void text_hidden_lines(struct page *page, const struct profile_function *fn,
 		       u32 id)
 {
-	u32 first = UINT32_MAX, last = 0, nr = 0;
+	struct stretch stretch = stretch_of(fn, id);
 
-	for (u32 i = 0; i < fn->nr_lines; i++) {
-		const struct profile_line *line = &fn->lines[i];
-
-		if (!line->line || !profile_may_hide(fn, id, line))
-			continue;
-		first = min(first, line->line);
-		last = max(last, line->line);
-		nr++;
-	}
-	if (nr == 1)
+	if (stretch.nr_hidden)
 		page_add(page,
-			 "That time may be line %u's, which has no probe.",
-			 first);
-	else if (nr)
-		page_add(page,
-			 "That time may be in any of %u lines from %u to %u, which have no probes.",
-			 nr, first, last);
+			 "The time of line %s may be anywhere in lines %u to %u: the kernel refused the probes of %u of them.",
+			 show_row(fn, id).text, stretch.first, stretch.last,
+			 stretch.nr_hidden);
 }
 
 static void print_hottest(struct page *page, const struct profile_function *fn)

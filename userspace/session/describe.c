@@ -8,6 +8,7 @@ static void describe_row(struct profile_line *line,
 			 const struct lt_plan_row *row)
 {
 	line->line = row->line;
+	line->file = xstrdup(row->file);
 	line->label = xstrdup(row->label);
 	line->outside = row->outside;
 	line->charged_to = PROFILE_NONE;
@@ -19,6 +20,8 @@ static void describe_row(struct profile_line *line,
 		if (callee->indirect)
 			continue;
 		profile_strings_add(&line->callees, callee->name);
+		if (callee->conditional)
+			profile_strings_add(&line->conditional, callee->name);
 		if (callee->inlined)
 			profile_strings_add(&line->inlined, callee->name);
 	}
