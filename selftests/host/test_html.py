@@ -212,8 +212,9 @@ def test_slowest_calls_and_warnings():
 
 def test_lines_that_the_hottest_may_hide():
     page = show(*profiles.with_refused_probes()["functions"])
-    ktap.eq(page.each(".warning"), ["The hottest line is 14. That time may be "
-                                    "line 15's, which has no probe."])
+    ktap.eq(page.each(".warning"), [
+        "The time of line 14 may be anywhere in lines 14 to 15: the kernel refused "
+        "the probes of 1 of them."])
 
 
 def test_rows_without_debug_information():
@@ -303,6 +304,83 @@ def test_it_reads_without_scripts_and_on_a_phone():
     ktap.eq(len(page.each(".lines code")), 10, "lines")
     ktap.check(page.value("document.documentElement.scrollWidth") <= 400,
                "the page scrolls sideways")
+
+
+def caller_and_callee(**options):
+    caller = branchy_function()
+    caller.update(name="outer")
+    caller["lines"][0].update(callees=["work"])
+    callee = small_function()
+    callee["slowest"][0]["stack"] = ["outer+0x8"]
+    callee.update(self_ns=8 * MS)
+    callee["lines"][3]["sleep_ns"] = 3 * MS
+    tree = [node("outer", 20 * MS, node("work", 8 * MS), node("other", MS))]
+    return show(caller, callee, keys={"tree": tree, "collector": "probes"}, **options)
+
+
+def settle(page):
+    page.value("new Promise(done => setTimeout(done, 300))")
+
+
+def test_callers_and_callees_link_to_each_other():
+    page = caller_and_callee()
+    page.click("#f1 .slowest button")
+    for selector, want in (("#f0-0 a", "#f1"), ("#f1 .callers a", "#f0-0"),
+                           ("#f1 .slowest dd a", "#f0"), (".tree code a", "#f1")):
+        ktap.eq(page.each(selector, "e.hash"), [want], selector)
+
+
+def test_the_address_follows_the_chosen_line():
+    page = show(small_function())
+    page.click("#f0-3 code")
+    ktap.eq(page.value("location.hash"), "#f0-L13")
+    page.value("location.hash = '#f0-L11'")
+    settle(page)
+    ktap.eq(len(page.each("#f0-1 + .detail")), 1, "the details of line 11")
+    page.value("location.hash = '#f0-L18'")
+    settle(page)
+    ktap.eq(page.each("#f0-8 .why"), ["not run"], "a folded line")
+
+
+def test_names_and_details_fit_a_narrow_window():
+    page = caller_and_callee(size=(400, 700))
+    for selector in "#f1-3 button", "#f1 .slowest button":
+        page.click(selector)
+    edges = page.each("table :is(code, dd, .note)", "e.getBoundingClientRect().right")
+    ktap.check(max(edges) <= 400, f"text reaches {max(edges)}")
+    labels = page.each("#f1-3 + .detail small", "e.getBoundingClientRect().toJSON()")
+    ktap.check(all(a["right"] <= b["left"] for a, b in zip(labels, labels[1:])),
+               "the histogram's labels collide")
+
+
+def test_waits_are_in_the_table_of_functions_and_in_words():
+    page = caller_and_callee()
+    ktap.near(widths(page, "#functions .sleep")[0],
+              widths(page, "#functions .bar")[0] / 4, slack=1, what="asleep")
+    ktap.eq(page.each("#f1-3 .verdict"), ["mostly asleep"])
+
+
+def test_name_and_headings_stay_in_view():
+    page = caller_and_callee(size=(1280, 400))
+    page.value("document.getElementById('f0-50').scrollIntoView({block: 'end'})")
+    for selector in "#f0 h2", "#f0 .lines:not(.top) thead":
+        [top] = page.each(selector, "e.getBoundingClientRect().top")
+        ktap.check(0 < top < 120, f"{selector} is at {top}")
+
+
+def test_arrows_move_the_focus_in_every_table():
+    page = caller_and_callee()
+    page.value("document.querySelector('.tree button').focus()")
+    for want in "work", "other":
+        page.press("ArrowDown")
+        ktap.eq(page.each(":focus"), [want], "a leaf of the tree")
+    first, second = page.each("#f0 .top th a")[:2]
+    page.click("#f0 .top th a")
+    page.value("history.back()")
+    settle(page)
+    ktap.eq(page.each("#f0 .top :focus"), [first], "after Back")
+    page.press("ArrowDown")
+    ktap.eq(page.each("#f0 .top :focus"), [second])
 
 
 def test_hostile_text_stays_text():

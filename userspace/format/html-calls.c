@@ -27,7 +27,8 @@ static void write_place(struct html *page, u32 id, u64 ns)
 	if (line->source)
 		html_source(page, unindented(line->source));
 	else if (line->callees.nr)
-		html_tag(page, "code", "%s", line->callees.items[0]);
+		html_tag(page, "code", "%s%s", line->callees.items[0],
+			 callee_mark(line, line->callees.items[0]));
 }
 
 static void write_slow_call(struct html *page,
@@ -55,9 +56,12 @@ static void write_slow_call(struct html *page,
 		write_place(page, lines[i].id, lines[i].total_ns);
 	}
 	fputs("</ul><dl>", page->out);
-	for (u32 i = 0; i < call->stack.nr; i++)
-		html_fact(page, i ? "" : "called from", "%s",
-			  call->stack.items[i]);
+	for (u32 i = 0; i < call->stack.nr; i++) {
+		fprintf(page->out, "<div><dt>%s</dt><dd>",
+			i ? "" : "called from");
+		html_function_link(page, call->stack.items[i]);
+		fputs("</dd></div>\n", page->out);
+	}
 	fputs("</dl>", page->out);
 	html_detail_end(page);
 }
@@ -122,9 +126,9 @@ static void write_function(struct html *page,
 	__autofree char *link =
 		xasprintf("a href=#f%td", function - page->profile->functions);
 
-	fprintf(page->out,
-		"<tr><td class=heat><span class=bar><i class=work style=width:%.1f%%></i></span><td class=share>%s<td>%s",
-		100 * fraction(function->self_ns, top_ns),
+	fputs("<tr><td class=heat>", page->out);
+	html_bar(page, &function->times, fraction(function->self_ns, top_ns));
+	fprintf(page->out, "<td class=share>%s<td>%s",
 		show_share(fraction(function->self_ns, all_ns)).text,
 		show_time(function->self_ns).text);
 	html_times(page, &function->times, profile_outer_ns(&function->times),
@@ -133,6 +137,7 @@ static void write_function(struct html *page,
 	html_tag(page, linked ? link : "span", "%s", function->name);
 	fputs("</code>", page->out);
 	write_origin(page, function->file, function->object);
+	html_verdict(page, &function->times);
 	write_count(page, function->unwound, "unwound");
 	write_count(page, function->in_flight, "in flight");
 	fputs("</tr>\n", page->out);
@@ -206,6 +211,7 @@ static void write_node(struct html *page, const struct profile_node *node,
 {
 	double share = fraction(node->total_ns, all_ns);
 	double self = min(fraction(node->self_ns, all_ns), share);
+	u32 function = html_function_named(page, node->name);
 	bool open = page->options->all || share >= LEAST_OPEN_SHARE;
 
 	fprintf(page->out,
@@ -217,11 +223,18 @@ static void write_node(struct html *page, const struct profile_node *node,
 		show_share(share).text, show_time(node->total_ns).text,
 		show_time(node->self_ns).text, show_count(node->calls).text,
 		min(node->depth - 1, MAX_INDENT));
-	html_tag(page,
-		 !has_children ? "code" :
-		 open	       ? "button aria-expanded=true" :
-				 HTML_BUTTON,
-		 "%s", node->name);
+	if (has_children) {
+		html_tag(page, open ? "button aria-expanded=true" : HTML_BUTTON,
+			 "%s", node->name);
+	} else {
+		fputs("<code tabindex=-1>", page->out);
+		html_function_link(page, node->name);
+		fputs("</code>", page->out);
+	}
+	if (has_children && function != PROFILE_NONE)
+		fprintf(page->out,
+			"<span class=note><a href=#f%u>its lines</a></span>",
+			function);
 	if (node->depth > MAX_INDENT)
 		html_tag(page, "span class=note", "depth %u", node->depth);
 	write_origin(page, node->file, node->object);

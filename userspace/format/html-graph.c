@@ -332,7 +332,8 @@ static void draw_line(struct graph *graph, u32 id, int x, int y)
 			   line->callees.nr ? line->callees.items[0] :
 					      "";
 	__autofree char *title = html_line_title(line);
-	__autofree char *text = xasprintf("%s %s", title, unindented(code));
+	__autofree char *text = xasprintf("%s %s%s", title, unindented(code),
+					  callee_mark(line, code));
 	__autofree char *fitted = text_fit(text, BLOCK_COLUMNS);
 	double share = profile_share(page->function, line);
 

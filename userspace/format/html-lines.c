@@ -49,18 +49,24 @@ static void write_numbers(struct html *page, const struct profile_line *line,
 	html_times(page, &line->times, line->times.total_ns, line->hits);
 }
 
-/* Those that are @inlined, or the others; NULL if there are none. */
-static char *join_callees(const struct profile_line *line, bool inlined)
+/* Those that are @inlined, or the others. Returns the next separator. */
+static const char *write_callees(struct html *page,
+				 const struct profile_line *line, bool inlined,
+				 const char *separator)
 {
-	struct page list = {};
-
 	for (u32 i = 0; i < line->callees.nr; i++) {
 		const char *name = line->callees.items[i];
 
-		if (profile_strings_have(&line->inlined, name) == inlined)
-			page_join(&list, ", ", "%s", name);
+		if (profile_strings_have(&line->inlined, name) != inlined)
+			continue;
+		fputs(separator, page->out);
+		html_function_link(page, name);
+		if (*callee_mark(line, name))
+			fputs("<abbr title=\"may not have run\">?</abbr>",
+			      page->out);
+		separator = ", ";
 	}
-	return list.words;
+	return separator;
 }
 
 static void write_code(struct html *page, const struct profile_line *line)
@@ -68,16 +74,25 @@ static void write_code(struct html *page, const struct profile_line *line)
 	fputs("<td class=text>", page->out);
 	html_source(page, line->source);
 	if (!line->source && line->callees.nr) {
-		__autofree char *calls = join_callees(line, false);
-		__autofree char *inlines = join_callees(line, true);
-
-		html_tag(page, "code class=callees", "%s%s%s", inlines ?: "",
-			 inlines && calls ? ", " : "", calls ?: "");
+		fputs("<code class=callees>", page->out);
+		write_callees(page, line, false,
+			      write_callees(page, line, true, ""));
+		fputs("</code>", page->out);
 	}
+	for (u32 i = 0; line->source && i < line->callees.nr; i++) {
+		if (html_function_named(page, line->callees.items[i]) ==
+		    PROFILE_NONE)
+			continue;
+		fputs("<span class=note>see ", page->out);
+		html_function_link(page, line->callees.items[i]);
+		fputs("</span>", page->out);
+	}
+	if (profile_share(page->function, line) >= LEAST_HOT_SHARE)
+		html_verdict(page, &line->times);
 	for (u32 i = 0; i < line->nr_targets; i++)
 		html_tag(page, "span class=note", "→ %s",
 			 line->targets[i].name ?: "?");
-	if (line->indirect && !line->nr_targets && !line->source)
+	if (line->indirect && !line->nr_targets)
 		html_tag(page, "span class=note", "a call through a pointer");
 }
 
@@ -113,11 +128,13 @@ static void write_detail(struct html *page, u32 id, bool hidden)
 	html_spread(page, &line->times, "Hits");
 	fputs("<dl class=rest>", page->out);
 	for (int inlined = 0; inlined < 2; inlined++) {
-		__autofree char *names = join_callees(line, inlined);
-
-		if (names)
-			html_fact(page, inlined ? "inlines" : "calls", "%s",
-				  names);
+		if (inlined ? !line->inlined.nr :
+			      line->callees.nr <= line->inlined.nr)
+			continue;
+		fprintf(page->out, "<div><dt>%s</dt><dd>",
+			inlined ? "inlines" : "calls");
+		write_callees(page, line, inlined, "");
+		fputs("</dd></div>", page->out);
 	}
 	for (u32 i = 0; i < line->nr_targets; i++)
 		html_fact(page, "by pointer", "%s (%s)",
@@ -133,19 +150,30 @@ static void write_detail(struct html *page, u32 id, bool hidden)
 	html_detail_end(page);
 }
 
+/* The anchor for the address bar: f0-L563, and f0-L40-7 in another file. */
+static void begin_number(struct html *page, const struct profile_line *line)
+{
+	fputs("<th", page->out);
+	if (line->line)
+		fprintf(page->out, " id=f%u-L%u", page->index, line->line);
+	if (line->line && line->file)
+		fprintf(page->out, "-%u", line->id);
+	putc('>', page->out);
+}
+
 static void write_timed_line(struct html *page, const struct profile_line *line,
 			     double top)
 {
 	__autofree char *title = html_line_title(line);
 	double share = profile_share(page->function, line);
 
-	fprintf(page->out,
-		"<tr id=f%u-%u class=\"opens%s\" style=--heat:%.2f><th>",
+	fprintf(page->out, "<tr id=f%u-%u class=\"opens%s\" style=--heat:%.2f>",
 		page->index, line->id,
 		profile_is_noise(page->function, line) ? " noise" :
 		top > 0 && share == top		       ? " hottest" :
 							 "",
 		fraction(share, top));
+	begin_number(page, line);
 	html_tag(page, HTML_BUTTON, "%s", title);
 	write_numbers(page, line, top);
 	write_code(page, line);
@@ -164,7 +192,8 @@ static void write_untimed_line(struct html *page,
 
 	fprintf(page->out, "<tr id=f%u-%u%s>", page->index, line->id,
 		has_ran(line) ? "" : " class=idle");
-	html_tag(page, "th", "%s", title);
+	begin_number(page, line);
+	html_text(page, title);
 	html_tag(page, "td colspan=3 class=why", "%s", why);
 	fprintf(page->out, "<td>%s<td><td>",
 		line->hits ? show_count(line->hits).text : "");
@@ -176,8 +205,8 @@ static void write_row(struct html *page, const struct row *row, double top)
 {
 	if (row->text) {
 		fprintf(page->out,
-			"<tr class=idle><th>%u<td colspan=6><td class=text>",
-			row->text->line);
+			"<tr class=idle><th id=f%u-L%u>%u<td colspan=6><td class=text>",
+			page->index, row->text->line, row->text->line);
 		html_source(page, row->text->source);
 		fputs("</tr>\n", page->out);
 	} else if (has_time(row->line)) {
@@ -195,7 +224,9 @@ static struct row *merge_rows(const struct profile_function *function, u32 nr)
 	for (u32 i = 0; i < nr; i++) {
 		if (line == function->nr_lines ||
 		    (text < function->nr_context &&
-		     function->context[text].line < function->lines[line].line))
+		     (function->lines[line].file ||
+		      function->context[text].line <
+			      function->lines[line].line)))
 			rows[i].text = &function->context[text++];
 		else
 			rows[i].line = &function->lines[line++];

@@ -113,7 +113,7 @@ void html_times(struct html *page, const struct profile_times *times,
 	fprintf(page->out, "<td>%s<td>%s<td>%s<td>%s",
 		timed ? show_time(total_ns).text : "", show_count(count).text,
 		timed && count ?
-			show_time((double)times->total_ns / count).text :
+			show_time(profile_average_ns(times, count)).text :
 			"",
 		times->has & HAS_MAX ? show_time(times->max_ns).text : "");
 }
@@ -201,9 +201,54 @@ void html_detail_end(struct html *page)
 
 char *html_line_title(const struct profile_line *line)
 {
+	if (line->line && line->file)
+		return xasprintf("%s:%u", basename(line->file), line->line);
 	if (line->line)
 		return xasprintf("%u", line->line);
 	return xstrdup(line->label ?: line->outside ? "other lines" : "?");
+}
+
+u32 html_function_named(const struct html *page, const char *text)
+{
+	const struct profile *profile = page->profile;
+	u32 found = PROFILE_NONE;
+
+	if (profile_from_hooks(profile))
+		return PROFILE_NONE;
+	for (u32 i = 0; i < profile->nr_functions; i++) {
+		const char *name = profile->functions[i].name;
+
+		/* A stack's frame goes on, as in "name.cold+0x1c [module]". */
+		if (!starts_with(text, name) ||
+		    !strchr(".+", text[strlen(name)]))
+			continue;
+		if (found != PROFILE_NONE)
+			return PROFILE_NONE;
+		found = i;
+	}
+	return found;
+}
+
+void html_function_link(struct html *page, const char *text)
+{
+	u32 index = html_function_named(page, text);
+	__autofree char *tag = xasprintf("a href=#f%u", index);
+
+	if (index == PROFILE_NONE)
+		html_text(page, text);
+	else
+		html_tag(page, tag, "%s", text);
+}
+
+void html_verdict(struct html *page, const struct profile_times *times)
+{
+	struct page text = {};
+
+	text_verdict(&text, times);
+	if (text.words)
+		html_tag(page, "span class=\"note verdict\"", "%s",
+			 text.words + strlen(", "));
+	free(text.words);
 }
 
 void html_line_link(struct html *page, u32 id)

@@ -103,8 +103,7 @@ static void write_hidden_lines(struct html *page, u32 id)
 
 	text_hidden_lines(&text, page->function, id);
 	if (text.words)
-		html_tag(page, "p class=warning", "The hottest line is %s. %s",
-			 show_row(page->function, id).text, text.words);
+		html_tag(page, "p class=warning", "%s", text.words);
 	free(text.words);
 }
 
@@ -145,7 +144,7 @@ static void write_totals(struct html *page)
 		text_fact(page, "total",
 			  show_time(profile_outer_ns(times)).text);
 		text_fact(page, "average",
-			  show_time(1.0 * times->total_ns / function->calls)
+			  show_time(profile_average_ns(times, function->calls))
 				  .text);
 	}
 	if (times->has & HAS_PERCENTILES) {
@@ -212,6 +211,33 @@ static void write_notes(struct html *page)
 			"There was no debug information, so the rows are call sites.");
 }
 
+/* Links back to the lines on this page that call the function. */
+static void write_callers(struct html *page)
+{
+	u32 index = page->index, nr = 0;
+
+	for (u32 i = 0; i < page->profile->nr_functions; i++) {
+		const struct profile_function *fn =
+			&page->profile->functions[i];
+
+		for (u32 id = 0; i != index && id < fn->nr_lines; id++) {
+			__autofree char *tag = NULL;
+
+			if (!fn->lines[id].hits ||
+			    !profile_strings_have(&fn->lines[id].callees,
+						  page->function->name))
+				continue;
+			tag = xasprintf("a href=#f%u-%u", i, id);
+			fputs(nr++ ? ", " : "<p class=callers>Called by ",
+			      page->out);
+			html_tag(page, tag, "%s:%s", fn->name,
+				 show_row(fn, id).text);
+		}
+	}
+	if (nr)
+		fputs("</p>\n", page->out);
+}
+
 static void write_function(struct html *page)
 {
 	const struct profile_function *function = page->function;
@@ -222,6 +248,7 @@ static void write_function(struct html *page)
 	html_tag(page, "small", "%s%s%.0u", function->file ?: "",
 		 function->line ? ":" : "", function->line);
 	fputs("</h2>\n", page->out);
+	write_callers(page);
 	write_notes(page);
 	write_totals(page);
 	write_method(page);

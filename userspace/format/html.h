@@ -51,6 +51,13 @@ void html_detail_end(struct html *page);
 char *html_line_title(const struct profile_line *line);
 void html_line_link(struct html *page, u32 id);
 
+/* @text, as a link if it starts with the name of a function on the page. */
+void html_function_link(struct html *page, const char *text);
+/* The index of that function, or PROFILE_NONE. */
+u32 html_function_named(const struct html *page, const char *text);
+/* "mostly asleep" or the like, if that is so. */
+void html_verdict(struct html *page, const struct profile_times *times);
+
 void html_lines(struct html *page);
 void html_hottest(struct html *page);
 void html_graph(struct html *page);

@@ -28,10 +28,18 @@ function setOpen(row, open) {
 		row.nextElementSibling.hidden = !open;
 }
 
-function showLine(hash) {
-	const row = document.getElementById(hash.slice(1));
+// The address names a line by its number, so that it can be read and typed.
+function rememberLine(row) {
+	const anchor = row.querySelector("th[id]");
 
-	if (!row?.matches("tr"))
+	if (anchor)
+		history.replaceState(null, "", `#${anchor.id}`);
+}
+
+function showLine(hash) {
+	const row = document.getElementById(hash.slice(1))?.closest("tr");
+
+	if (!row)
 		return;
 	if (row.parentNode.hidden)
 		setOpen(row.parentNode.previousElementSibling.lastElementChild, true);
@@ -39,13 +47,42 @@ function showLine(hash) {
 		setOpen(row, true);
 	row.scrollIntoView({ block: "center" });
 	row.querySelector("button")?.focus({ preventScroll: true });
+	rememberLine(row);
 }
 
-function moveFocus(button, step) {
-	const buttons = [...button.closest("table").querySelectorAll("button")]
-		.filter((other) => !other.closest("[hidden]"));
+const focusOf = (row) => row.querySelector("button") ?? row.querySelector("a, [tabindex]");
 
-	buttons[buttons.indexOf(button) + step]?.focus();
+function moveFocus(from, step) {
+	const rows = [...from.closest("table").rows].filter((row) => row === from ||
+		(!row.closest("[hidden], .detail") && focusOf(row)));
+	const row = rows[rows.indexOf(from) + step];
+
+	if (row)
+		focusOf(row).focus();
+}
+
+// The link by which each address was left, for the focus after Back.
+const exits = new Map();
+let following = false;
+
+function follow(link) {
+	exits.set(location.hash, link);
+	following = true;
+	// After the browser has followed the link, which moves the focus.
+	setTimeout(() => {
+		following = false;
+		showLine(link.getAttribute("href"));
+	});
+}
+
+function returnTo(hash) {
+	showLine(hash);
+	exits.get(hash)?.focus();
+	exits.delete(hash);
+}
+
+function measureNavigation() {
+	root.style.setProperty("--nav", `${document.querySelector("nav").offsetHeight}px`);
 }
 
 function switchTheme() {
@@ -58,23 +95,27 @@ document.addEventListener("click", (event) => {
 	const link = event.target.closest("a");
 	const row = event.target.closest(".opens");
 
-	// After the browser has followed the link, which moves the focus.
-	if (link)
-		setTimeout(showLine, 0, link.getAttribute("href"));
+	if (link) {
+		follow(link);
 	// Dragging over source text selects it, and ends in a click too.
-	else if (row && (event.target.matches("button") || getSelection().isCollapsed))
+	} else if (row && (event.target.matches("button") || getSelection().isCollapsed)) {
 		setOpen(row, !isOpen(row.querySelector("button")));
+		rememberLine(row);
+	}
 });
 
-document.addEventListener("keydown", (event) => {
-	const button = event.target.closest(".opens button");
+addEventListener("popstate", () => following || setTimeout(returnTo, 0, location.hash));
+addEventListener("resize", measureNavigation);
 
-	if (!button || event.altKey || event.ctrlKey || event.metaKey)
+document.addEventListener("keydown", (event) => {
+	const row = event.target.closest("tr");
+
+	if (!row || event.altKey || event.ctrlKey || event.metaKey)
 		return;
 	if (event.key === "ArrowDown" || event.key === "ArrowUp")
-		moveFocus(button, event.key === "ArrowDown" ? 1 : -1);
-	else if (event.key === "ArrowRight" || event.key === "ArrowLeft")
-		setOpen(button.closest("tr"), event.key === "ArrowRight");
+		moveFocus(row, event.key === "ArrowDown" ? 1 : -1);
+	else if (row.matches(".opens") && ["ArrowRight", "ArrowLeft"].includes(event.key))
+		setOpen(row, event.key === "ArrowRight");
 	else
 		return;
 	event.preventDefault();
@@ -84,4 +125,5 @@ root.classList.add("scripted");
 document.getElementById("theme").hidden = false;
 document.getElementById("theme").addEventListener("click", switchTheme);
 document.querySelectorAll(".tree").forEach(foldTree);
+measureNavigation();
 showLine(location.hash);
