@@ -11,6 +11,7 @@
 struct frames {
 	struct frame *items;
 	u32 nr;
+	bool hooks; /* the profile is from compiler hooks */
 };
 
 /* The line that makes all the calls of a function. */
@@ -19,14 +20,6 @@ struct caller {
 	u32 id;
 	bool added; /* the function's own frames are */
 };
-
-static bool node_is(const struct profile_node *node,
-		    const struct profile_function *fn)
-{
-	return !strcmp(node->name, fn->name) &&
-	       same_text(node->object, fn->object) &&
-	       same_text(node->file, fn->file);
-}
 
 /* Whether each call of @callee came from @caller, or from itself. */
 static bool calls_alone(const struct profile *profile,
@@ -38,13 +31,13 @@ static bool calls_alone(const struct profile *profile,
 	for (u32 i = 0; caller != callee && i < profile->nr_tree; i++) {
 		const struct profile_node *node = &profile->tree[i];
 
-		if (!node_is(node, callee))
+		if (!profile_node_is(node, callee))
 			continue;
 		if (node->parent == PROFILE_NONE ||
-		    (!node_is(&profile->tree[node->parent], caller) &&
-		     !node_is(&profile->tree[node->parent], callee)))
+		    (!profile_node_is(&profile->tree[node->parent], caller) &&
+		     !profile_node_is(&profile->tree[node->parent], callee)))
 			return false;
-		called |= node_is(&profile->tree[node->parent], caller);
+		called |= profile_node_is(&profile->tree[node->parent], caller);
 	}
 	return called;
 }
@@ -148,9 +141,8 @@ static void add_function(struct frames *frames, const struct profile *profile,
 				 1 :
 				 frames->items[parent].depth + 1,
 		.count = fn->calls,
-		.self_ns = profile_from_hooks(profile) ?
-				   fn->self_ns :
-				   profile_outer_ns(&fn->times),
+		.self_ns = frames->hooks ? fn->self_ns :
+					   profile_outer_ns(&fn->times),
 		.sleep_ns = fn->nr_lines ? 0 : fn->times.sleep_ns,
 		.runq_ns = fn->nr_lines ? 0 : fn->times.runq_ns,
 	};
@@ -266,10 +258,9 @@ static void add_line_numbers(struct frames *frames,
 struct frame *frames_of(const struct profile *profile,
 			const struct format_options *options, u32 *nr)
 {
-	bool hooks = profile_from_hooks(profile);
-	struct frames frames = {};
+	struct frames frames = { .hooks = profile_from_hooks(profile) };
 
-	if (hooks && profile->nr_tree) {
+	if (frames.hooks && profile->nr_tree) {
 		add_tree(&frames, profile, options);
 		add_line_numbers(&frames, profile);
 	} else {

@@ -341,6 +341,14 @@ static inline double profile_average_ns(const struct profile_times *times,
 	return times->has & HAS_MAX && ns > times->max_ns ? times->max_ns : ns;
 }
 
+static inline bool profile_node_is(const struct profile_node *node,
+				   const struct profile_function *function)
+{
+	return !strcmp(node->name, function->name) &&
+	       same_text(node->object, function->object) &&
+	       same_text(node->file, function->file);
+}
+
 static inline u64 profile_call_ns(const struct profile_call *call)
 {
 	return call->total_ns ?: call->end_ns - call->start_ns;

@@ -100,13 +100,6 @@ u64 trail_samples(const struct trail *t, const struct profile *profile)
 		       0;
 }
 
-static bool node_is(const struct profile_node *node,
-		    const struct profile_function *fn)
-{
-	return !strcmp(node->name, fn->name) &&
-	       !strcmp(node->object, fn->object);
-}
-
 /* The time of @callee when @caller called it with nothing measured between. */
 static u64 time_below(const struct profile *profile, u32 caller, u32 callee)
 {
@@ -116,9 +109,9 @@ static u64 time_below(const struct profile *profile, u32 caller, u32 callee)
 		const struct profile_node *node = &profile->tree[i];
 
 		if (node->parent != PROFILE_NONE &&
-		    node_is(node, &profile->functions[callee]) &&
-		    node_is(&profile->tree[node->parent],
-			    &profile->functions[caller]))
+		    profile_node_is(node, &profile->functions[callee]) &&
+		    profile_node_is(&profile->tree[node->parent],
+				    &profile->functions[caller]))
 			ns += node->total_ns;
 	}
 	return ns;
@@ -227,7 +220,7 @@ static struct profile_function *function_of(struct profile *profile,
 					    const struct profile_node *node)
 {
 	for (u32 i = 0; i < profile->nr_functions; i++)
-		if (node_is(node, &profile->functions[i]))
+		if (profile_node_is(node, &profile->functions[i]))
 			return &profile->functions[i];
 	return NULL;
 }
