@@ -9,7 +9,7 @@ FIXTURES = ktap.TOP / "selftests/host/session"
 
 
 @functools.cache
-def _program():
+def program():
     path = ktap.scratch() / "driver"
     ktap.run("make", "-s", "-C", ktap.TOP / "userspace", f"O={ktap.BUILD}",
              f"MAIN={FIXTURES / 'driver.c'}", f"PROGRAM={path}", "program",
@@ -18,4 +18,4 @@ def _program():
 
 
 def run(*args, **options):
-    return ktap.run(_program(), *args, **options)
+    return ktap.run(program(), *args, **options)

@@ -2,10 +2,12 @@
 """Read a plan, and apply it to a recorded run as plan-format.md describes."""
 
 import collections
+import json
 import struct
 import types
 import urllib.parse
 
+import driver
 import ktap
 
 REGISTERS = ("rax rdx rcx rbx rsi rdi rbp rsp "
@@ -54,10 +56,19 @@ def read_plan(text):
         if keyword == "function":
             functions.append(types.SimpleNamespace(
                 name=fields["name"], codes=[], rows=[], sites=[], paths={},
-                notes=[]))
+                notes=[], text=[line]))
         else:
+            functions[-1].text.append(line)
             _add(functions[-1], keyword, fields)
     return functions
+
+
+def addresses(function):
+    """Map the file offset of each site's first place to the site."""
+    sites = {int(site.places[0]["code"]["file_offset"], 0) +
+             site.places[0]["offset"]: site for site in function.sites}
+    ktap.eq(len(sites), len(function.sites), "distinct addresses")
+    return sites
 
 
 def _frame(place, step):
@@ -78,12 +89,9 @@ class Replay:
         self.edges = collections.Counter()
         self.charged = collections.Counter()
         self.stack = []
-        sites = {}
-        for site in function.sites:
-            place = site.places[0]
-            address = int(place["code"]["file_offset"], 0) + place["offset"]
-            ktap.check(address not in sites, "two sites share an address")
-            sites[address] = site
+        self.steps = collections.Counter()
+        self.timed = collections.Counter()
+        sites = addresses(function)
         for step in trace:
             if step.ip in sites:
                 self._hit(sites[step.ip], step)
@@ -99,6 +107,14 @@ class Replay:
             hits[to] += count
         del hits[None]
         return hits
+
+    def snapshot(self, number):
+        """The module's lines for this function; each hit takes 1 ns."""
+        return [f"function id={number} calls={self.calls}",
+                *(f"row id={row} hits={hits} total_ns={hits}"
+                  for row, hits in self.timed.items()),
+                *(f"step from={one} to={other} count={count}"
+                  for (one, other), count in self.steps.items())]
 
     def _name(self, row):
         return None if row is None else self.function.rows[row]["name"]
@@ -117,6 +133,7 @@ class Replay:
 
     def _end(self, unwound=False):
         call = self.stack.pop()
+        self.steps[call.site.id, "return"] += 1
         if not unwound:
             self._follow(call, "return")
         self.edges[self._name(call.row), None] += 1
@@ -131,7 +148,9 @@ class Replay:
         call = types.SimpleNamespace(frames=[frame], site=site, row=None,
                                      clock=site.row, handoff=False, tail=False,
                                      passed=set())
-        self._enter(call, [] if site.row is None else [site.row])
+        if site.row is not None:
+            self._enter(call, [site.row])
+            self.timed[site.row] += 1
         self.stack.append(call)
         return call
 
@@ -143,8 +162,10 @@ class Replay:
             return
         self._follow(call, site.id)
         ktap.eq(call.row, site.row, "the row at the end of a path")
+        self.steps[call.site.id, site.id] += 1
         call.site = site
         if "mark" not in site.does:
+            self.timed[site.row] += call.clock != site.row
             call.clock = site.row
 
     def _hit(self, site, step):
@@ -177,3 +198,16 @@ class Replay:
             call.tail = True
         else:
             self._end()
+
+
+def profile(replays):
+    """The functions of the profile that the tool makes of up to 16 replays."""
+    with open(driver.FIXTURES / "results.snapshot") as sample:
+        lines = [sample.readline(), "session state=stopped"]
+    for number, replay in enumerate(replays):
+        lines += replay.snapshot(number)
+    lines += ["plan", "linetimes-plan version=1"]
+    for replay in replays:
+        lines += replay.function.text
+    done = driver.run("snapshot", input="\n".join(lines + ["end"]))
+    return json.loads(done.stdout)["functions"]
