@@ -161,6 +161,7 @@ static void parse_function(struct parser *p)
 	fn->user = strchr(fn->object, '/');
 	fn->sparse = get_flag(f, "sparse");
 	fn->nodebug = get_flag(f, "nodebug");
+	fn->optimized = get_flag(f, "optimized");
 	fn->scope = get_flag(f, "scope");
 	fn->ruler = ruler;
 	p->fn = fn;
@@ -343,13 +344,26 @@ static void parse_at(struct parser *p)
 		lt_fields_fail(f, "a call cannot start with frame=any");
 }
 
+static void parse_rows(struct parser *p, const char *key, u16 **rows, u32 *nr)
+{
+	char *list = lt_fields_text(&p->f, key);
+
+	while (list && *list) {
+		u16 *row = APPEND(p, *rows, *nr, MAX_LISTED);
+
+		if (!row)
+			return;
+		*row = to_index(&p->f, key, strsep(&list, ","), p->fn->nr_rows);
+	}
+}
+
 static void parse_path(struct parser *p)
 {
 	struct lt_plan_function *fn = p->fn;
 	struct lt_fields *f = &p->f;
 	const char *to = lt_fields_need(f, "to");
-	char *rows = lt_fields_text(f, "rows");
 	struct lt_plan_path *path;
+	unsigned int i;
 
 	path = APPEND(p, fn->paths, fn->nr_paths, MAX_LISTED);
 	if (!path)
@@ -358,13 +372,10 @@ static void parse_path(struct parser *p)
 		to_index(f, "from", lt_fields_need(f, "from"), fn->nr_sites);
 	path->to = strcmp(to, "return") ? to_index(f, "to", to, fn->nr_sites) :
 					  LT_NONE;
-	while (rows && *rows) {
-		u16 *row = APPEND(p, path->rows, path->nr_rows, MAX_LISTED);
-
-		if (!row)
-			return;
-		*row = to_index(f, "rows", strsep(&rows, ","), fn->nr_rows);
-	}
+	parse_rows(p, "rows", &path->rows, &path->nr_rows);
+	parse_rows(p, "doubts", &path->doubts, &path->nr_doubts);
+	for (i = 0; i < path->nr_doubts && !f->error[0]; i++)
+		fn->rows[path->doubts[i]].doubted = true;
 }
 
 static const struct {
@@ -472,8 +483,10 @@ static void free_function(struct lt_plan_function *fn)
 
 	for (i = 0; i < fn->nr_rows; i++)
 		lt_free(fn->rows[i].callees);
-	for (i = 0; i < fn->nr_paths; i++)
+	for (i = 0; i < fn->nr_paths; i++) {
 		lt_free(fn->paths[i].rows);
+		lt_free(fn->paths[i].doubts);
+	}
 	lt_free(fn->notes);
 	lt_free(fn->codes);
 	lt_free(fn->rows);

@@ -70,6 +70,7 @@ struct lt_plan_row {
 	u32 line; /* or 0 */
 	u16 charged_to; /* or LT_NONE */
 	bool outside;
+	bool doubted; /* by some path */
 };
 
 /* An "at" line. */
@@ -98,7 +99,9 @@ struct lt_plan_site {
 
 struct lt_plan_path {
 	u16 *rows;
+	u16 *doubts;
 	u32 nr_rows;
+	u32 nr_doubts;
 	u16 from;
 	u16 to; /* LT_NONE for the return */
 };
@@ -119,6 +122,7 @@ struct lt_plan_function {
 	bool user; /* in a program or library */
 	bool sparse;
 	bool nodebug;
+	bool optimized;
 	bool scope;
 	bool ruler;
 

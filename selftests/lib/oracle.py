@@ -36,6 +36,7 @@ INSN = re.compile(
     r"(?: +([0-9a-f]{16}) <)?", re.M)
 SYMBOL = re.compile(
     r"^([0-9a-f]{16}) .{6}(.) (\S+)\t([0-9a-f]{16}) (?:\.\w+ )?(\S+)$", re.M)
+MISPLACED_CALL = re.compile(r"no probe fits before a call of .* in line (\d+),")
 
 
 def stem(name):
@@ -77,6 +78,10 @@ class Binary:
                 self.noreturn.add(symbol.address)
             if name == "__fentry__":
                 self.fentry = symbol.address
+        self.starts = {symbol.address for symbols in self.named.values()
+                       for symbol in symbols if ".cold" not in symbol.name}
+        self.not_callees = {self.fentry} | {
+            symbol.address for symbol in self.named["__x86_return_thunk"]}
         self.functions.sort(key=lambda symbol: symbol.address)
         self.sections = {
             name: (int(address, 16), int(size, 16), int(offset, 16))
@@ -117,12 +122,18 @@ class Binary:
     def _read_tables(self):
         """Find the edges that no instruction shows, and what kprobes refuses."""
         self.hidden = collections.defaultdict(list)
-        self.refused, self.warnings = {}, set()
+        self.refused, self.detours, self.warnings = {}, {}, set()
         for code, target in self._jump_labels():
             self.hidden[code].append(target)
             self.refused[code] = "a jump label"
         for at, (code, target) in self._table("__ex_table", "<ii4x"):
             self.hidden[at + code].append(at + 4 + target)
+        if ".altinstr_aux" in self.sections:
+            # A test of a CPU feature goes there and back, until it is patched.
+            start, size, _ = self.sections[".altinstr_aux"]
+            aux = list(self._decode(start, start + size).items())
+            for (at, _), (_, yes), (_, no) in zip(aux, aux[1:], aux[2:]):
+                self.detours[at] = yes.target, no.target
         for at, (code, flags) in self._table("__bug_table", "<i6xH"):
             self.refused[at + code] = "a BUG or WARN"
             if flags & 1:
@@ -178,7 +189,7 @@ class Plan:
     def __init__(self, text, binary):
         self.binary, self.faults = binary, []
         self.codes, self.rows, self.sites = [], [], []
-        self.unprobeable, self.calling, self.lookups = set(), set(), set()
+        self.warned, self.calling, self.lookups = set(), set(), set()
         for line in text.splitlines():
             keyword, *words = line.split()
             if keyword == "path":
@@ -191,16 +202,13 @@ class Plan:
                 self.name = urllib.parse.unquote(fields["name"])
             elif keyword == "note":
                 text = urllib.parse.unquote(fields["text"])
-                if "cannot be probed" in text:
-                    self.unprobeable.update(map(int, re.findall(r"\d+", text)))
+                self.warned.update(map(int, MISPLACED_CALL.findall(text)))
             elif keyword == "callee":
                 self.calling.add(int(self.rows[-1].get("line", 0)))
             elif keyword == "code":
                 self.codes.append(self._locate(fields))
             elif keyword == "row":
                 self.rows.append(fields)
-                if fields.get("reason") == "unprobeable":
-                    self.unprobeable.add(int(fields.get("line", 0)))
             elif keyword == "site":
                 fields["does"] = fields.get("does", "").split(",")
                 self.sites.append(fields | {"places": []})
@@ -241,10 +249,14 @@ class Plan:
             self._fault(address, "the look-up's probe would be accepted")
 
     def calls(self):
-        own = {code.address for code in self.codes if ".part." in code.name}
+        """The calls and tail jumps, but for those of the function's own parts."""
+        skip = {code.address for code in self.codes if ".part." in code.name}
+        skip |= self.binary.not_callees
         return [address for address, (insn, _) in self.insns.items()
-                if insn.word == "call" and insn.target not in own and
-                insn.target != self.binary.fentry]
+                if insn.target not in skip and (
+                    insn.word == "call" or insn.word[0] == "j" and
+                    insn.target not in self.insns and
+                    insn.target in self.binary.starts)]
 
     def _unseen_targets(self):
         """Where branches land that kprobes overlooks when it makes a jump."""
@@ -295,7 +307,7 @@ class Plan:
                 insn.word == "call" and insn.target in self.binary.noreturn or
                 insn.word == "ud2" and address not in self.binary.warnings)
         if insn.word[0] == "j" or insn.word.startswith("loop"):
-            after.append(insn.target)
+            after += self.binary.detours.get(insn.target, [insn.target])
         if not ends or insn.word == "jmp" and address in self.binary.hidden:
             after.append(address + len(insn.code))
         return [next for next in after if next in self.insns and
@@ -327,34 +339,42 @@ class Plan:
         for name, file, line in frames:
             if not wrapped and name != frames[0][0]:
                 break
-            own = file == os.path.basename(self.function["file"])
+            # binutils 2.40 names the wrong file for code from trace headers.
+            own = (file == os.path.basename(self.function["file"]) or
+                   name == self.name and line == self.first_line)
             wrapped = own and line == self.first_line
             if not line:
                 return set()
             # Merged code has line 0, or that of another function.
-            if own and self.first_line <= line < self.end_line:
+            if own and self.first_line <= line < self.end_line or any(
+                    os.path.basename(row.get("file", "")) == file
+                    for row in self.rows):
                 lines.add(line)
         return lines
 
     def check_calls(self, frames):
-        """Return how many calls are right, and how many could not be probed."""
+        """Count the calls by where their time goes."""
         counts = collections.Counter()
         if (self.faults or "file" not in self.function or
-                "nodebug" in self.function):
+                "nodebug" in self.function or
+                any("copy" in site for site in self.sites)):
             return counts
         reached = self._rows_at()
         for address in self.calls():
             lines = self._own_lines(frames[address])
             if not lines or address not in reached:
+                counts["calls with no line of their own" if not lines else
+                       "calls that no direct branch leads to"] += 1
                 continue
             got = {int(self.rows[int(row)].get("line", 0)) if row else 0
                    for row in reached[address]}
-            if got <= lines and not lines & self.calling:
+            if (got <= lines and not lines & self.calling and
+                    self.insns[address][0].word == "call"):
                 self._fault(address, f"line {sorted(got)} names no callee")
             elif got <= lines:
                 counts["calls on their own line"] += 1
-            elif lines & self.unprobeable:
-                counts["calls on a line reported as unprobeable"] += 1
+            elif lines & self.warned:
+                counts["calls on another line, with a warning"] += 1
             else:
                 self._fault(address, f"the call on line {sorted(lines)} is "
                                      f"charged to {sorted(got)}")

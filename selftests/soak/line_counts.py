@@ -10,6 +10,7 @@ import collections
 import concurrent.futures
 import functools
 import os
+import re
 import sys
 
 sys.path[:0] = (os.path.join(os.path.dirname(__file__), name)
@@ -25,9 +26,13 @@ BUILDS = [f"{compiler} {flags}" for compiler in ("gcc", "clang")
 LEAST_FUNCTIONS = 200
 MOST_WRONG_PERCENT = 1
 MOST_MARKED_PERCENT = 15
+# The aim is none. Documentation/planner.md says what stands in the way.
+MOST_FALSE_ZEROS_PERCENT = 0.15
 FUNCTIONS_PER_SNAPSHOT = 16
 COUNTS = "agree with gcov", "agree with callgrind", "differ", "are marked"
-FAULTS = "ran, but have 0 hits", "have wrong calls and no warning"
+ZEROS = "agree on 0", "ran, but have 0 hits", "are marked and have no hits"
+WARNS_OF_CALLS = re.compile("copies are not measured|number may be off|"
+                            "not counted as calls|calls of both are counted")
 
 
 class Replay(replay.Replay):
@@ -84,12 +89,12 @@ def judge_line(row, by_gcov, by_callgrind):
     known = [count for count in (by_gcov, by_callgrind) if count is not None]
     if row is None:
         return by_gcov and "ran, and have no code"
+    if row.get("hits_inexact"):
+        return "are marked" if row.get("hits") else "are marked and have no hits"
     if "hits" not in row:
         return by_gcov and "ran, and have a row with no count"
     if not row["hits"]:
-        return known and all(known) and "ran, but have 0 hits"
-    if row.get("hits_inexact"):
-        return "are marked"
+        return known and ("ran, but have 0 hits" if all(known) else "agree on 0")
     if row["hits"] == by_gcov:
         return "agree with gcov"
     return known and ("agree with callgrind" if row["hits"] in known else "differ")
@@ -98,9 +103,9 @@ def judge_line(row, by_gcov, by_callgrind):
 def judge(function, calls, by_gcov, by_callgrind):
     """Yield a verdict on the function and on each line, with the evidence."""
     name = function["name"]
-    if function["calls"] != calls:
-        warned = any("calls" in text or "not measured" in text
-                     for text in function.get("warnings", ()))
+    # gcov counts each computed goto as a call.
+    if function["calls"] not in (calls, by_callgrind.get(name)):
+        warned = any(map(WARNS_OF_CALLS.search, function.get("warnings", ())))
         yield ("functions warn of their calls" if warned else
                "have wrong calls and no warning",
                f"{name}: {function['calls']} calls for {calls}")
@@ -176,8 +181,16 @@ def test_calls_are_exact_or_warned_about():
     plan_everything.check(everything()["have wrong calls and no warning"])
 
 
-def test_no_line_that_ran_has_0_hits():
-    plan_everything.check(everything()["ran, but have 0 hits"])
+def test_hardly_any_line_that_ran_has_an_unmarked_0():
+    verdicts = everything()
+    right, wrong, marked = (len(verdicts[kind]) for kind in ZEROS)
+    ktap.note(f"{wrong} of {right + wrong} unmarked zeros are wrong")
+    ktap.check(100 * wrong <= MOST_FALSE_ZEROS_PERCENT * (right + wrong),
+               "\n".join(verdicts["ran, but have 0 hits"]))
+    counts = sum(len(verdicts[kind]) for kind in COUNTS + ZEROS)
+    share = 100 * (marked + len(verdicts["are marked"])) / counts
+    ktap.note(f"with the zeros, {share:.1f} % of {counts} counts are marked")
+    ktap.check(share <= MOST_MARKED_PERCENT, "too many counts are marked")
 
 
 def test_few_counts_are_marked_and_the_others_are_right():

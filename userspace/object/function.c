@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Gathers the code of a function, and leaves out what must not be probed. */
 
+#include <dwarf.h>
+
 #include "kmod/denylist.h"
 #include "object/livepatch.h"
 #include "object/matches.h"
@@ -467,6 +469,24 @@ bool function_has_whole_body(const struct function *function)
 	return false;
 }
 
+/* The compiler says that it has inlined the function, but no copy is in sight. */
+static bool is_inlined_unseen(const struct function *function)
+{
+	for (size_t i = 0; !function->nr_copies && i < function->nr_bodies;
+	     i++) {
+		Dwarf_Die die = function->bodies[i].die;
+		Dwarf_Attribute attr;
+		Dwarf_Word how;
+
+		if (!dwarf_formudata(dwarf_attr_integrate(&die, DW_AT_inline,
+							  &attr),
+				     &how) &&
+		    (how == DW_INL_inlined || how == DW_INL_declared_inlined))
+			return true;
+	}
+	return false;
+}
+
 static int conclude(struct gathering *gathering, const struct match *match)
 {
 	struct function *function = gathering->function;
@@ -496,11 +516,12 @@ static int conclude(struct gathering *gathering, const struct match *match)
 				"%zu of the inlined copies cannot be measured: %s",
 				gathering->nr_refused_copies,
 				gathering->host_refusal));
-	if (function->has_dwarf && match_is_incomplete(match))
+	if (function->has_dwarf &&
+	    (match_is_incomplete(match) || is_inlined_unseen(function)))
 		function_add_note(
 			function,
 			xasprintf(
-				"copies of %s that are inlined in other files, if there are any, are not measured",
+				"%s may be inlined in other places; those copies are not measured",
 				function->name));
 	return 0;
 }

@@ -54,6 +54,8 @@ static void mark_lines(struct placement *p, const struct unit *unit)
 
 	source_read(&source, p, unit, &die);
 	source_apply(&source, p, unit, 0);
+	if (!unit->body->part)
+		p->opening_line = source.opening_line;
 	if (entry->enters == source.opening_line)
 		skip_opening_line(p, unit);
 	if (!entry->enters) {

@@ -21,6 +21,7 @@ struct line_row {
 	u64 address;
 	const char *file;
 	u32 line;
+	u32 column;
 	bool statement;
 	bool ends;
 };
@@ -146,6 +147,7 @@ static u32 add_scope(struct reader *r, Dwarf_Die *die, u32 parent)
 static void read_scopes(struct reader *r, Dwarf_Die *die, u32 scope,
 			unsigned int depth)
 {
+	struct source *source = r->source;
 	Dwarf_Die child;
 
 	if (depth == MAX_SCOPE_DEPTH || dwarf_child(die, &child))
@@ -161,6 +163,11 @@ static void read_scopes(struct reader *r, Dwarf_Die *die, u32 scope,
 		case DW_TAG_catch_block:
 			read_scopes(r, &child, scope, depth + 1);
 			break;
+		case DW_TAG_label:
+			if (scope == NO_INDEX)
+				*array_add(source->labels, source->nr_labels) =
+					attribute(&child, DW_AT_decl_line);
+			break;
 		}
 	} while (!dwarf_siblingof(&child, &child));
 }
@@ -168,17 +175,19 @@ static void read_scopes(struct reader *r, Dwarf_Die *die, u32 scope,
 static bool read_row(struct reader *r, size_t index, struct line_row *row)
 {
 	Dwarf_Line *line;
-	int number = 0;
+	int number = 0, column = 0;
 
 	if (index >= r->nr_rows)
 		return false;
 	line = dwarf_onesrcline(r->rows, index);
 	dwarf_lineaddr(line, (Dwarf_Addr *)&row->address);
 	dwarf_lineno(line, &number);
+	dwarf_linecol(line, &column);
 	dwarf_linebeginstatement(line, &row->statement);
 	dwarf_lineendsequence(line, &row->ends);
 	row->file = dwarf_linesrc(line, NULL, NULL);
 	row->line = max(number, 0);
+	row->column = max(column, 0);
 	return true;
 }
 
@@ -306,6 +315,7 @@ static bool read_rows(struct reader *r, const struct node *node)
 {
 	bool is_entry = graph_index(r->graph, node) == r->unit->first;
 	struct source_node *n = node_of(r, node);
+	struct source *source = r->source;
 	struct line_row row;
 	bool head = false;
 
@@ -329,6 +339,10 @@ static bool read_rows(struct reader *r, const struct node *node)
 			      elsewhere ?:
 					  line_entered(r, &row, n->scope,
 						       n->enters));
+		if (source->marking == MARKS_STATEMENTS && r->line &&
+		    n->enters == r->line)
+			*array_add(source->starts, source->nr_starts) =
+				(struct source_start){ r->line, row.column };
 	}
 	return head;
 }
@@ -427,6 +441,33 @@ static bool is_by_clang(Dwarf_Die *cu)
 	return producer && strstr(producer, "clang");
 }
 
+/* Without optimisation, each variable has one place in memory for good. */
+static bool is_optimized(Dwarf_Die *function)
+{
+	bool any = false;
+	Dwarf_Die die;
+
+	for (int end = dwarf_child(function, &die); !end;
+	     end = dwarf_siblingof(&die, &die)) {
+		Dwarf_Attribute attr;
+		Dwarf_Op *ops;
+		size_t nr;
+
+		if (dwarf_tag(&die) != DW_TAG_formal_parameter &&
+		    dwarf_tag(&die) != DW_TAG_variable)
+			continue;
+		if (dwarf_getlocation(dwarf_attr(&die, DW_AT_location, &attr),
+				      &ops, &nr) ||
+		    !nr)
+			return true;
+		if (ops->atom == DW_OP_fbreg)
+			any = true;
+		else if (ops->atom != DW_OP_addr && ops->atom != DW_OP_addrx)
+			return true;
+	}
+	return !any;
+}
+
 /* The other line that a few plain instructions lead to from @node, or NULL. */
 static const struct source_node *end_of_scrap(struct reader *r,
 					      const struct node *node)
@@ -515,6 +556,8 @@ void source_read(struct source *source, struct placement *p,
 	    dwarf_getsrclines(&cu, &r.rows, &r.nr_rows))
 		r.nr_rows = 0;
 	r.by_clang = r.nr_rows && is_by_clang(&cu);
+	if (!whole || is_optimized(die))
+		source->marking = r.by_clang ? MARKS_CHANGES : MARKS_STATEMENTS;
 	r.other_files = whole && !unit->body->folded;
 	/* What the compiler makes up is declared nowhere. */
 	if (!r.file &&
@@ -552,6 +595,23 @@ static void add_inlined_callees(struct source *source, struct placement *p)
 	}
 }
 
+static void add_columns_and_labels(struct source *source, struct placement *p)
+{
+	struct row *row;
+
+	for (u32 i = 0; i < source->nr_starts; i++) {
+		row = row_find(p, source->starts[i].line);
+		if (row &&
+		    (!row->column || source->starts[i].column < row->column))
+			row->column = source->starts[i].column;
+	}
+	for (u32 i = 0; i < source->nr_labels; i++) {
+		row = row_from(p, source->labels[i]);
+		if (row)
+			row->labelled = true;
+	}
+}
+
 void source_apply(struct source *source, struct placement *p,
 		  const struct unit *unit, u32 copy)
 {
@@ -563,6 +623,7 @@ void source_apply(struct source *source, struct placement *p,
 		p->roles[i].owner = n->owner;
 		p->roles[i].enters = n->enters;
 		p->roles[i].recursive = n->recursive;
+		p->roles[i].marking = source->marking;
 		if (n->enters)
 			row_get(p, n->enters);
 	}
@@ -575,7 +636,11 @@ void source_apply(struct source *source, struct placement *p,
 		row = row_get(p, share->line);
 		if (!row->charged_to)
 			row->charged_to = p->roles[share->node].enters;
+		if (share->line != p->roles[share->node].enters)
+			counts_doubt(p, share->node, share->line, ROW_NONE);
 	}
+	p->optimized |= source->marking != MARKS_UNOPTIMIZED;
+	add_columns_and_labels(source, p);
 	add_inlined_callees(source, p);
 }
 
@@ -584,4 +649,6 @@ void source_free(struct source *source)
 	free(source->nodes);
 	free(source->scopes);
 	free(source->shares);
+	free(source->starts);
+	free(source->labels);
 }

@@ -4,6 +4,23 @@
 /* Each copy takes a site that starts its calls and one that ends them. */
 #define MAX_COPIES (LT_MAX_ITEMS / 2)
 
+void placement_note(struct placement *p, const char *fmt, ...)
+{
+	va_list args;
+	char *note;
+
+	va_start(args, fmt);
+	note = xvasprintf(fmt, args);
+	va_end(args);
+	for (u32 i = 0; i < p->nr_notes; i++) {
+		if (!strcmp(p->notes[i], note)) {
+			free(note);
+			return;
+		}
+	}
+	*array_add(p->notes, p->nr_notes) = note;
+}
+
 static int build_graph(struct placement *p)
 {
 	const struct function *function = p->function;
@@ -38,12 +55,8 @@ static int place(struct placement *p, FILE *out)
 		return -1;
 	if (p->inlined)
 		copies_mark(p);
-	else if (function->nr_copies)
-		placement_note(
-			p,
-			"%s is also inlined into other functions, such as %s; those copies are not measured",
-			function->name,
-			function->hosts[0].pieces[0].symbol->name);
+	counts_note_calls(p);
+	counts_enter_unmarked_lines(p);
 	rows_add_callees(p);
 	rows_note_regions(p);
 	if (sites_choose(p))
@@ -79,6 +92,7 @@ int place_function(const struct function *function,
 	free(p.notes);
 	free(p.files);
 	free(p.outposts);
+	free(p.doubts);
 	free(p.roles);
 	return err;
 }

@@ -36,9 +36,18 @@ struct row {
 	const char *reason;
 	struct callee *callees;
 	u32 nr_callees;
+	u32 column; /* in which gcc says that its first statement starts; or 0 */
+	bool labelled; /* a goto can lead here */
 	bool probed; /* some site enters it */
 	bool refused; /* some entry into it cannot be probed */
 	bool timed; /* in a sparse plan */
+};
+
+/* What the line table means when it says that a statement starts. */
+enum marking {
+	MARKS_UNOPTIMIZED,
+	MARKS_STATEMENTS, /* gcc: the source's statement starts here */
+	MARKS_CHANGES, /* clang: the instruction before had another line */
 };
 
 /* What a node means for the measured function. */
@@ -49,18 +58,29 @@ struct role {
 	u32 site;
 	u32 copy; /* 1 + the index of the inlined copy whose call is open */
 	u32 loops_in; /* the same, for the call that outlasts its back edge */
+	u32 doubts; /* 1 + the index of the first of a list; or 0 */
 	u16 does;
+	enum marking marking;
 	bool inside; /* a call is open here */
 	bool watch;
 	bool recursive; /* in a copy of the function inlined into itself */
 	bool annexed; /* to a copy, since no probe here can end its call */
+	bool early; /* it enters the row of a later call that takes no probe */
+};
+
+/* If a call passes some node, @row may run more or less often than it is hit. */
+struct doubt {
+	u32 row;
+	u32 after; /* only if the call comes from this row; or ROW_NONE */
+	u32 next; /* 1 + the index of the node's next doubt; or 0 */
 };
 
 /* Two sites that a call can pass one after the other. */
 struct step {
 	u32 to; /* NO_INDEX for the return */
 	u32 *rows; /* that are entered on the way, the last site's included */
-	u32 nr_rows;
+	u32 *doubts; /* the rows whose hits are inexact once a call goes this way */
+	u32 nr_rows, nr_doubts;
 };
 
 struct site {
@@ -91,10 +111,13 @@ struct placement {
 	struct row *rows; /* sorted by key */
 	struct site *sites; /* sorted by node */
 	struct outpost *outposts;
+	struct doubt *doubts;
 	char **notes;
 	const char **files; /* that hold rows, besides the function's own */
-	u32 nr_rows, nr_sites, nr_outposts, nr_notes, nr_files;
+	u32 nr_rows, nr_sites, nr_outposts, nr_doubts, nr_notes, nr_files;
+	u32 opening_line; /* of the brace, which has the prologue; or 0 */
 	bool inlined; /* the units are hosts, not the function's own bodies */
+	bool optimized;
 };
 
 #define for_each_row(it, p) \
@@ -108,8 +131,8 @@ static inline struct role *role_of(const struct placement *p,
 	return &p->roles[graph_index(&p->graph, node)];
 }
 
-#define placement_note(p, ...) \
-	(*array_add((p)->notes, (p)->nr_notes) = xasprintf(__VA_ARGS__))
+/* Adds a warning for the report, unless it is there already. */
+__printf(2, 3) void placement_note(struct placement *p, const char *fmt, ...);
 
 /* rows.c. A pointer to a row lasts until the next is added. */
 struct row *row_find(const struct placement *p, u32 key);
@@ -121,6 +144,9 @@ void rows_note_regions(struct placement *p);
 u32 row_key(struct placement *p, const char *file, u32 line);
 u32 row_line(u32 key);
 const char *row_file(const struct placement *p, u32 key); /* NULL for its own */
+/* The first row at or after @key, or NULL. */
+struct row *row_from(const struct placement *p, u32 key);
+void rows_note_misplaced_calls(struct placement *p);
 void rows_narrow(struct placement *p);
 void rows_settle(struct placement *p);
 void rows_find_conditional_callees(struct placement *p);
@@ -151,11 +177,19 @@ struct source_share {
 	u32 line; /* starts at the node, but so does a later one */
 };
 
+struct source_start {
+	u32 line;
+	u32 column;
+};
+
 struct source {
 	struct source_node *nodes; /* indexed from the unit's first */
 	struct source_scope *scopes;
 	struct source_share *shares;
-	u32 nr_scopes, nr_shares;
+	struct source_start *starts; /* of the function's own statements */
+	u32 *labels; /* their lines */
+	u32 nr_scopes, nr_shares, nr_starts, nr_labels;
+	enum marking marking;
 	u32 opening_line; /* the first row at the unit's entry */
 };
 
@@ -178,7 +212,14 @@ void copies_move_border(struct placement *p, const struct node *node);
 int sites_choose(struct placement *p);
 void sites_free(struct placement *p);
 
+/* counts.c: what the line table leaves unsaid about how often a line runs. */
+void counts_doubt(struct placement *p, u32 node, u32 row, u32 after);
+void counts_note_calls(struct placement *p);
+void counts_enter_unmarked_lines(struct placement *p);
+void counts_find_doubts(struct placement *p);
+
 /* steps.c */
+void step_free(struct step *step);
 void steps_find(struct placement *p);
 void steps_make_sparse(struct placement *p);
 

@@ -18,11 +18,18 @@ static u32 row_position(const struct placement *p, u32 key)
 	return low;
 }
 
-struct row *row_find(const struct placement *p, u32 key)
+struct row *row_from(const struct placement *p, u32 key)
 {
 	u32 i = row_position(p, key);
 
-	return i < p->nr_rows && p->rows[i].key == key ? &p->rows[i] : NULL;
+	return i < p->nr_rows ? &p->rows[i] : NULL;
+}
+
+struct row *row_find(const struct placement *p, u32 key)
+{
+	struct row *row = row_from(p, key);
+
+	return row && row->key == key ? row : NULL;
 }
 
 struct row *row_get(struct placement *p, u32 key)
@@ -181,6 +188,8 @@ void rows_narrow(struct placement *p)
 		role->watch &= role->enters && role->enters != ROW_OUTSIDE;
 		outside |= role->enters == ROW_OUTSIDE;
 	}
+	for_each_item(struct doubt, doubt, p->doubts, p->nr_doubts)
+		doubt->after = narrow(options, doubt->after);
 	for_each_row(row, p) {
 		row->charged_to = narrow(options, row->charged_to);
 		if (narrow(options, row->key) == row->key)
@@ -218,15 +227,35 @@ void rows_settle(struct placement *p)
 		if (site->row)
 			row_find(p, site->row)->probed = true;
 	for_each_row(row, p) {
-		if (!row->probed) {
-			row->charged_to = payer_of(p, row);
+		if (row->probed)
+			continue;
+		row->charged_to = payer_of(p, row);
+		if (!row->reason)
 			row->reason = row->refused ? "unprobeable" : "shared";
-		} else if (row->refused && p->function->has_dwarf) {
-			placement_note(
-				p,
-				"some code of line %u cannot be probed; the line before it has that time",
-				row_line(row->key));
-		}
+	}
+}
+
+/* Where two lines call one straight after the other, no probe may fit between. */
+void rows_note_misplaced_calls(struct placement *p)
+{
+	for_each_node(node, &p->graph) {
+		const struct role *role = role_of(p, node);
+		const struct row *row = row_find(p, role->owner);
+		__autofree char *name = NULL;
+		__autofree char *payer = NULL;
+
+		if (!node->calls || node->noreturn || !row || !row->refused ||
+		    !p->function->has_dwarf || role->does & LT_DOES_HANDOFF ||
+		    (role->enters ?: role->before) == row->key)
+			continue;
+		name = callee_name(p, node);
+		payer = role->before < ROW_OUTSIDE ?
+				xasprintf("line %u", row_line(role->before)) :
+				xstrdup("the line that ran before it");
+		placement_note(
+			p,
+			"no probe fits before a call of %s in line %u, so that call is timed with %s",
+			name, row_line(row->key), payer);
 	}
 }
 

@@ -62,11 +62,45 @@ static const struct site *next_in_run(const struct placement *p,
 	return site + 1;
 }
 
+static void refuse(struct placement *p, u32 node, u32 key, u32 payer)
+{
+	struct row *row = row_find(p, key);
+
+	row->refused = true;
+	if (payer != ROW_MANY)
+		row->charged_to = payer;
+	counts_doubt(p, node, key, ROW_NONE);
+}
+
+/*
+ * A call must be timed in its own row even if no probe can go near it. So the row
+ * is entered before each instruction that leads to @node, unless that is a call
+ * too. Some of them may branch elsewhere, which makes too many hits.
+ */
+static void enter_earlier(struct placement *p, const struct node *node, u32 key)
+{
+	for_each_in(edge, node) {
+		const struct node *before = &p->graph.nodes[edge->node];
+		struct role *role = role_of(p, before);
+
+		if (edge->kind == EDGE_DETOUR || !role->inside || role->early ||
+		    role->copy != role_of(p, node)->copy || role->watch ||
+		    before->calls || before->insn.repeats)
+			continue;
+		if (role->enters && role->enters != key)
+			refuse(p, edge->node, role->enters, key);
+		if (before->nr_out > 1)
+			counts_doubt(p, edge->node, key, ROW_NONE);
+		role->enters = key;
+		role->early = true;
+	}
+}
+
 static void give_up_row(struct placement *p, const struct site *site)
 {
+	const struct node *node = &p->graph.nodes[site->home];
 	const struct site *next = next_in_run(p, site);
 	struct role *role = &p->roles[site->home];
-	struct row *row = row_find(p, site->row);
 
 	if (role->watch) {
 		role->watch = false;
@@ -75,9 +109,9 @@ static void give_up_row(struct placement *p, const struct site *site)
 	role->enters = ROW_NONE;
 	if (next && next->row == site->row)
 		return;
-	row->refused = true;
-	if (role->before != ROW_MANY)
-		row->charged_to = role->before;
+	refuse(p, site->home, site->row, role->before);
+	if ((node->calls && !node->noreturn) || role->early)
+		enter_earlier(p, node, site->row);
 }
 
 static bool in_host(const struct placement *p, const struct node *node)
@@ -241,6 +275,8 @@ int sites_choose(struct placement *p)
 	} while (crowded > 0);
 	if (crowded)
 		return -1;
+	if (p->function->has_dwarf)
+		counts_find_doubts(p);
 	if (p->options->no_lines || p->options->first_line) {
 		rows_narrow(p);
 		collect(p);
@@ -248,6 +284,7 @@ int sites_choose(struct placement *p)
 	if (!p->options->no_slide)
 		merge_into_returns(p);
 	rows_settle(p);
+	rows_note_misplaced_calls(p);
 	if (p->options->sparse)
 		offer_marks(p);
 	return check_sites(p);
@@ -257,7 +294,7 @@ void sites_free(struct placement *p)
 {
 	for_each_site(site, p) {
 		for (u32 i = 0; i < site->nr_steps; i++)
-			free(site->steps[i].rows);
+			step_free(&site->steps[i]);
 		free(site->steps);
 	}
 	free(p->sites);

@@ -17,66 +17,132 @@ static struct step *step_to(const struct site *from, u32 to)
 	return NULL;
 }
 
-static void add_step(struct placement *p, struct site *from, u32 to)
+static void add_doubt(struct step *step, u32 row)
 {
-	struct step *step;
-
-	if (step_to(from, to))
-		return;
-	step = array_add(from->steps, from->nr_steps);
-	step->to = to;
-	if (to != NO_INDEX && p->sites[to].row != from->row)
-		*array_add(step->rows, step->nr_rows) = p->sites[to].row;
+	for (u32 i = 0; i < step->nr_doubts; i++)
+		if (step->doubts[i] == row)
+			return;
+	*array_add(step->doubts, step->nr_doubts) = row;
 }
 
-static void go_on(struct placement *p, struct site *from, u32 index,
-		  struct walk *walk)
+void step_free(struct step *step)
 {
+	free(step->rows);
+	free(step->doubts);
+}
+
+/* A search for the steps that leave a site. */
+struct search {
+	struct placement *p;
+	struct site *from;
+	struct walk walk;
+	u32 *passed; /* the nodes with doubts on any of its steps */
+	u32 nr_passed;
+	u32 doubted; /* the node whose doubts the steps get, or NO_INDEX */
+};
+
+static void add_step(struct search *s, u32 to)
+{
+	const struct placement *p = s->p;
+	struct site *from = s->from;
+	struct step *step = step_to(from, to);
+	const struct doubt *doubt;
+
+	if (!step) {
+		step = array_add(from->steps, from->nr_steps);
+		step->to = to;
+		if (to != NO_INDEX && p->sites[to].row != from->row)
+			*array_add(step->rows, step->nr_rows) =
+				p->sites[to].row;
+	}
+	if (s->doubted == NO_INDEX)
+		return;
+	for (u32 i = p->roles[s->doubted].doubts; i; i = doubt->next) {
+		const struct row *row;
+
+		doubt = &p->doubts[i - 1];
+		row = row_find(p, doubt->row);
+		if (row && row->probed &&
+		    (!doubt->after || doubt->after == from->row))
+			add_doubt(step, doubt->row);
+	}
+}
+
+static void go_on(struct search *s, u32 index)
+{
+	const struct placement *p = s->p;
 	const struct node *node = &p->graph.nodes[index];
 	bool handoff = p->roles[index].does & LT_DOES_HANDOFF;
 
 	if ((node->exits && !handoff) ||
 	    (node->noreturn && graph_is_user(&p->graph)))
-		add_step(p, from, NO_INDEX);
+		add_step(s, NO_INDEX);
 	for_each_out(edge, node) {
 		/* The way on from a handoff leads through the part. */
 		if (!handoff || edge->kind == EDGE_DETOUR)
-			walk_add(walk, edge->node);
+			walk_add(&s->walk, edge->node);
 	}
 }
 
-static void find_steps_from(struct placement *p, struct site *from,
-			    struct walk *walk)
+static void search_on(struct search *s)
 {
+	const struct placement *p = s->p;
 	u32 i;
 
-	walk_restart(walk);
-	go_on(p, from, from->home, walk);
-	while (walk_next(walk, &i)) {
+	while (walk_next(&s->walk, &i)) {
 		const struct role *role = &p->roles[i];
 
-		if (!role->inside || role->does & LT_DOES_ENTER)
-			add_step(p, from, NO_INDEX);
-		else if (role->site != NO_INDEX && p->sites[role->site].row)
-			add_step(p, from, role->site);
+		if (!role->inside || role->does & LT_DOES_ENTER) {
+			add_step(s, NO_INDEX);
+			continue;
+		}
+		if (role->doubts && s->doubted == NO_INDEX)
+			*array_add(s->passed, s->nr_passed) = i;
+		if (role->site != NO_INDEX && p->sites[role->site].row)
+			add_step(s, role->site);
 		else
-			go_on(p, from, i, walk);
+			go_on(s, i);
 	}
+}
+
+static void search_from_site(struct search *s, u32 doubted)
+{
+	s->doubted = doubted;
+	walk_restart(&s->walk);
+	go_on(s, s->from->home);
+	search_on(s);
+}
+
+/* A second search from each node with doubts finds the steps that pass it. */
+static void find_steps_from(struct search *s, struct site *from)
+{
+	s->from = from;
+	search_from_site(s, NO_INDEX);
+	while (s->nr_passed) {
+		s->doubted = s->passed[--s->nr_passed];
+		walk_restart(&s->walk);
+		walk_add(&s->walk, s->doubted);
+		search_on(s);
+	}
+	/* No step leads to the start of a call. */
+	if (from->does & LT_DOES_START)
+		search_from_site(s, from->home);
 }
 
 void steps_find(struct placement *p)
 {
-	struct walk walk;
+	struct search s = { .p = p };
 
 	for (u32 i = 0; i < p->graph.nr_nodes; i++)
 		p->roles[i].site = NO_INDEX;
 	for (u32 i = 0; i < p->nr_sites; i++)
 		p->roles[p->sites[i].home].site = i;
-	walk_init(&walk, &p->graph);
+	walk_init(&s.walk, &p->graph);
 	for_each_site(site, p)
 		if (site->row || site->does & LT_DOES_START)
-			find_steps_from(p, site, &walk);
-	walk_free(&walk);
+			find_steps_from(&s, site);
+	walk_free(&s.walk);
+	free(s.passed);
 }
 
 /* Whether a loop can turn, from @head to @last, without making a call. */
@@ -184,6 +250,25 @@ static bool can_drop(const struct placement *p, u32 index)
 	return true;
 }
 
+static struct step *join(struct site *from, const struct step *in,
+			 const struct step *out)
+{
+	struct step *step = array_add(from->steps, from->nr_steps);
+
+	step->to = out->to;
+	for (u32 i = 0; i < in->nr_rows; i++)
+		*array_add(step->rows, step->nr_rows) = in->rows[i];
+	for (u32 i = 0; i < out->nr_rows; i++)
+		*array_add(step->rows, step->nr_rows) = out->rows[i];
+	return step;
+}
+
+static void add_doubts(struct step *step, const struct step *part)
+{
+	for (u32 i = 0; part && i < part->nr_doubts; i++)
+		add_doubt(step, part->doubts[i]);
+}
+
 static void bypass(struct site *from, struct step *into,
 		   const struct site *site)
 {
@@ -191,18 +276,17 @@ static void bypass(struct site *from, struct step *into,
 
 	*into = from->steps[--from->nr_steps];
 	for_each_step(out, site) {
-		struct step *step;
+		struct step *step = step_to(from, out->to);
 
-		if (out->to == in.to || step_to(from, out->to))
+		if (out->to == in.to)
 			continue;
-		step = array_add(from->steps, from->nr_steps);
-		step->to = out->to;
-		for (u32 i = 0; i < in.nr_rows; i++)
-			*array_add(step->rows, step->nr_rows) = in.rows[i];
-		for (u32 i = 0; i < out->nr_rows; i++)
-			*array_add(step->rows, step->nr_rows) = out->rows[i];
+		if (!step)
+			step = join(from, &in, out);
+		add_doubts(step, &in);
+		add_doubts(step, out);
+		add_doubts(step, step_to(site, in.to));
 	}
-	free(in.rows);
+	step_free(&in);
 }
 
 static void drop(struct placement *p, u32 index)

@@ -74,6 +74,7 @@ static void write_function(const struct writer *w)
 		fprintf(out, " lines=%u-%u", options->first_line,
 			options->last_line);
 	write_flag(out, "nodebug", !function->has_dwarf);
+	write_flag(out, "optimized", w->p->optimized);
 	write_flag(out, "scope", options->scope);
 	fputc('\n', out);
 	for (size_t i = 0; i < function->nr_notes; i++)
@@ -331,6 +332,15 @@ static int write_outpost(struct writer *w, const struct outpost *outpost)
 	return 0;
 }
 
+static void write_rows(const struct writer *w, const char *name,
+		       const u32 *keys, u32 nr)
+{
+	if (nr)
+		fprintf(w->out, " %s=", name);
+	for (u32 i = 0; i < nr; i++)
+		fprintf(w->out, "%s%u", i ? "," : "", row_id(w->p, keys[i]));
+}
+
 static void write_path(const struct writer *w, const struct site *from,
 		       const struct step *step)
 {
@@ -338,16 +348,15 @@ static void write_path(const struct writer *w, const struct site *from,
 
 	/* Paths that go without saying let the tool bridge a refused site. */
 	if (w->nr_steps == LT_MAX_STEPS &&
-	    step->nr_rows <= (step->to != NO_INDEX))
+	    step->nr_rows <= (step->to != NO_INDEX) && !step->nr_doubts)
 		return;
 	fprintf(w->out, "path from=%u to=", w->site_ids[from - p->sites]);
 	if (step->to == NO_INDEX)
 		fputs("return", w->out);
 	else
 		fprintf(w->out, "%u", w->site_ids[step->to]);
-	for (u32 i = 0; i < step->nr_rows; i++)
-		fprintf(w->out, "%s%u",
-			i ? "," : " rows=", row_id(p, step->rows[i]));
+	write_rows(w, "rows", step->rows, step->nr_rows);
+	write_rows(w, "doubts", step->doubts, step->nr_doubts);
 	fputc('\n', w->out);
 }
 

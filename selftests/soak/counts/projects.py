@@ -7,7 +7,6 @@ import pathlib
 import ktap
 
 HERE = pathlib.Path(__file__).resolve().parent
-IMAGE_ADDRESS = 0x400000
 
 
 class Project:

@@ -29,7 +29,7 @@ def gcov(project):
 
 
 def callgrind(project, compiler):
-    """Map (file, line) to how often its first instruction runs at -O0."""
+    """Map each (file, line) and function to the runs of its first instruction."""
     program, work = project.build(compiler, "-O0"), ktap.scratch()
     # valgrind 3.19 cannot read clang's debug information.
     ktap.run("strip", "-g", "-o", work / program.name, program)
@@ -46,4 +46,7 @@ def callgrind(project, compiler):
     for file, line, address in re.findall(r"^(\S+) +(\d+) +(0x\w+)", table, re.M):
         counts.setdefault((os.path.basename(file), int(line)),
                           runs[int(address, 16)])
+    for address, name in re.findall(r"^(\w+) [tT] (\w+)$",
+                                    ktap.run("nm", program).stdout, re.M):
+        counts[name] = runs[int(address, 16)]
     return counts
