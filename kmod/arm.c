@@ -216,7 +216,7 @@ static int register_all(struct lt_session *session, bool user, char *message)
 	}
 	lt_for_each_function(fn, session)
 		if (!err && fn->user == user)
-			err = check_refusals(fn, message);
+			err = lt_session_blame(fn, check_refusals(fn, message));
 	return err;
 }
 
@@ -231,7 +231,9 @@ static int check_again(struct lt_session *session, char *message)
 
 	lt_for_each_function(fn, session)
 		if (!err && !fn->user && !fn->plan->ruler)
-			err = lt_kprobe_check(fn->plan, fn->bases, message);
+			err = lt_session_blame(fn, lt_kprobe_check(fn->plan,
+								   fn->bases,
+								   message));
 	return err;
 }
 
@@ -279,7 +281,7 @@ static int enable(struct lt_session *session, bool kretprobes, char *message)
 			continue;
 		if (is_cancelled())
 			return -EINTR;
-		err = enable_kprobe(&site->kp);
+		err = lt_session_blame(site->fn, enable_kprobe(&site->kp));
 		if (err)
 			return lt_fail(
 				message, err,
@@ -327,7 +329,7 @@ static int check_entries(struct lt_session *session, char *message)
 			    lt_kprobe_has_jump(site))
 				continue;
 			return lt_fail(
-				message, -EOPNOTSUPP,
+				message, lt_session_blame(fn, -EOPNOTSUPP),
 				"%s cannot be measured: it has no ftrace site, and this kernel then lets no return probe fire, as RHEL 8 does; measure its caller",
 				fn->plan->name);
 		}
@@ -344,7 +346,7 @@ int lt_arm(struct lt_session *session, char *message)
 	int err;
 
 	lt_for_each_function(fn, session) {
-		err = locate(fn, message);
+		err = lt_session_blame(fn, locate(fn, message));
 		if (err)
 			return err;
 		lt_for_each_site(site, fn)

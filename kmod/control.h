@@ -112,6 +112,7 @@ struct lt_control_status {
 	__u32 sites; /* ... of these */
 	__u32 steps; /* rises with each probe that it has dealt with */
 	__s32 error; /* of the last arming, once it is no longer busy */
+	__u32 blamed; /* 1 + the index of the function that caused it; or 0 */
 	char message[LT_MESSAGE_SIZE]; /* with the error */
 	struct lt_control_selftest selftest;
 };

@@ -115,6 +115,21 @@ static void put_row(struct seq_file *m, const struct lt_function *fn,
 	seq_putc(m, '\n');
 }
 
+/* Which ways the calls took is for the tool to judge; this lists all that may. */
+static void put_doubted_rows(struct seq_file *m, const struct lt_function *fn)
+{
+	unsigned int i, nr = 0;
+
+	for (i = 0; i < fn->nr_rows; i++) {
+		if (!fn->plan->rows[i].doubted)
+			continue;
+		seq_puts(m, nr++ ? ", " : "note: hits may be inexact in line ");
+		put_row_name(m, fn, i, 0);
+	}
+	if (nr)
+		seq_putc(m, '\n');
+}
+
 static void put_rows(struct seq_file *m, const struct lt_function *fn)
 {
 	u64 all_ns = 0;
@@ -126,6 +141,7 @@ static void put_rows(struct seq_file *m, const struct lt_function *fn)
 		   "total(us)", "share", "avg(us)", "max(us)", "callees");
 	for (i = 0; i < fn->nr_rows; i++)
 		put_row(m, fn, i, all_ns);
+	put_doubted_rows(m, fn);
 }
 
 static int compare_edges(const void *a, const void *b)

@@ -198,6 +198,14 @@ static int allocate(struct lt_session *session, struct lt_control_arm *request)
 	return lt_pool_init(session->maxactive, nr_rows);
 }
 
+/* Returns @err. If that is an error, the tool learns that @fn was its cause. */
+int lt_session_blame(const struct lt_function *fn, int err)
+{
+	if (err && !fn->plan->ruler)
+		lt_status.blamed = fn->index + 1;
+	return err;
+}
+
 /* A security module may not let the worker read the user's files. */
 static int check_programs(struct lt_session *session,
 			  struct lt_control_arm *request)
@@ -209,7 +217,8 @@ static int check_programs(struct lt_session *session,
 		if (err || !fn->user)
 			continue;
 		fn->file = fget(request->fds[fn->index]);
-		err = lt_uprobe_locate(fn, fn->bases, request->message);
+		err = lt_session_blame(fn, lt_uprobe_locate(fn, fn->bases,
+							    request->message));
 	}
 	return err;
 }
@@ -306,6 +315,7 @@ int lt_session_arm(struct lt_control_arm *request, char *text,
 	int err;
 
 	request->message[0] = '\0';
+	lt_status.blamed = 0;
 	if (!session) {
 		kvfree(text);
 		return explain(request->message, -ENOMEM);

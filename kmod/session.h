@@ -86,6 +86,7 @@ void lt_session_leave_out(const struct lt_left_out *process);
 /* All of these need lt_lock. */
 int lt_session_arm(struct lt_control_arm *request, char *text,
 		   struct file *holder);
+int lt_session_blame(const struct lt_function *fn, int err);
 int lt_session_begin(struct lt_session *session);
 void lt_session_collect(struct lt_session *session);
 int lt_session_reset(struct lt_session *session);

@@ -88,6 +88,21 @@ def test_csv():
             "not measured, and not run")
 
 
+def test_inexact_hits_are_marked_wherever_there_are_counts():
+    plain, marked = profiles.with_lines(), profiles.with_lines()
+    line = marked["functions"][0]["lines"][3]
+    line["hits_inexact"] = True
+    shown = f"{line['hits']:,}?"
+    for format, mark in {"text": shown, "html": shown, "dot": shown,
+                         "json": "hits_inexact", "chrome": "hits_inexact",
+                         "openmetrics": "hits_inexact", "csv": ",1\n",
+                         "stap": "inexact"}.items():
+        ktap.lacks(report(plain, f"--format={format}"), mark, format)
+        ktap.contains(report(marked, f"--format={format}"), mark, format)
+    ktap.contains(read_quietly("go", "tool", "pprof", "-tags",
+                               saved_as("pprof", marked)), "hits_inexact")
+
+
 def test_dot():
     for profile in every_kind():
         graph = report(profile, "--format=dot")

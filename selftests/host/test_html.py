@@ -123,7 +123,7 @@ def test_the_keyboard_is_enough():
     ktap.eq(page.each("#f0-9"), [], "a folded line")
     page.press("ArrowDown")
     page.press("Enter")
-    ktap.eq(page.each("#f0-9 .why"), ["not run"])
+    ktap.eq(page.each("#f0-9 .why"), ["no hits"])
 
 
 def test_a_charged_line_is_never_called_not_run():
@@ -339,7 +339,7 @@ def test_the_address_follows_the_chosen_line():
     ktap.eq(len(page.each("#f0-1 + .detail")), 1, "the details of line 11")
     page.value("location.hash = '#f0-L18'")
     settle(page)
-    ktap.eq(page.each("#f0-8 .why"), ["not run"], "a folded line")
+    ktap.eq(page.each("#f0-8 .why"), ["no hits"], "a folded line")
 
 
 def test_names_and_details_fit_a_narrow_window():

@@ -22,7 +22,7 @@ def parse(text):
     return json.loads(driver.run("snapshot", input=text).stdout)
 
 
-def solve(rows, sites, paths, steps, timed, refused=(), keys=""):
+def solve(rows, sites, paths, steps, timed, refused=(), keys="", doubts={}):
     """Return the function that comes of these counts.
 
     rows and sites are the fields of their lines. paths and steps map a pair of
@@ -37,7 +37,8 @@ def solve(rows, sites, paths, steps, timed, refused=(), keys=""):
     text += [f"row id={i} line={i + 1} {row}" for i, row in enumerate(rows)]
     for i, site in enumerate(sites):
         text += [f"site id={i} {site}", "at code=0 offset=0 frame=rsp+8 bytes=90"]
-    text += [f"path from={a} to={b} rows={','.join(map(str, entered))}"
+    text += [f"path from={a} to={b} rows={','.join(map(str, entered))} "
+             f"doubts={doubts.get((a, b), '')}"
              for (a, b), entered in paths.items()]
     return parse("\n".join(text + ["end"]))["functions"][0]
 
@@ -145,6 +146,38 @@ def test_refused_site_on_the_only_way():
                      "steps=3")
     eq((hits(function), charges(function)), ([6, 6, 6], {1: ("unprobeable", 0)}))
     eq(warnings(function), "")
+
+
+def inexact(function):
+    return [line["id"] for line in function["lines"] if line.get("hits_inexact")]
+
+
+def test_only_a_path_that_was_taken_casts_doubt():
+    paths = {**CHAIN_PATHS, (0, 2): [2]}
+    direct = {(0, 1): 1, (1, 2): 1, (2, "return"): 1}
+    both = {**direct, (0, 2): 6, (2, "return"): 7}
+    for steps, timed, want in ((direct, [0, 1, 2], ([1, 1, 1], [], {})),
+                               (both, [0, 1, 2], ([7, 1, 7], [1], {})),
+                               (SKIPPING, [0, 2],
+                                ([6, None, 6], [1], {1: ("merged", 0)}))):
+        function = solve([""] * 3, CHAIN, paths, steps, timed, doubts={(0, 2): 1})
+        eq((hits(function), inexact(function), charges(function)), want)
+
+
+def test_doubts_reach_across_a_refused_site():
+    function = solve([""] * 3, CHAIN, CHAIN_PATHS, SKIPPING, [0, 2], [1],
+                     "steps=3", doubts={(0, 1): 0, (1, 2): 2})
+    eq(inexact(function), [0, 2])
+
+
+def test_zero_next_to_a_hit_is_certain_only_for_a_call_or_without_optimisation():
+    call = "\ncallee name=g"
+    for rows, keys, want in ((["", "", ""], "", []),
+                             (["", "", ""], "optimized=1", [1]),
+                             (["", call, ""], "optimized=1", []),
+                             (["", f"{call} conditional=1", ""], "optimized=1", [1])):
+        function = solve(rows, CHAIN, {(0, 2): [2]}, SKIPPING, [0, 2], keys=keys)
+        eq((hits(function), inexact(function)), ([6, 0, 6], want))
 
 
 def test_refused_site_that_may_have_been_passed_is_never_shown_as_not_run():

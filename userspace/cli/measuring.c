@@ -100,11 +100,13 @@ static int get_plan(struct plan_text *plan, const struct targets *targets)
 int measuring_begin(const struct targets *targets)
 {
 	struct plan_text plan;
+	u32 blamed;
 	int fd;
 
 	if (get_plan(&plan, targets))
 		return -1;
-	fd = device_check_root() ?: session_begin(&plan, &measuring.settings);
+	fd = device_check_root() ?:
+		     session_begin(&plan, &measuring.settings, &blamed);
 	plan_text_release(&plan);
 	return fd;
 }

@@ -86,6 +86,8 @@ static void print_totals(struct chrome *c, const struct profile *profile,
 		print_span(c->out, start_ns, frame->total_ns, frame->self_ns);
 		fprintf(c->out, ", \"%s\": %llu",
 			frame->line ? "hits" : "calls", frame->count);
+		if (frame->line && frame->line->hits_inexact)
+			fputs(", \"hits_inexact\": true", c->out);
 		end_event(c->out, frame->file);
 	}
 }

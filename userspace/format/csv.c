@@ -68,14 +68,15 @@ static void print_line(FILE *out, const struct profile_function *fn,
 	print_number(out, line->has & HAS_CHARGE, line->charged_to);
 	print_text(out, line->reason, ',');
 	print_text(out, callees.words, ',');
-	print_text(out, unindented(text), '\n');
+	print_text(out, unindented(text), ',');
+	fputs(line->hits_inexact ? "1\n" : "\n", out);
 	free(callees.words);
 }
 
 static void print_lines(FILE *out, const struct profile *profile)
 {
 	fputs("function,object,file,id,line,hits," TIMES_HEADING
-	      "charged_to,reason,callees,source\n",
+	      "charged_to,reason,callees,source,hits_inexact\n",
 	      out);
 	for (u32 i = 0; i < profile->nr_functions; i++) {
 		const struct profile_function *fn = &profile->functions[i];

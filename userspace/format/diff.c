@@ -78,6 +78,8 @@ static void print_line(struct page *page, const struct diff_function *df,
 	    fabs(change->hits[1] - change->hits[0]) > change->hits[0] / 100) {
 		page_add(page, "hits in a call went from %.4g to %.4g",
 			 change->hits[0], change->hits[1]);
+		if (a->hits_inexact || b->hits_inexact)
+			page_add(page, ", but these counts are inexact");
 		page_paragraph(page, style_of(change), 14, 0);
 	}
 }

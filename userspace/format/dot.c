@@ -53,8 +53,7 @@ static void print_line(FILE *out, const struct profile_function *fn, u32 n,
 		line->times.total_ns);
 	print_text(out, label.words);
 	free(label.words);
-	fprintf(out, "%s hit%s, ", show_count(line->hits).text,
-		plural(line->hits));
+	fprintf(out, "%s hit%s, ", show_hits(line).text, plural(line->hits));
 	if (profile_is_timed(line)) {
 		fprintf(out, "%s, %s\\l", show_time(line->times.total_ns).text,
 			show_share(share).text);

@@ -65,6 +65,10 @@ struct shown {
 struct shown show_time(double ns); /* "850 ns", "4.21 ms": 7 columns or less */
 struct shown show_share(double share); /* "42.0%" for 0.42 */
 struct shown show_count(u64 count); /* "1,234,567" */
+/* "955"; if that is inexact, "955?", or "?" in place of 0; "" with no count. */
+struct shown show_hits(const struct profile_line *line);
+#define INEXACT_LEGEND \
+	"Hits with ? may differ from how often the line ran, because the compiler has moved or merged code."
 struct shown show_date(u64 ns); /* local: "2024-05-01 14:03:07" */
 struct shown show_time_of_day(u64 ns); /* local: "14:03:07.123456" */
 /* "40", "grammar.y:40" in another file, "rest" outside --lines, or "#ID". */

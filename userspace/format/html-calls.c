@@ -132,7 +132,7 @@ static void write_function(struct html *page,
 		show_share(fraction(function->self_ns, all_ns)).text,
 		show_time(function->self_ns).text);
 	html_times(page, &function->times, profile_outer_ns(&function->times),
-		   function->calls);
+		   function->calls, false);
 	fputs("<td class=text><code>", page->out);
 	html_tag(page, linked ? link : "span", "%s", function->name);
 	fputs("</code>", page->out);

@@ -46,7 +46,8 @@ static void write_numbers(struct html *page, const struct profile_line *line,
 	fputs("<td class=heat>", page->out);
 	html_bar(page, &line->times, fraction(share, top));
 	fprintf(page->out, "<td class=share>%s", show_share(share).text);
-	html_times(page, &line->times, line->times.total_ns, line->hits);
+	html_times(page, &line->times, line->times.total_ns, line->hits,
+		   line->hits_inexact);
 }
 
 /* Those that are @inlined, or the others. Returns the next separator. */
@@ -187,8 +188,11 @@ static void write_untimed_line(struct html *page,
 	__autofree char *title = html_line_title(line);
 	__autofree char *why =
 		line->reason ? line_charge(page->function, line->id) :
-			       xstrdup(line->has & HAS_HITS ? "not run" :
-							      "not counted");
+			       xstrdup(!(line->has & HAS_HITS) ?
+					       "not counted" :
+				       line->hits_inexact ?
+					       "no hits, but may have run" :
+					       "no hits");
 
 	fprintf(page->out, "<tr id=f%u-%u%s>", page->index, line->id,
 		has_ran(line) ? "" : " class=idle");
@@ -196,7 +200,7 @@ static void write_untimed_line(struct html *page,
 	html_text(page, title);
 	html_tag(page, "td colspan=3 class=why", "%s", why);
 	fprintf(page->out, "<td>%s<td><td>",
-		line->hits ? show_count(line->hits).text : "");
+		line->hits ? show_hits(line).text : "");
 	write_code(page, line);
 	fputs("</tr>\n", page->out);
 }
@@ -274,6 +278,13 @@ void html_lines(struct html *page)
 		fputs("<tbody>", page->out);
 	}
 	fputs("</table></div>\n", page->out);
+	for (u32 i = 0; i < function->nr_lines; i++) {
+		if (function->lines[i].hits &&
+		    function->lines[i].hits_inexact) {
+			html_tag(page, "p class=note", INEXACT_LEGEND);
+			break;
+		}
+	}
 	if (function->file && !function->nodebug &&
 	    !profile_has_source(function))
 		html_tag(page, "p class=note",

@@ -106,12 +106,13 @@ void html_legend(struct html *page, const struct profile_times *times)
 }
 
 void html_times(struct html *page, const struct profile_times *times,
-		u64 total_ns, u64 count)
+		u64 total_ns, u64 count, bool inexact)
 {
 	bool timed = times->has & HAS_TOTAL;
 
-	fprintf(page->out, "<td>%s<td>%s<td>%s<td>%s",
+	fprintf(page->out, "<td>%s<td>%s%s<td>%s<td>%s",
 		timed ? show_time(total_ns).text : "", show_count(count).text,
+		inexact ? "?" : "",
 		timed && count ?
 			show_time(profile_average_ns(times, count)).text :
 			"",

@@ -38,7 +38,7 @@ void html_bar(struct html *page, const struct profile_times *times,
 void html_legend(struct html *page, const struct profile_times *times);
 /* Cells for the total, the count, the average and the maximum. */
 void html_times(struct html *page, const struct profile_times *times,
-		u64 total_ns, u64 count);
+		u64 total_ns, u64 count, bool inexact);
 /* The histogram, with the extremes, percentiles and waits beside it. */
 void html_spread(struct html *page, const struct profile_times *times,
 		 const char *unit);

@@ -194,6 +194,25 @@ static void print_gauge(struct metrics *m, const struct gauge *gauge)
 	}
 }
 
+static void print_inexact(struct metrics *m)
+{
+	bool first = true;
+
+	for (u32 i = 0; i < m->nr_series; i++) {
+		const struct series *s = &m->series[i];
+
+		if (!s->line || !s->line->hits_inexact)
+			continue;
+		if (first)
+			print_family(
+				m->out, "line_hits_inexact", "gauge",
+				"The line may have run more or less often than its count says");
+		first = false;
+		fprintf(m->out, "linetimes_line_hits_inexact{%s} 1\n",
+			s->labels);
+	}
+}
+
 static void print_session(FILE *out, const struct profile *profile)
 {
 	if (profile->duration_ns) {
@@ -234,6 +253,7 @@ int format_openmetrics(const struct profile *profile,
 		print_hits(out, &m.series[i]);
 	for (size_t i = 0; i < ARRAY_SIZE(gauges); i++)
 		print_gauge(&m, &gauges[i]);
+	print_inexact(&m);
 	fputs("# EOF\n", out);
 	intern_release(&m.labels);
 	free(m.series);

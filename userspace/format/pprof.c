@@ -123,6 +123,17 @@ static u32 location_id(struct pprof *p, const struct frame *frame)
 	return id;
 }
 
+static void mark_inexact(struct pprof *p, Pprof__Sample *sample)
+{
+	Pprof__Label label = PPROF__LABEL__INIT, *copy;
+
+	label.key = string_id(p, "hits_inexact");
+	label.text = string_id(p, "true");
+	copy = keep_copy(p, &label, sizeof(label));
+	sample->labels = keep_copy(p, &copy, sizeof(copy));
+	sample->n_labels = 1;
+}
+
 static void add_sample(struct pprof *p, const struct frame *frames, u32 i,
 		       const u32 *locations)
 {
@@ -135,6 +146,8 @@ static void add_sample(struct pprof *p, const struct frame *frames, u32 i,
 		values[VALUE_HITS] = 0; /* its lines have them */
 	sample->values = keep_copy(p, values, sizeof(values));
 	sample->n_values = p->message.n_sample_types;
+	if (frame->line && frame->line->hits_inexact)
+		mark_inexact(p, sample);
 
 	sample->location_ids = allocate(p, frame->depth * sizeof(uint64_t));
 	for (; i != PROFILE_NONE; i = frames[i].parent) {

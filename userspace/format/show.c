@@ -50,6 +50,15 @@ struct shown show_count(u64 count)
 	return show("%s,%03llu", show_count(count / 1000).text, count % 1000);
 }
 
+struct shown show_hits(const struct profile_line *line)
+{
+	if (!(line->has & HAS_HITS))
+		return show("%s", "");
+	if (!line->hits_inexact)
+		return show_count(line->hits);
+	return show("%s?", line->hits ? show_count(line->hits).text : "");
+}
+
 static struct tm local_time(u64 ns)
 {
 	time_t seconds = ns / SECOND_NS;
@@ -119,6 +128,8 @@ char *line_charge(const struct profile_function *function, u32 id)
 
 	if (!strcmp(why, "shared"))
 		why = "same address";
+	else if (!strcmp(why, "merged"))
+		why = "merged code";
 	else if (!strcmp(why, "unprobeable"))
 		why = "no probe fits";
 	if (line->charged_to == PROFILE_NONE)

@@ -69,6 +69,19 @@ static void print_graph(const struct profile_function *fn, FILE *out)
 	}
 }
 
+/* The script's tables have no room for a mark, so this follows them. */
+static void print_inexact(const struct profile_function *fn, FILE *out)
+{
+	for (u32 id = 0; id < fn->nr_lines; id++) {
+		__autofree char *region = NULL;
+
+		if (!fn->lines[id].hits || !fn->lines[id].hits_inexact)
+			continue;
+		region = region_of(fn, id);
+		fprintf(out, "# inexact counts: %s\n", region);
+	}
+}
+
 int format_stap(const struct profile *profile,
 		const struct format_options *options, FILE *out)
 {
@@ -82,6 +95,7 @@ int format_stap(const struct profile *profile,
 		print_times(fn, out);
 		fputs("\n\n", out);
 		print_graph(fn, out);
+		print_inexact(fn, out);
 	}
 	return 0;
 }

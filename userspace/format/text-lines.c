@@ -19,6 +19,7 @@ struct table {
 	int source_at; /* the column in which the source starts */
 	int least_indent;
 	u32 hottest;
+	bool inexact; /* some hits end in a mark, which gets a column */
 };
 
 /* Indentation is narrowed, since there are few columns to spare. */
@@ -152,11 +153,12 @@ static void measure(struct table *t)
 		t->hits_columns =
 			max(t->hits_columns,
 			    text_columns(show_count(line->hits).text));
+		t->inexact |= line->hits_inexact && line->has & HAS_HITS;
 		if (line->source && indent_of(line->source))
 			t->least_indent =
 				min(t->least_indent, indent_of(line->source));
 	}
-	t->source_at = 2 + t->row_columns + 2 + t->hits_columns +
+	t->source_at = 2 + t->row_columns + 2 + t->hits_columns + t->inexact +
 		       TIMES_COLUMNS + 2;
 	t->hottest = profile_hottest(t->fn);
 }
@@ -178,13 +180,14 @@ static void add_times(struct table *t, const struct profile_line *line)
 
 static void add_numbers(struct table *t, const struct profile_line *line)
 {
+	bool marked = line->hits_inexact && line->has & HAS_HITS;
 	__autofree char *charge = NULL;
 	__autofree char *fitted = NULL;
 
-	page_add(t->page, "%c %*s  %*s", line->id == t->hottest ? '>' : ' ',
+	page_add(t->page, "%c %*s  %*s%*s", line->id == t->hottest ? '>' : ' ',
 		 t->row_columns, show_row(t->fn, line->id).text,
-		 t->hits_columns,
-		 line->has & HAS_HITS ? show_count(line->hits).text : "");
+		 t->hits_columns + marked, show_hits(line).text,
+		 t->inexact - marked, "");
 	if (profile_is_timed(line) && ran(t->fn, line)) {
 		add_times(t, line);
 		return;
@@ -254,12 +257,16 @@ static void print_notes(struct table *t)
 	if (noise)
 		page_join(t->page, " ",
 			  "~ is too small to tell from the noise.");
+	if (t->inexact)
+		page_join(t->page, " ", INEXACT_LEGEND);
+	if (t->inexact && t->page->options->all)
+		page_join(t->page, " ",
+			  "0 hits mean that none of a line's own code ran.");
 	if (conditional)
 		page_join(t->page, " ", "A callee with ? may not have run.");
 	if (hidden)
-		page_join(t->page, " ",
-			  "--all adds %u %s%s off the paths taken.", hidden,
-			  numbered ? "line" : "row", plural(hidden));
+		page_join(t->page, " ", "--all adds %u %s%s with no hits.",
+			  hidden, numbered ? "line" : "row", plural(hidden));
 	if (numbered && !profile_has_source(fn))
 		page_join(t->page, " ", "-s DIR adds the source text.");
 	if (fn->nodebug)
@@ -277,10 +284,10 @@ void text_lines(struct page *page, const struct profile_function *fn)
 		return;
 	measure(&t);
 	putc('\n', page->out);
-	page_add(page, "  %*s  %*s %8s %6s %*s %8s %7s  %s", t.row_columns,
-		 fn->nodebug ? "row" : "line", t.hits_columns, "hits", "total",
-		 "share", BAR_COLUMNS, "", "average", "max",
-		 fn->nodebug ? "call site" : "source, -> callees");
+	page_add(page, "  %*s  %*s %*s %6s %*s %8s %7s  %s", t.row_columns,
+		 fn->nodebug ? "row" : "line", t.hits_columns, "hits",
+		 8 + t.inexact, "total", "share", BAR_COLUMNS, "", "average",
+		 "max", fn->nodebug ? "call site" : "source, -> callees");
 	page_line(page, STYLE_BOLD);
 	for (u32 i = 0; i < fn->nr_lines; i++)
 		if (is_shown(&t, &fn->lines[i]))

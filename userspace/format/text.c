@@ -162,6 +162,8 @@ const char *text_why_no_calls(const struct profile_function *fn)
 {
 	if (fn->in_flight)
 		return "No calls have returned yet.";
+	if (fn->earlier)
+		return "No calls began while this was measured, but one was under way: see the warning.";
 	if (fn->filtered)
 		return "No calls passed the filters. Loosen them; the work is often done by another task than the one that asks for it.";
 	if (fn->missed)

@@ -67,6 +67,7 @@ static bool merge_line(struct profile_line *to, struct profile_line *from)
 	}
 	merge_times(&to->times, to->hits, &from->times, from->hits);
 	add(to, from, hits);
+	to->hits_inexact |= from->hits_inexact;
 	keep_max(to, from, noise_ns);
 	if (!to->source)
 		swap(to->source, from->source);
@@ -119,6 +120,7 @@ static void merge_counts(struct profile_function *to,
 	add(to, from, filtered);
 	add(to, from, unwound);
 	add(to, from, self_ns);
+	add(to, from, earlier);
 	add(to, from, unmatched_hits);
 	add(to, from, unexplained_calls);
 	if (to->taken_off_ns || from->taken_off_ns)

@@ -82,9 +82,10 @@ struct profile_line {
 	char *source; /* the line's text */
 	bool outside; /* stands for the lines that --lines left out */
 	u64 hits;
+	bool hits_inexact; /* the line may have run more or less often */
 	struct profile_times times;
 	u64 noise_ns; /* of one hit; or 0, for the function's */
-	/* "shared", "unprobeable" or "sparse" if it has no time of its own. */
+	/* Why it has no time: "shared", "merged", "unprobeable" or "sparse". */
 	char *reason;
 	u32 charged_to; /* only with a reason: a line's id, or PROFILE_NONE */
 	struct profile_strings callees; /* inlined ones included */
@@ -164,6 +165,7 @@ struct profile_function {
 	u64 missed; /* HAS_BOOKS */
 	u64 filtered; /* HAS_BOOKS */
 	u64 unwound; /* HAS_UNWOUND */
+	u64 earlier; /* calls known to have begun before measuring; or 0 */
 	u64 unmatched_hits; /* HAS_UNMATCHED: they belonged to no call */
 	u64 unexplained_calls; /* ran unseen for no known reason; or 0 */
 	struct profile_times times;

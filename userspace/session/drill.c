@@ -26,13 +26,15 @@ struct rounds {
 static int begin_round(struct rounds *r)
 {
 	struct plan_text plan;
+	u32 blamed;
 
 	do {
 		if (plan_text_join(&plan, r->trail.parts, r->trail.nr_parts))
 			return -1;
-		r->fd = session_begin(&plan, r->drill->settings);
+		r->fd = session_begin(&plan, r->drill->settings, &blamed);
 		plan_text_release(&plan);
-	} while (r->fd < 0 && trail_drop_blamed(&r->trail, error_message()));
+	} while (r->fd < 0 &&
+		 trail_drop_blamed(&r->trail, blamed, error_message()));
 	return r->fd < 0 ? -1 : 0;
 }
 

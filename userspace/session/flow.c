@@ -8,6 +8,8 @@
 #include "session/flow.h"
 #include "session/route.h"
 
+#define NEARBY_ROWS 3
+
 /* Calls that wait at a site with no row, and the row that they are in. */
 struct waiting {
 	u32 row;
@@ -30,7 +32,7 @@ struct solver {
 	/* For each row: */
 	u64 *hits;
 	u16 *charged_to;
-	bool *doubted;
+	bool *hidden; /* a call may have entered it past a refused site */
 	bool any_doubt;
 };
 
@@ -94,12 +96,16 @@ static void take_step(struct solver *s, const struct flow_step *step)
 	u64 left = step->count;
 	struct route route;
 
-	route = routes_find(s->routes, step->from, step->to, s->doubted);
+	route = routes_find(s->routes, step->from, step->to, s->hidden);
 	s->any_doubt |= !route.certain;
 	for (u32 i = 0; i < route.nr_rows; i++)
 		charge(s, route.rows[i], step->from);
 	if (step->to != LT_NONE)
 		charge(s, row_of(s, step->to), step->from);
+	for (u32 i = 0; i < route.nr_doubts; i++) {
+		s->fn->lines[route.doubts[i]].hits_inexact = true;
+		charge(s, route.doubts[i], step->from);
+	}
 	while (left && from->nr_waiting) {
 		struct waiting *last = &from->waiting[from->nr_waiting - 1];
 		u64 count = min(left, last->count);
@@ -113,6 +119,7 @@ static void take_step(struct solver *s, const struct flow_step *step)
 	if (left)
 		follow(s, &route, row_of(s, step->from), step->to, left);
 	free(route.rows);
+	free(route.doubts);
 }
 
 /*
@@ -209,7 +216,7 @@ static bool lost_a_site(const struct solver *s, u32 row)
 static bool may_be_hidden(const struct solver *s, u32 row)
 {
 	if (routes_are_all_listed(s->plan))
-		return s->doubted[row];
+		return s->hidden[row];
 	return s->any_doubt &&
 	       (s->plan->rows[row].reason || lost_a_site(s, row));
 }
@@ -221,8 +228,10 @@ static const char *reason_for(const struct solver *s, u32 row)
 
 	if (planned && strcmp(planned, "sparse"))
 		return planned;
+	if (!s->hits[row] && may_be_hidden(s, row))
+		return "unprobeable";
 	if (!s->hits[row])
-		return may_be_hidden(s, row) ? "unprobeable" : NULL;
+		return s->fn->lines[row].hits_inexact ? "merged" : NULL;
 	if (lost_a_site(s, row))
 		return "unprobeable";
 	return s->plan->sparse ? "sparse" : NULL;
@@ -236,12 +245,46 @@ static void settle_line(struct solver *s, u32 row)
 
 	/* The clock has more only if the module lost steps. */
 	line->hits = s->hits[row] ?: line->hits;
+	line->hits_inexact |= line->hits && may_be_hidden(s, row);
 	if (!reason)
 		return;
 	if (to == LT_NONE)
 		to = s->charged_to[row];
 	line->reason = xstrdup(reason);
 	line->charged_to = to == LT_NONE || to == row ? PROFILE_NONE : to;
+}
+
+static bool always_calls(const struct lt_plan_row *row)
+{
+	for (u32 i = 0; i < row->nr_callees; i++)
+		if (!row->callees[i].inlined && !row->callees[i].conditional)
+			return true;
+	return false;
+}
+
+/*
+ * An optimiser can do the work of plain lines inside their neighbours and leave no
+ * sign of it. This marks the zeros of the plain lines next to one that was hit, or
+ * to an end of the function. It goes through the rows in @direction, 1 or -1.
+ */
+static void doubt_zeros(struct solver *s, int direction)
+{
+	u32 nr = s->plan->nr_rows, left = s->fn->calls ? NEARBY_ROWS : 0;
+
+	for (u32 i = direction > 0 ? 0 : nr - 1; i < nr; i += direction) {
+		struct profile_line *line = &s->fn->lines[i];
+
+		if (line->hits) {
+			left = NEARBY_ROWS;
+		} else if (line->reason || line->outside) {
+			continue;
+		} else if (always_calls(&s->plan->rows[i])) {
+			left = 0;
+		} else if (left) {
+			line->hits_inexact = true;
+			left--;
+		}
+	}
 }
 
 static int compare_steps(const void *a, const void *b)
@@ -264,7 +307,7 @@ void flow_solve(struct profile_function *function,
 		.sites = xcalloc(plan->nr_sites, sizeof(*s.sites)),
 		.hits = xcalloc(plan->nr_rows, sizeof(*s.hits)),
 		.charged_to = xcalloc(plan->nr_rows, sizeof(*s.charged_to)),
-		.doubted = xcalloc(plan->nr_rows, sizeof(*s.doubted)),
+		.hidden = xcalloc(plan->nr_rows, sizeof(*s.hidden)),
 	};
 
 	for (u32 i = 0; i < plan->nr_rows; i++)
@@ -277,6 +320,10 @@ void flow_solve(struct profile_function *function,
 	take_steps(&s);
 	for (u32 i = 0; i < plan->nr_rows; i++)
 		settle_line(&s, i);
+	if (plan->optimized) {
+		doubt_zeros(&s, 1);
+		doubt_zeros(&s, -1);
+	}
 	if (s.any_doubt)
 		profile_strings_addf(
 			&function->warnings,
@@ -287,6 +334,6 @@ void flow_solve(struct profile_function *function,
 	free(s.sites);
 	free(s.hits);
 	free(s.charged_to);
-	free(s.doubted);
+	free(s.hidden);
 	routes_destroy(s.routes);
 }

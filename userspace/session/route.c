@@ -81,6 +81,12 @@ static void add_rows(struct route *route, const struct lt_plan_path *path)
 		*array_add(route->rows, route->nr_rows) = path->rows[i];
 }
 
+static void add_doubts(struct route *route, const struct lt_plan_path *path)
+{
+	for (u32 i = 0; i < path->nr_doubts; i++)
+		*array_add(route->doubts, route->nr_doubts) = path->doubts[i];
+}
+
 static bool same_rows(const struct route *a, const struct route *b)
 {
 	if (a->nr_rows != b->nr_rows)
@@ -91,12 +97,16 @@ static bool same_rows(const struct route *a, const struct route *b)
 
 static void arrive(struct search *s, u32 nr_paths)
 {
-	struct route route = { .certain = true };
+	struct route route = {};
 
-	for (u32 i = 0; i < nr_paths; i++)
+	for (u32 i = 0; i < nr_paths; i++) {
 		add_rows(&route, s->trail[i]);
+		add_doubts(&s->found, s->trail[i]);
+	}
 	if (!s->found.certain) {
-		s->found = route;
+		s->found.rows = route.rows;
+		s->found.nr_rows = route.nr_rows;
+		s->found.certain = true;
 		return;
 	}
 	s->in_doubt = !same_rows(&route, &s->found);
@@ -124,8 +134,8 @@ static void explore(struct search *s, u16 site, u32 crossings)
 }
 
 /* Marks each row that a call may enter from @site without passing a probe. */
-static void doubt_rows(const struct search *s, u16 site, bool *seen,
-		       bool *doubted)
+static void find_hidden_rows(const struct search *s, u16 site, bool *seen,
+			     bool *hidden)
 {
 	const struct routes *r = s->routes;
 
@@ -136,9 +146,9 @@ static void doubt_rows(const struct search *s, u16 site, bool *seen,
 		if (path->to != s->to && !is_unarmed(r, path->to))
 			continue;
 		for (u32 n = 0; n < path->nr_rows; n++)
-			doubted[path->rows[n]] = true;
+			hidden[path->rows[n]] = true;
 		if (is_unarmed(r, path->to) && !seen[path->to])
-			doubt_rows(s, path->to, seen, doubted);
+			find_hidden_rows(s, path->to, seen, hidden);
 	}
 }
 
@@ -149,8 +159,10 @@ static struct route direct_route(const struct routes *r, u16 from, u16 to)
 
 	path = bsearch(&key, r->paths, r->plan->nr_paths, sizeof(key),
 		       compare_paths);
-	if (path)
+	if (path) {
 		add_rows(&route, path);
+		add_doubts(&route, path);
+	}
 	route.certain = !r->any_unarmed;
 	return route;
 }
@@ -161,7 +173,7 @@ bool routes_are_all_listed(const struct lt_plan_function *plan)
 }
 
 struct route routes_find(const struct routes *routes, u16 from, u16 to,
-			 bool *doubted)
+			 bool *hidden)
 {
 	const struct lt_plan_function *plan = routes->plan;
 	struct search s = { .routes = routes, .to = end_of(plan, to) };
@@ -176,7 +188,8 @@ struct route routes_find(const struct routes *routes, u16 from, u16 to,
 		return s.found;
 	}
 	free(s.found.rows);
+	free(s.found.doubts);
 	seen = xcalloc(plan->nr_sites, sizeof(*seen));
-	doubt_rows(&s, from, seen, doubted);
+	find_hidden_rows(&s, from, seen, hidden);
 	return (struct route){};
 }

@@ -8,7 +8,8 @@
 
 struct route {
 	u16 *rows; /* the caller's to free */
-	u32 nr_rows;
+	u16 *doubts; /* the same; rows whose hits it makes inexact */
+	u32 nr_rows, nr_doubts;
 	bool certain; /* no refused site leaves it in doubt */
 };
 
@@ -24,9 +25,9 @@ void routes_destroy(struct routes *routes);
 
 /*
  * @to is LT_NONE for the return. A route in doubt has only the row of @to. For
- * each row that it may have entered besides, @doubted[row] is set.
+ * each row that it may have entered besides, @hidden[row] is set.
  */
 struct route routes_find(const struct routes *routes, u16 from, u16 to,
-			 bool *doubted);
+			 bool *hidden);
 
 #endif

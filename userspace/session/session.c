@@ -10,8 +10,9 @@
 #include "session/ruler.h"
 #include "session/session.h"
 #include "session/source.h"
+#include "session/stuck.h"
 
-static int arm_and_wait(int fd, struct lt_control_arm *arm)
+static int arm_and_wait(int fd, struct lt_control_arm *arm, u32 *blamed)
 {
 	struct lt_control_status status;
 
@@ -19,13 +20,18 @@ static int arm_and_wait(int fd, struct lt_control_arm *arm)
 	if (device_wait(fd, &status))
 		return -1;
 	if (ioctl(fd, LT_IOC_ARM, arm)) {
-		if (*arm->message)
-			return fail("%.*s", LT_MESSAGE_SIZE, arm->message);
-		return fail("cannot arm the probes: %m");
+		if (!*arm->message)
+			return fail("cannot arm the probes: %m");
+		if (!ioctl(fd, LT_IOC_STATUS, &status))
+			*blamed = status.blamed - 1;
+		return fail("%.*s", LT_MESSAGE_SIZE, arm->message);
 	}
 	if (device_wait(fd, &status))
 		return -1;
-	return status.error ? fail("%.*s", LT_MESSAGE_SIZE, status.message) : 0;
+	if (!status.error)
+		return 0;
+	*blamed = status.blamed - 1;
+	return fail("%.*s", LT_MESSAGE_SIZE, status.message);
 }
 
 static void announce(const struct lt_plan *plan)
@@ -43,28 +49,34 @@ static void announce(const struct lt_plan *plan)
 }
 
 /* Checks each object's build, and opens those that are programs. */
-static int open_objects(const struct lt_plan *plan, pid_t pid, __s32 *fds)
+static int open_objects(const struct lt_plan *plan, pid_t pid, __s32 *fds,
+			u32 *blamed)
 {
 	for (u32 i = 0; i < plan->nr_functions; i++) {
 		const struct lt_plan_function *fn = &plan->functions[i];
 
 		if (fn->user)
 			fds[i] = objects_open_program(fn, fn->ruler ? 0 : pid);
-		if (fn->user ? fds[i] < 0 : objects_check_kernel(fn))
+		if (fn->user ? fds[i] < 0 : objects_check_kernel(fn)) {
+			*blamed = i;
 			return -1;
+		}
 	}
 	return 0;
 }
 
 static int arm_and_begin(int fd, struct lt_control_arm *arm,
-			 const struct lt_plan *plan)
+			 const struct lt_plan *plan, u32 *blamed)
 {
-	if (arm_and_wait(fd, arm))
+	if (arm_and_wait(fd, arm, blamed))
 		return -1;
 	/* From now on the module notices new patches by itself. */
-	for (u32 i = 0; i < plan->nr_functions; i++)
-		if (objects_check_patches(&plan->functions[i]))
+	for (u32 i = 0; i < plan->nr_functions; i++) {
+		if (objects_check_patches(&plan->functions[i])) {
+			*blamed = i;
 			return -1;
+		}
+	}
 	if (plan->functions[plan->nr_functions - 1].ruler)
 		ruler_run();
 	if (!ioctl(fd, LT_IOC_BEGIN))
@@ -91,7 +103,7 @@ static int open_device(void)
 }
 
 int session_begin(const struct plan_text *plan,
-		  const struct session_settings *settings)
+		  const struct session_settings *settings, u32 *blamed)
 {
 	const struct lt_control_filter *filter = &settings->filter;
 	struct lt_control_arm arm = {
@@ -102,16 +114,18 @@ int session_begin(const struct plan_text *plan,
 	struct plan_text whole;
 	int fd = -1;
 
+	*blamed = PROFILE_NONE;
 	if (plan_text_add_ruler(&whole, plan))
 		return -1;
 	arm.plan = (uintptr_t)whole.text;
 	arm.plan_bytes = whole.len;
 	memset(arm.fds, -1, sizeof(arm.fds));
-	if (!open_objects(whole.plan, filter->pids[0], arm.fds))
+	if (!open_objects(whole.plan, filter->pids[0], arm.fds, blamed))
 		fd = open_device();
 	if (fd >= 0) {
+		stuck_find(plan->plan, filter);
 		announce(plan->plan);
-		if (arm_and_begin(fd, &arm, whole.plan)) {
+		if (arm_and_begin(fd, &arm, whole.plan, blamed)) {
 			close(fd);
 			fd = -1;
 		}
@@ -152,5 +166,6 @@ int session_read(struct snapshot *snapshot)
 	for (u32 i = 0; i < profile->nr_functions; i++)
 		source_from_build(&profile->functions[i],
 				  snapshot->plan->functions[i].dir);
+	stuck_describe(profile);
 	return 0;
 }

@@ -16,10 +16,11 @@ struct session_settings {
 
 /*
  * Loads the module if need be, and returns the device once measuring has begun.
- * Closing it ends the session.
+ * Closing it ends the session. After a failure, @blamed is the index of the function
+ * that caused it, or PROFILE_NONE.
  */
 int session_begin(const struct plan_text *plan,
-		  const struct session_settings *settings);
+		  const struct session_settings *settings, u32 *blamed);
 
 /* Stops any session. A signal ends the wait for its probes, and is no failure. */
 int session_stop(int fd);

@@ -7,7 +7,6 @@
  */
 
 #include "session/trail.h"
-#include "util/text.h"
 
 /* Shares of a line's time: too little to explain it, and too much to beat. */
 #define LEAST_SHARE 0.25
@@ -374,14 +373,11 @@ void trail_plan_round(struct trail *t)
 		contest->error ?: "");
 }
 
-bool trail_drop_blamed(struct trail *t, const char *message)
+bool trail_drop_blamed(struct trail *t, u32 index, const char *message)
 {
-	for (u32 i = t->nr_kept; i < t->nr_parts; i++) {
-		if (text_mentions(message, planned(t, i)->name)) {
-			note_error(&t->contest, message);
-			drop_part(t, i);
-			return true;
-		}
-	}
-	return false;
+	if (index < t->nr_kept || index >= t->nr_parts)
+		return false;
+	note_error(&t->contest, message);
+	drop_part(t, index);
+	return true;
 }

@@ -53,7 +53,7 @@ void trail_annotate(const struct trail *trail, struct profile *profile);
 /* Adds the next callees to the parts, or ends the trail. */
 void trail_plan_round(struct trail *trail);
 
-/* Drops a function on trial, if @message names one. */
-bool trail_drop_blamed(struct trail *trail, const char *message);
+/* Drops a function on trial, if part @index is one. @message says why. */
+bool trail_drop_blamed(struct trail *trail, u32 index, const char *message);
 
 #endif
