@@ -52,12 +52,24 @@ void lt_call_skip(s64 ticks)
 }
 NOKPROBE_SYMBOL(lt_call_skip);
 
+/*
+ * A target of --within must have led to the call. A drill follows time instead, so
+ * it goes on into a softirq, whose task is whichever its caller had.
+ */
+static nokprobe_inline bool passes(const struct lt_function *fn, u32 callers,
+				   u32 direct_callers)
+{
+	if (fn->plan->within != LT_NONE)
+		return fn->scope & callers;
+	return (!fn->scope || fn->scope & direct_callers) &&
+	       (!fn->filter || lt_filter_passes(fn->filter));
+}
+
 /* Counts a call that may not start. */
 static noinline bool is_refused(const struct lt_function *fn, u32 callers,
-				struct lt_tally *tally)
+				u32 direct_callers, struct lt_tally *tally)
 {
-	if ((fn->scope && !(fn->scope & callers)) ||
-	    (fn->filter && !lt_filter_passes(fn->filter))) {
+	if (!passes(fn, callers, direct_callers)) {
 		tally->filtered++;
 		tally->filtered_early++;
 		return true;
@@ -77,16 +89,20 @@ static __always_inline struct lt_call *begin(const struct lt_site *site,
 	struct lt_call *call, *parent = __this_cpu_read(lt_cpu.top);
 	struct lt_function *fn = site->fn;
 	struct lt_tally *tally = this_cpu_read(fn->banks->live);
-	u32 callers = 0;
+	u32 callers = 0, direct_callers = 0;
 	u64 since = 0;
 
 	if (unlikely(parent)) {
 		/* What follows varies, and falls in the parent's time. */
 		since = lt_clock();
-		if (lt_call_is_ours(parent))
+		if (parent->owner == current)
 			callers = parent->callers | BIT(parent->fn->index);
+		if (lt_call_is_ours(parent))
+			direct_callers = parent->rare.direct_callers |
+					 BIT(parent->fn->index);
 	}
-	if (unlikely(READ_ONCE(fn->picky)) && is_refused(fn, callers, tally))
+	if (unlikely(READ_ONCE(fn->picky)) &&
+	    is_refused(fn, callers, direct_callers, tally))
 		return NULL;
 	call = lt_pool_get();
 	if (unlikely(!call)) {
@@ -102,6 +118,7 @@ static __always_inline struct lt_call *begin(const struct lt_site *site,
 	if (unlikely(parent)) {
 		if (callers)
 			call->node = find_node(fn, parent);
+		call->rare.direct_callers = direct_callers;
 		lt_call_rare(call)->entry_cost_ticks = lt_clock() - since;
 	}
 	call->irq_count = irq_count();

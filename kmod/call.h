@@ -37,6 +37,7 @@ struct lt_call_rare {
 	bool unfinished; /* those pieces are in the function's totals */
 	bool lost; /* it needed a stage and none was free */
 
+	u32 direct_callers; /* those of its callers that no interrupt divides from it */
 	bool skipped_callee; /* a call that it made got no record */
 	bool handoff;
 	bool tailed;
@@ -66,7 +67,7 @@ struct lt_call {
 	u64 start_ticks;
 	u32 generation;
 	u32 row; /* that the log starts in, or LT_NONE */
-	u32 callers; /* a bit for each function that led to this call */
+	u32 callers; /* a bit for each function that is open below this call */
 	u32 node;
 	int irq_count;
 	bool dirty; /* it has a parent, or rare is in use */
