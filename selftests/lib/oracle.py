@@ -36,7 +36,7 @@ INSN = re.compile(
     r"(?: +([0-9a-f]{16}) <)?", re.M)
 SYMBOL = re.compile(
     r"^([0-9a-f]{16}) .{6}(.) (\S+)\t([0-9a-f]{16}) (?:\.\w+ )?(\S+)$", re.M)
-MISPLACED_CALL = re.compile(r"no probe fits before a call of .* in line (\d+),")
+MISPLACED_CALL = re.compile(r"no probe fits before a call of .* in line (\d+)")
 
 
 def stem(name):

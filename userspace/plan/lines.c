@@ -441,10 +441,13 @@ static bool is_by_clang(Dwarf_Die *cu)
 	return producer && strstr(producer, "clang");
 }
 
-/* Without optimisation, each variable has one place in memory for good. */
-static bool is_optimized(Dwarf_Die *function)
+/*
+ * Without optimisation, each variable has one place for good, mostly in the frame.
+ * Returns 1 if @function is optimised, 0 if not, and -1 if its variables do not say.
+ */
+static int judge_variables(Dwarf_Die *function)
 {
-	bool any = false;
+	int optimized = -1;
 	Dwarf_Die die;
 
 	for (int end = dwarf_child(function, &die); !end;
@@ -459,13 +462,25 @@ static bool is_optimized(Dwarf_Die *function)
 		if (dwarf_getlocation(dwarf_attr(&die, DW_AT_location, &attr),
 				      &ops, &nr) ||
 		    !nr)
-			return true;
+			return 1;
 		if (ops->atom == DW_OP_fbreg)
-			any = true;
-		else if (ops->atom != DW_OP_addr && ops->atom != DW_OP_addrx)
-			return true;
+			optimized = 0;
 	}
-	return !any;
+	return optimized;
+}
+
+/* clang records no options, so this goes by the function or else its neighbours. */
+static bool is_optimized(Dwarf_Die *function, Dwarf_Die *cu)
+{
+	int optimized = judge_variables(function);
+	Dwarf_Die die;
+
+	for (int end = dwarf_child(cu, &die); !end && optimized < 0;
+	     end = dwarf_siblingof(&die, &die))
+		if (dwarf_tag(&die) == DW_TAG_subprogram &&
+		    dwarf_hasattr(&die, DW_AT_low_pc))
+			optimized = judge_variables(&die);
+	return optimized;
 }
 
 /* The other line that a few plain instructions lead to from @node, or NULL. */
@@ -556,7 +571,7 @@ void source_read(struct source *source, struct placement *p,
 	    dwarf_getsrclines(&cu, &r.rows, &r.nr_rows))
 		r.nr_rows = 0;
 	r.by_clang = r.nr_rows && is_by_clang(&cu);
-	if (!whole || is_optimized(die))
+	if (!whole || !r.nr_rows || is_optimized(die, &cu))
 		source->marking = r.by_clang ? MARKS_CHANGES : MARKS_STATEMENTS;
 	r.other_files = whole && !unit->body->folded;
 	/* What the compiler makes up is declared nowhere. */

@@ -235,27 +235,38 @@ void rows_settle(struct placement *p)
 	}
 }
 
+static char *describe_row(const struct placement *p, u32 key)
+{
+	if (!key || key >= ROW_OUTSIDE)
+		return xstrdup("the line that ran before it");
+	if (row_file(p, key))
+		return xasprintf("line %u of %s", row_line(key),
+				 row_file(p, key));
+	return xasprintf("line %u", key);
+}
+
 /* Where two lines call one straight after the other, no probe may fit between. */
 void rows_note_misplaced_calls(struct placement *p)
 {
 	for_each_node(node, &p->graph) {
 		const struct role *role = role_of(p, node);
 		const struct row *row = row_find(p, role->owner);
-		__autofree char *name = NULL;
+		u32 timed = role->enters ?: role->before;
+		__autofree char *callee = NULL;
+		__autofree char *owner = NULL;
 		__autofree char *payer = NULL;
 
 		if (!node->calls || node->noreturn || !row || !row->refused ||
 		    !p->function->has_dwarf || role->does & LT_DOES_HANDOFF ||
-		    (role->enters ?: role->before) == row->key)
+		    timed == row->key)
 			continue;
-		name = callee_name(p, node);
-		payer = role->before < ROW_OUTSIDE ?
-				xasprintf("line %u", row_line(role->before)) :
-				xstrdup("the line that ran before it");
+		callee = callee_name(p, node);
+		owner = describe_row(p, row->key);
+		payer = describe_row(p, timed);
 		placement_note(
 			p,
-			"no probe fits before a call of %s in line %u, so that call is timed with %s",
-			name, row_line(row->key), payer);
+			"no probe fits before a call of %s in %s, so that call is timed with %s",
+			callee, owner, payer);
 	}
 }
 

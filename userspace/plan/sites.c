@@ -106,6 +106,9 @@ static void give_up_row(struct placement *p, const struct site *site)
 		role->watch = false;
 		return;
 	}
+	/* A later call has taken the node over since the sites were collected. */
+	if (role->enters != site->row)
+		return;
 	role->enters = ROW_NONE;
 	if (next && next->row == site->row)
 		return;
