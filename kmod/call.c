@@ -53,8 +53,9 @@ void lt_call_skip(s64 ticks)
 NOKPROBE_SYMBOL(lt_call_skip);
 
 /*
- * A target of --within must have led to the call. A drill follows time instead, so
- * it goes on into a softirq, whose task is whichever its caller had.
+ * A drill's callee counts wherever it takes its caller's time, even in a softirq, and
+ * the caller has passed the filters for it. Any other call must pass them itself, and
+ * be made by the target of --within, if there is one.
  */
 static nokprobe_inline bool passes(const struct lt_function *fn, u32 callers,
 				   u32 direct_callers)

@@ -37,7 +37,7 @@ struct lt_call_rare {
 	bool unfinished; /* those pieces are in the function's totals */
 	bool lost; /* it needed a stage and none was free */
 
-	u32 direct_callers; /* those of its callers that no interrupt divides from it */
+	u32 direct_callers; /* its callers in the same interrupt context */
 	bool skipped_callee; /* a call that it made got no record */
 	bool handoff;
 	bool tailed;

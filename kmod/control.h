@@ -61,7 +61,7 @@
 
 #include "plan.h"
 
-#define LT_CONTROL_VERSION 2
+#define LT_CONTROL_VERSION 3
 
 #define LT_MAX_PIDS 64
 #define LT_MAX_COMMS 16

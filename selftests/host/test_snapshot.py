@@ -28,7 +28,7 @@ def solve(rows, sites, paths, steps, timed, refused=(), keys="", doubts={}):
     rows and sites are the fields of their lines. paths and steps map a pair of
     sites to its rows and its count. timed has the rows that the clock saw.
     """
-    text = ["linetimes-snapshot version=2", "function id=0 calls=1"]
+    text = ["linetimes-snapshot version=3", "function id=0 calls=1"]
     text += [f"site id={site} kind=refused" for site in refused]
     text += [f"row id={row} hits=1 total_ns=9 raw_ns=9" for row in timed]
     text += [f"step from={a} to={b} count={n}" for (a, b), n in steps.items()]
@@ -249,7 +249,7 @@ def test_random_graphs_are_exact_or_say_that_they_are_not():
 
 def test_damaged_snapshots_are_refused():
     for old, new, words in [
-            ("snapshot version=2", "snapshot version=99", "one release"),
+            ("snapshot version=3", "snapshot version=99", "one release"),
             ("row id=3", "row id=4", "id=4 is out of range"),
             ("to=2 count=9", "to=3 count=9", "to=3 is out of range"),
             ("function id=1", "function id=2", "id=2 is out of range"),
@@ -262,7 +262,7 @@ def test_damaged_snapshots_are_refused():
 
 def test_drill_ends_at_the_line_that_sleeps():
     def drill(callee, where="kernel"):
-        results = ["linetimes-snapshot version=2"]
+        results = ["linetimes-snapshot version=3"]
         plan = ["plan", "linetimes-plan version=1"]
         for id, name in enumerate(["caller", callee]):
             results += [f"function id={id} calls=1 total_ns=90",
@@ -283,7 +283,7 @@ def test_drill_ends_at_the_line_that_sleeps():
 
 def with_refusals(*errors):
     """Line 1 has the time of line 2, which calls slow(). Line 3 has two sites."""
-    return ["linetimes-snapshot version=2",
+    return ["linetimes-snapshot version=3",
             "session state=stopped stops_at_return=1",
             "function id=0 calls=1 total_ns=90",
             "row id=0 hits=1 total_ns=80 raw_ns=80",

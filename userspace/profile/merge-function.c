@@ -60,6 +60,9 @@ static bool merge_line(struct profile_line *to, struct profile_line *from)
 	bool uneven = (to->reason && !from->reason && from->times.total_ns) ||
 		      (from->reason && !to->reason && to->times.total_ns);
 
+	/* Any run may take a way on which the line is merged with another. */
+	uneven &= !same_text(to->reason ?: from->reason, "merged");
+
 	/* A run that never reached a line may not know where it is charged. */
 	if (!to->hits && (from->hits || (from->reason && !to->reason))) {
 		swap(to->reason, from->reason);

@@ -70,18 +70,21 @@ static const struct lt_plan_site *site_before(const struct lt_plan_function *fn,
 static bool is_in_stack(const struct lt_plan_function *fn, const char *stack,
 			u32 *line)
 {
-	char symbol[512], callee[512] = "";
+	__autofree char *copy = xstrdup(stack);
+	char symbol[512], callee[512] = "", *rest = copy;
+	const char *frame;
 	u32 offset;
-	int len;
 
-	for (; sscanf(stack, "%*s %511[^+]+%x%*[^\n]%n", symbol, &offset,
-		      &len) == 2;
-	     stack += len, strcpy(callee, symbol)) {
-		const struct lt_plan_site *site =
-			site_before(fn, symbol, offset);
-		bool confirmed = site && site->row != LT_NONE &&
-				 may_call(&fn->rows[site->row], callee);
+	while ((frame = strsep(&rest, "\n"))) {
+		const struct lt_plan_site *site;
+		bool confirmed;
 
+		if (sscanf(frame, "%*s %511[^+]+%x", symbol, &offset) != 2)
+			continue;
+		site = site_before(fn, symbol, offset);
+		confirmed = site && site->row != LT_NONE &&
+			    may_call(&fn->rows[site->row], callee);
+		strcpy(callee, symbol);
 		/* The host of an inlined copy has other calls too. */
 		if (confirmed || (site && !site->copy)) {
 			*line = confirmed ? fn->rows[site->row].line : 0;
@@ -122,11 +125,12 @@ static void check_task(const struct lt_plan *plan, const char *dir)
 void stuck_find(const struct lt_plan *plan,
 		const struct lt_control_filter *filter)
 {
-	while (nr_tasks) {
-		free(tasks[--nr_tasks].dir);
-		free(tasks[nr_tasks].switches);
-		free(tasks[nr_tasks].where);
-	}
+	static bool done;
+
+	/* The later rounds of a drill keep the first one's targets. */
+	if (done)
+		return;
+	done = true;
 	for (u32 i = 0; i < filter->nr_pids; i++) {
 		__autofree char *pattern =
 			xasprintf("/proc/%d/task/*", filter->pids[i]);
