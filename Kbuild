@@ -1,19 +1,20 @@
 # SPDX-License-Identifier: GPL-2.0-only
 
-# What a probe runs through is built without ftrace's hooks. x86 keeps them,
-# because the ruler needs one.
-lt-probe-path := call chain debugger filter log pool probe sched slow stray \
-	tally uprobe visit
-lt-rest := arm clock cost denylist device fields files function guard helper \
-	kprobe livepatch main plan report ruler selftest session slowdown \
-	snapshot symbol worker x86
+# What a probe runs through is built without ftrace's hooks. The architecture's
+# file keeps them, because its calibration code needs one.
+lt-probe-path := core/call core/stats core/unmatched filter host sched \
+	probes/debugger probes/kprobe probes/probe probes/uprobe
+lt-rest := calibrate debugfs device guard helper main results session slowdown \
+	table target worker probes/denylist probes/livepatch probes/selftest \
+	probes/symbol arch/$(SRCARCH)/arch
 
 obj-m := linetimes.o
 linetimes-y := $(patsubst %,kmod/%.o,$(lt-probe-path) $(lt-rest))
 
 $(foreach f,$(lt-probe-path),\
 	$(eval CFLAGS_REMOVE_kmod/$(f).o := $(CC_FLAGS_FTRACE)))
-ccflags-y := -I$(obj) -D'pr_fmt(fmt)=KBUILD_MODNAME ": " fmt'
+ccflags-y := -I$(obj) -I$(src)/kmod -I$(src)/kmod/arch/$(SRCARCH) \
+	-D'pr_fmt(fmt)=KBUILD_MODNAME ": " fmt'
 CFLAGS_kmod/main.o := -DLT_VERSION='"$(shell cat $(src)/VERSION)"'
 
 lt-features := COPY_FROM_KERNEL_NOFAULT COPY_FROM_USER_NOFAULT CONST_DATA_RACE \

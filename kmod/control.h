@@ -3,73 +3,28 @@
  * What passes between the tool and the module. This is private to one release:
  * change LT_CONTROL_VERSION with any of it.
  *
- * The tool controls the module by ioctl on /dev/linetimes and reads the results
- * from linetimes/snapshot in debugfs, in the syntax of fields.h:
- *
- *   linetimes-snapshot version=
- *   session state=arming|running|stopped|overloaded owner= clock=tsc|monotonic
- *	started_ns= duration_ns= cpus= maxactive= memory_bytes= clock_bad=
- *	kprobes_off= ftrace_off= stops_at_return= cost_percent= left_out=
- *   left-out pid= comm= [tracer_pid= tracer_comm=]
- *   overload cpu= percent= limit= after_ns=
- *   filter [pids=] [comms=] [cpus=] [cgroup=] [own=1] [slower_than_ns=]
- *   function id= calls= in_flight= missed= filtered= unwound= cut_short=
- *	self_ns= overhead_ns= noise_ns= lost_hits= lost_steps= gone= withheld=
- *	unfinished= wrapped= unmatched_hits= unexplained= [patch=]
- *	calibrated_ns= TIMES
- *   site id= kind=jump|trap|ftrace|uprobe|refused|dropped [place=] [errno=]
- *	[cost_ns=] [changed=1] [other_targets=]
- *   row id= hits= TIMES
- *   step from=SITE to=SITE|return count=
- *   node id= [parent=] calls= total_ns= self_ns=
- *   target site= count= symbol= object= | file_offset=
- *   slow start_ns= total_ns= sleep_ns= runq_ns= TASK cpu= rows=ROW:NS,...
- *	[stack=SYMBOL+OFFSET[@MODULE],...] [caller=FILE_OFFSET]
- *   flight age_ns= TASK [row= row_ns=]
- *   plan
- *
- * and then the plan's text. TIMES is total_ns= raw_ns= min_ns= max_ns=
- * sleep_ns= runq_ns= recursive_ns= histogram=BUCKET:COUNT,... and TASK is pid=
- * tid= comm=. Lines after a function belong to it, and ids are the plan's.
- * Rulers, rows without hits and steps never taken are left out.
- *
- * - started_ns and start_ns count from 1970; a reset starts the session anew.
- * - A row's hits are those that the clock saw. The true hits and edges follow
- *   from the steps and the plan's paths.
- * - A row's recursive_ns was spent in nested calls of the same function.
- * - noise_ns is how far the correction of one hit may be out.
- * - overhead_ns is what the function's own probes added to all counted calls.
- *   Its part calibrated_ns really cost cost_percent of that; 0 is unknown.
- * - kprobes_off and ftrace_off say that the switch was off at some time.
- * - left_out counts the processes that got no probes, of which some are listed.
- * - withheld is the part of missed that is due to a live patch or a debugger.
- * - unfinished calls are in the rows in part, but not in calls.
- * - wrapped calls ran in the frame of another tracer's trampoline.
- * - unexplained is the least number of calls that ran without being seen to
- *   start, and patch the live patch that has replaced the function.
- * - cut_short counts calls in a program that ended at a tail jump.
- * - lost_hits are line probes that fired inside another probe's handler.
- * - Nodes make up the call tree; their ids are unique in the session. Calls
- *   beyond the tree's size are in no node.
- * - A target is where the indirect call at a watched site went.
- * - Slow calls come slowest first, calls in flight oldest first; ten of each.
+ * The tool controls the module by ioctl on /dev/linetimes, because lockdown refuses
+ * every debugfs file that can be written. It reads the results from
+ * linetimes/snapshot in debugfs. Reading the device gives the same and clears them,
+ * and a call that is in flight then counts in the next results.
  */
 #ifndef _LT_CONTROL_H
 #define _LT_CONTROL_H
 
 #include <linux/ioctl.h>
 
-#include "plan.h"
-
-#define LT_CONTROL_VERSION 3
+#include "core/stats.h"
+#include "table.h"
 
 #define LT_MAX_PIDS 64
 #define LT_MAX_COMMS 16
-#define LT_COMM_SIZE 16
 #define LT_CPUS_SIZE 256
 #define LT_CGROUP_SIZE 256
 #define LT_MESSAGE_SIZE 512
 #define LT_MAX_ACTIVE (1 << 20)
+#define LT_MAX_LEFT_OUT 8U
+#define LT_NR_OLDEST 10
+#define LT_NAME_SIZE 64
 
 /* A call counts if it passes each kind of filter that is set. */
 struct lt_control_filter {
@@ -85,14 +40,14 @@ struct lt_control_filter {
 };
 
 struct lt_control_arm {
-	__u64 plan; /* the address of its text */
-	__u32 plan_bytes;
+	__u64 table; /* its address */
+	__u32 table_bytes;
 	/* For these two, 0 leaves it to the module's parameter. */
 	__u32 maxactive;
 	__u32 max_overhead; /* percent, 1 to 100 */
 	__u32 padding;
 	/* For each function in a program: that file, open for reading. */
-	__s32 fds[LT_MAX_FUNCTIONS + LT_MAX_RULERS];
+	__s32 fds[LT_MAX_PLANS];
 	struct lt_control_filter filter;
 	char message[LT_MESSAGE_SIZE]; /* out: why it failed */
 };
@@ -110,7 +65,7 @@ struct lt_control_status {
 	__u32 phase; /* enum lt_phase, while it is busy */
 	__u32 armed; /* while registering: this many sites are done ... */
 	__u32 sites; /* ... of these */
-	__u32 steps; /* rises with each probe that it has dealt with */
+	__u32 progress; /* rises with each probe that it has dealt with */
 	__s32 error; /* of the last arming, once it is no longer busy */
 	__u32 blamed; /* 1 + the index of the function that caused it; or 0 */
 	char message[LT_MESSAGE_SIZE]; /* with the error */
@@ -133,6 +88,77 @@ enum lt_state {
 	LT_STATE_OVERLOADED,
 };
 
+/* A process that got no uprobes: it is traced, or else it also reads the file. */
+struct lt_left_out {
+	struct lt_task task;
+	struct lt_task tracer; /* all zero if there is none */
+};
+
+/*
+ * The results start with this, and the plan's text, padded to eight bytes. For each
+ * function there follow an lt_function_results, an lt_site_results for each site, and
+ * its lt_stats. The names come last.
+ *
+ * The statistics hold no addresses: 0 stands for one that has no name. A
+ * program's have become offsets in its file, and the kernel's are 1 + an offset in
+ * the names, where there is a string like "ext4 ext4_sync_file+0x1c".
+ */
+struct lt_results {
+	u32 version;
+	u32 state; /* enum lt_state */
+	u32 nr_functions;
+	u32 text_bytes;
+	u64 clock_mult;
+	u64 started_ns; /* since 1970; clearing the results starts anew */
+	s64 duration_ticks;
+	u32 cpus;
+	u32 maxactive;
+	u32 cost_percent; /* of their calibrated cost that hits really had; or 0 */
+	u32 overload_cpu, overload_percent, overload_limit;
+	u32 nr_left_out; /* one too many if there were more */
+	u8 clock_is_cycles;
+	u8 clock_went_bad;
+	u8 kprobes_off, ftrace_off; /* at some time */
+	u64 stops_at_return;
+	struct lt_left_out left_out[LT_MAX_LEFT_OUT];
+	struct lt_control_filter filter;
+};
+
+struct lt_open_call {
+	s64 age_ticks;
+	s64 row_ticks; /* how long it has been in its row */
+	u64 row; /* or LT_NONE */
+	struct lt_task task;
+};
+
+struct lt_function_results {
+	u64 unexplained_calls; /* at least so many ran without being seen to start */
+	s64 noise_ticks; /* how far the correction of one hit may be out */
+	s64 return_after_ticks;
+	u32 in_flight;
+	u32 gone; /* its module was unloaded */
+	char patch[LT_NAME_SIZE]; /* the live patch that has replaced it */
+	u32 node_parents[LT_NR_NODES];
+	struct lt_open_call oldest[LT_NR_OLDEST]; /* the oldest first */
+};
+
+/* How a site is probed, or why it is not. */
+enum lt_mechanism {
+	LT_BY_TRAP,
+	LT_BY_JUMP,
+	LT_BY_FTRACE,
+	LT_BY_UPROBE,
+	LT_REFUSED, /* by the kernel, at every place */
+	LT_DROPPED, /* because its inlined copy is incomplete */
+	LT_NR_MECHANISMS
+};
+
+struct lt_site_results {
+	u16 mechanism;
+	u16 changed; /* between jump and trap, since it was calibrated */
+	u32 error; /* why it was refused */
+};
+
 #define LT_IOC_TYPE 0xb7
 
 /* Returns LT_CONTROL_VERSION. This one never changes. */
@@ -141,7 +167,7 @@ enum lt_state {
  * Starts to arm a plan, in place of a stopped session if there is one that no
  * open file holds. The session belongs to this file and stops when it is closed.
  * Nothing is measured until LT_IOC_BEGIN. In between, the tool waits until the
- * module is no longer busy, and runs its ruler if the plan has one.
+ * module is no longer busy, and runs its calibration code, if any.
  */
 #define LT_IOC_ARM _IOWR(LT_IOC_TYPE, 0xc1, struct lt_control_arm)
 #define LT_IOC_BEGIN _IO(LT_IOC_TYPE, 0xc2)

@@ -5,10 +5,7 @@
 #include <linux/module.h>
 #include <linux/uaccess.h>
 
-#include "device.h"
-#include "message.h"
 #include "session.h"
-#include "worker.h"
 
 #define WAIT_LIMIT (HZ / 10)
 
@@ -24,28 +21,29 @@ static int lock_when_idle(void)
 	}
 }
 
-static int arm_text(struct file *file, struct lt_control_arm *request)
+static int arm_table(struct file *file, struct lt_control_arm *request)
 {
-	char *text;
+	struct lt_table *table;
 	int err;
 
-	if (request->plan_bytes > LT_MAX_PLAN_BYTES)
-		return lt_fail(request->message, -E2BIG,
-			       "plan: larger than the limit of %d MiB",
-			       LT_MAX_PLAN_BYTES >> 20);
-	text = vmemdup_user(u64_to_user_ptr(request->plan),
-			    request->plan_bytes);
-	if (IS_ERR(text))
-		return PTR_ERR(text);
+	if (request->table_bytes > LT_MAX_TABLE_BYTES)
+		return lt_fail(
+			request->message, -E2BIG,
+			"plan: its table is larger than the limit of %d MiB",
+			LT_MAX_TABLE_BYTES >> 20);
+	table = vmemdup_user(u64_to_user_ptr(request->table),
+			     request->table_bytes);
+	if (IS_ERR(table))
+		return PTR_ERR(table);
 	if (lock_when_idle()) {
-		kvfree(text);
+		kvfree(table);
 		return -EINTR;
 	}
 	/* The holder may go on to a new session when it has stopped. */
 	if (lt_session && lt_session->holder == file &&
 	    !lt_session_is_armed(lt_session))
 		lt_session->holder = NULL;
-	err = lt_session_arm(request, text, file);
+	err = lt_session_arm(request, table, file);
 	mutex_unlock(&lt_lock);
 	return err;
 }
@@ -59,7 +57,7 @@ static int arm(struct file *file, struct lt_control_arm __user *user)
 	if (IS_ERR(request))
 		return PTR_ERR(request);
 	request->message[0] = '\0';
-	err = arm_text(file, request);
+	err = arm_table(file, request);
 	if (err && copy_to_user(user->message, request->message,
 				strlen(request->message) + 1))
 		err = -EFAULT;
@@ -125,8 +123,15 @@ static long device_ioctl(struct file *file, unsigned int command,
 	return err;
 }
 
-static int device_open(struct inode *inode, struct file *file)
+static ssize_t device_read(struct file *file, char __user *to, size_t len,
+			   loff_t *pos)
 {
+	return lt_results_read(file, to, len, pos, true);
+}
+
+int lt_open_as_admin(struct inode *inode, struct file *file)
+{
+	file->private_data = NULL; /* for lt_results_read() */
 	return capable(CAP_SYS_ADMIN) ? nonseekable_open(inode, file) : -EPERM;
 }
 
@@ -134,6 +139,7 @@ static int device_release(struct inode *inode, struct file *file)
 {
 	bool held;
 
+	kvfree(file->private_data);
 	mutex_lock(&lt_lock);
 	held = lt_session && lt_session->holder == file;
 	if (held) {
@@ -148,7 +154,8 @@ static int device_release(struct inode *inode, struct file *file)
 
 static const struct file_operations device_fops = {
 	.owner = THIS_MODULE,
-	.open = device_open,
+	.open = lt_open_as_admin,
+	.read = device_read,
 	.release = device_release,
 	.unlocked_ioctl = device_ioctl,
 };

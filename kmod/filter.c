@@ -3,9 +3,7 @@
 #include <linux/cgroup.h>
 #include <linux/sched/signal.h>
 
-#include "call.h"
-#include "filter.h"
-#include "message.h"
+#include "session.h"
 
 #define MAX_GENERATIONS 256
 
@@ -94,11 +92,6 @@ void lt_filter_uninit(struct lt_filter *filter)
 	free_cpumask_var(filter->cpus);
 }
 
-bool lt_filter_is_set(const struct lt_filter *filter)
-{
-	return filter->by_task || filter->asked.cpus[0];
-}
-
 static nokprobe_inline bool pid_passes(const struct lt_filter *filter)
 {
 	unsigned int i;
@@ -155,7 +148,7 @@ static nokprobe_inline bool is_in(struct cgroup *cgroup)
 	return in;
 }
 
-/* An interrupt is nobody's work, whichever task it borrows. */
+/* A call in an interrupt does not belong to the task that was interrupted. */
 bool lt_filter_passes(const struct lt_filter *filter)
 {
 	if (!cpumask_test_cpu(raw_smp_processor_id(), filter->cpus))

@@ -4,10 +4,7 @@
  * what hits cost now, and compares it with the time that has passed.
  */
 
-#include "call.h"
-#include "cost.h"
 #include "session.h"
-#include "slowdown.h"
 
 #define LOOKS_PER_SECOND 8
 #define PATIENCE_NS (5 * NSEC_PER_SEC)
@@ -42,9 +39,10 @@ static s64 update_load(int cpu, u64 period_ticks, unsigned int cost_percent)
 
 static bool is_overloaded(struct lt_guard *guard)
 {
-	unsigned int cost_percent = lt_slowdown_recent(), worst = 0;
+	unsigned int cost_percent = max(lt_slowdown_percent(true), 100U),
+		     worst = 0;
 	int cpu, busiest = 0;
-	u64 now = lt_clock();
+	u64 now = lt_host_clock();
 	s64 most_ticks = 0;
 
 	for_each_possible_cpu(cpu) {
@@ -87,7 +85,7 @@ static void check_costs(struct lt_session *session)
 	if (!mutex_trylock(&lt_lock))
 		return;
 	if (session->state == LT_STATE_RUNNING)
-		lt_cost_check(session);
+		lt_calibrate_check(session);
 	mutex_unlock(&lt_lock);
 }
 
@@ -111,16 +109,17 @@ void lt_guard_start(struct lt_session *session)
 		per_cpu(loads, cpu) = (struct cpu_load){
 			.seen_ticks = per_cpu(lt_cpu.spent_ticks, cpu),
 		};
-	session->guard.last_ticks = lt_clock();
+	session->guard.last_ticks = lt_host_clock();
 	session->guard.calm_ticks = session->guard.last_ticks;
 	guarded = session;
-	lt_slowdown_forget();
+	lt_slowdown_reset(true);
 	queue_delayed_work(lt_wq, &look_work, HZ / LOOKS_PER_SECOND);
 }
 
 /* Not under lt_lock, for which the guard may be waiting. */
 void lt_guard_stop(void)
 {
+	lockdep_assert_held(&lt_probes_lock);
 	cancel_delayed_work_sync(&look_work);
 	lt_slowdown_stop();
 }

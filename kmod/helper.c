@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Runs the tool to plan the functions of func=. */
 
 #include <linux/file.h>
 #include <linux/sched/signal.h>
 #include <linux/umh.h>
 
-#include "compat.h"
-#include "helper.h"
 #include "session.h"
 
 #define TIME_LIMIT_S 300
@@ -164,8 +163,8 @@ static int split_targets(struct helper *helper, char *targets)
 	return nr ? 0 : -EINVAL;
 }
 
-static int plan(struct helper *helper, const char *path, char **text,
-		u32 *bytes)
+static int run_planner(struct helper *helper, const char *path, void **table,
+		       u32 *bytes)
 {
 	unsigned int i;
 	int status;
@@ -184,16 +183,17 @@ static int plan(struct helper *helper, const char *path, char **text,
 		status = run(helper, "/usr/bin/linetimes");
 	if (status || !i_size_read(file_inode(helper->files[OUTPUT])))
 		return explain(helper, path, status);
-	/* One byte too many, so that the parser can say what is wrong. */
-	*text = read_file(helper->files[OUTPUT], LT_MAX_PLAN_BYTES + 1, bytes);
-	return *text ? 0 : -ENOMEM;
+	/* One byte too many, so that the table's check refuses it. */
+	*table =
+		read_file(helper->files[OUTPUT], LT_MAX_TABLE_BYTES + 1, bytes);
+	return *table ? 0 : -ENOMEM;
 }
 
 /* @path is NULL for the installed tool. A failure's reason goes to the log. */
-int lt_helper_plan(const char *path, const char *targets, char **text,
+int lt_helper_plan(const char *path, const char *targets, void **table,
 		   u32 *bytes)
 {
-	struct helper helper = { .argv = { NULL, "plan", "--" } };
+	struct helper helper = { .argv = { NULL, "table", "--" } };
 	char *words = kstrdup(targets, GFP_KERNEL);
 	unsigned int i;
 	int err;
@@ -204,7 +204,8 @@ int lt_helper_plan(const char *path, const char *targets, char **text,
 	init_completion(&helper.done);
 	mutex_init(&helper.lock);
 
-	err = split_targets(&helper, words) ?: plan(&helper, path, text, bytes);
+	err = split_targets(&helper, words) ?:
+		      run_planner(&helper, path, table, bytes);
 
 	for (i = 0; i < NR_FILES && helper.files[i]; i++)
 		fput(helper.files[i]);

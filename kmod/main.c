@@ -1,16 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* linetimes: which line of a function takes the time. */
 
+#include <linux/debugfs.h>
 #include <linux/module.h>
 
-#include "arm.h"
-#include "device.h"
-#include "files.h"
-#include "helper.h"
-#include "livepatch.h"
-#include "session.h"
-#include "slowdown.h"
-#include "worker.h"
+#include "probes/kprobe.h"
 
 static char *func;
 module_param(func, charp, 0400);
@@ -21,12 +15,12 @@ module_param(helper, charp, 0400);
 MODULE_PARM_DESC(helper,
 		 "The linetimes tool, which plans the probes for func=");
 
-unsigned int lt_maxactive = LT_DEFAULT_ACTIVE;
+unsigned int lt_maxactive = 4096;
 module_param_named(maxactive, lt_maxactive, uint, 0400);
 MODULE_PARM_DESC(maxactive,
 		 "Calls that may be in flight at once (default 4096)");
 
-unsigned int lt_max_overhead = LT_DEFAULT_OVERHEAD;
+unsigned int lt_max_overhead = 25;
 module_param_named(max_overhead, lt_max_overhead, uint, 0400);
 MODULE_PARM_DESC(
 	max_overhead,
@@ -39,7 +33,7 @@ static void module_going(const struct module *module)
 	mutex_lock(&lt_probes_lock);
 	mutex_lock(&lt_lock);
 	if (lt_session && lt_session->has_probes)
-		lt_disarm_module(lt_session, module->name);
+		lt_kprobe_module_going(lt_session, module->name);
 	mutex_unlock(&lt_lock);
 	mutex_unlock(&lt_probes_lock);
 }
@@ -81,17 +75,17 @@ static int __init begin_when_armed(void)
 static int __init start_func(void)
 {
 	struct lt_control_arm *request = kzalloc(sizeof(*request), GFP_KERNEL);
-	char *text;
+	void *table;
 	int err;
 
 	if (!request)
 		return -ENOMEM;
 	memset(request->fds, -1, sizeof(request->fds));
-	err = lt_helper_plan(helper, func, &text, &request->plan_bytes);
+	err = lt_helper_plan(helper, func, &table, &request->table_bytes);
 	if (err)
 		goto out;
 	mutex_lock(&lt_lock);
-	err = lt_session_arm(request, text, NULL);
+	err = lt_session_arm(request, table, NULL);
 	mutex_unlock(&lt_lock);
 	if (err)
 		pr_err("%s\n", request->message);
@@ -130,7 +124,7 @@ static int __init linetimes_init(void)
 		pr_err("debugfs is not available: boot without debugfs=off\n");
 		return PTR_ERR(dir);
 	}
-	lt_ruler_init();
+	lt_calibrate_init();
 	lt_slowdown_init();
 	/* Unbound, since the CPU that is in trouble may never run a worker. */
 	lt_wq = alloc_workqueue(KBUILD_MODNAME, WQ_UNBOUND | WQ_HIGHPRI, 0);
@@ -150,7 +144,7 @@ static int __init linetimes_init(void)
 	err = misc_register(&lt_device);
 	if (err)
 		goto err_session;
-	lt_files_create(dir);
+	lt_debugfs_create(dir);
 	return 0;
 
 err_session:

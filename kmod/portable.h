@@ -10,24 +10,15 @@
 
 #ifdef __KERNEL__
 
-#include <linux/ctype.h>
-#include <linux/errno.h>
 #include <linux/kernel.h>
-#include <linux/mm.h>
-#include <linux/slab.h>
+#include <linux/kprobes.h>
 #include <linux/string.h>
-
-#define lt_calloc(n, size) kvcalloc(n, size, GFP_KERNEL | __GFP_NOWARN)
-#define lt_free(p) kvfree(p)
 
 #else
 
-#include <ctype.h>
-#include <errno.h>
-#include <stdarg.h>
 #include <stdbool.h>
-#include <stdio.h>
-#include <stdlib.h>
+#include <stddef.h>
+#include <stdint.h>
 #include <string.h>
 
 typedef __u8 u8;
@@ -39,10 +30,23 @@ typedef __s64 s64;
 
 #define ARRAY_SIZE(a) (sizeof(a) / sizeof((a)[0]))
 #define BIT(n) (1UL << (n))
-#define __printf(a, b) __attribute((__format__(printf, a, b)))
+#define nokprobe_inline inline
+#define NOKPROBE_SYMBOL(function) struct lt_unused
+#define S64_MAX INT64_MAX
+#define S64_MIN INT64_MIN
 
-#define lt_calloc(n, size) calloc(n, size)
-#define lt_free(p) free(p)
+#define min(a, b)                              \
+	({                                     \
+		__auto_type min_a = (a);       \
+		__auto_type min_b = (b);       \
+		min_a < min_b ? min_a : min_b; \
+	})
+#define max(a, b)                              \
+	({                                     \
+		__auto_type max_a = (a);       \
+		__auto_type max_b = (b);       \
+		max_a > max_b ? max_a : max_b; \
+	})
 
 #endif
 

@@ -5,17 +5,12 @@
  * function finds lt_cpu.top, and nearly always its bucket, empty.
  */
 
-#include <linux/hash.h>
+#include <linux/sched/signal.h>
 #include <linux/sched/task_stack.h>
 #include <linux/tracepoint.h>
 
-#include "chain.h"
-#include "compat.h"
-#include "debugger.h"
-#include "sched.h"
-#include "switches.h"
-
-struct lt_switches lt_switches __read_mostly;
+#include "probes/kprobe.h"
+#include "probes/uprobe.h"
 
 /* The bit locks are taken with interrupts off, and never by a probe. */
 static struct hlist_bl_head *parked __read_mostly;
@@ -32,20 +27,20 @@ static __always_inline struct lt_call *find(struct hlist_bl_head *head,
 	struct hlist_bl_node *node;
 	struct lt_call *call;
 
-	hlist_bl_for_each_entry(call, node, head, parked)
-		if (call->owner == task)
+	hlist_bl_for_each_entry(call, node, head, host.parked)
+		if (call->host.owner == task)
 			return call;
 	return NULL;
 }
 
 static nokprobe_inline void park(struct lt_call *call, bool runnable)
 {
-	struct hlist_bl_head *head = bucket(call->owner);
+	struct hlist_bl_head *head = bucket(call->host.owner);
 
-	call->off_ticks = lt_clock();
-	call->woken_ticks = runnable ? call->off_ticks : 0;
+	call->host.off_ticks = lt_host_clock();
+	call->host.woken_ticks = runnable ? call->host.off_ticks : 0;
 	hlist_bl_lock(head);
-	hlist_bl_add_head(&call->parked, head);
+	hlist_bl_add_head(&call->host.parked, head);
 	hlist_bl_unlock(head);
 }
 
@@ -58,18 +53,18 @@ static nokprobe_inline void unpark(struct hlist_bl_head *head,
 	hlist_bl_lock(head);
 	call = find(head, task);
 	if (call)
-		hlist_bl_del(&call->parked);
+		hlist_bl_del(&call->host.parked);
 	hlist_bl_unlock(head);
 	if (!call)
 		return;
 
-	now = lt_clock();
-	woken = call->woken_ticks ?: now;
-	lt_call_charge(call, LT_SUM_SLEEP, woken - call->off_ticks);
+	now = lt_host_clock();
+	woken = call->host.woken_ticks ?: now;
+	lt_call_charge(call, LT_SUM_SLEEP, woken - call->host.off_ticks);
 	lt_call_charge(call, LT_SUM_RUNQ, now - woken);
 	__this_cpu_write(lt_cpu.top, call);
 	if (lt_debugger_has_had(task->mm))
-		lt_chain_withhold_user();
+		lt_core_end_calls(LT_END_PROBES);
 }
 
 static void on_switch(void *data, bool preempt, struct task_struct *prev,
@@ -85,9 +80,9 @@ static void on_switch(void *data, bool preempt, struct task_struct *prev,
 		struct lt_call *call;
 
 		if (lt_debugger_has_had(prev->mm))
-			lt_chain_withhold_user();
+			lt_core_end_calls(LT_END_PROBES);
 		if (state == TASK_DEAD)
-			lt_chain_unwind_all(false);
+			lt_core_end_calls(LT_END_TASK);
 		call = this_cpu_xchg(lt_cpu.top, NULL);
 		if (call && state != TASK_DEAD)
 			park(call, preempt || state == TASK_RUNNING);
@@ -110,8 +105,8 @@ static void on_wakeup(void *data, struct task_struct *task)
 	local_irq_save(flags);
 	hlist_bl_lock(head);
 	call = find(head, task);
-	if (call && !call->woken_ticks)
-		call->woken_ticks = lt_clock();
+	if (call && !call->host.woken_ticks)
+		call->host.woken_ticks = lt_host_clock();
 	hlist_bl_unlock(head);
 	local_irq_restore(flags);
 }
@@ -125,9 +120,13 @@ static void end_program(bool stack_is_valid)
 
 	local_irq_save(flags);
 	call = __this_cpu_read(lt_cpu.top);
-	if (call && stack_is_valid && call->fn->user && call->fn->measuring)
-		lt_chain_unwind_user(user_stack_pointer(task_pt_regs(current)));
-	lt_chain_unwind_all(true);
+	if (call && stack_is_valid && call->fn->in_program &&
+	    call->fn->measuring) {
+		unsigned long sp = user_stack_pointer(task_pt_regs(current));
+
+		lt_core_unwind_to(sp, on_sig_stack(sp - 1));
+	}
+	lt_core_end_calls(LT_END_PROGRAM);
 	local_irq_restore(flags);
 }
 NOKPROBE_SYMBOL(end_program);
@@ -198,7 +197,8 @@ int lt_sched_init(unsigned int maxactive)
 	parked = lt_calloc(1, lt_sched_bytes(maxactive));
 	if (!parked)
 		return -ENOMEM;
-	for_each_kernel_tracepoint(match_tracepoint, NULL);
+	for_each_kernel_tracepoint(match_tracepoint, NULL)
+		;
 	for (hook = hooks; hook < hooks + ARRAY_SIZE(hooks); hook++) {
 		err = hook->tracepoint ?
 			      tracepoint_probe_register(hook->tracepoint,

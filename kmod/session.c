@@ -1,27 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* The session's way through its states, which session.h describes. */
 
 #include <linux/cpu.h>
-#include <linux/file.h>
 #include <linux/security.h>
 
-#include "arm.h"
-#include "cost.h"
-#include "debugger.h"
-#include "kprobe.h"
-#include "livepatch.h"
-#include "message.h"
-#include "pool.h"
-#include "sched.h"
-#include "selftest.h"
-#include "session.h"
-#include "slowdown.h"
-#include "stray.h"
-#include "switches.h"
-#include "uprobe.h"
-#include "worker.h"
+#include "probes/kprobe.h"
+#include "probes/uprobe.h"
 
 #define MAX_MEMORY_BYTES SZ_2G
-#define MIN_STAGES 64
+#define MIN_PENDING 64
 #define MAX_SLOWER_THAN_NS (24ULL * 3600 * NSEC_PER_SEC)
 
 DEFINE_MUTEX(lt_lock);
@@ -36,71 +23,88 @@ static void set_state(struct lt_session *session, enum lt_state state)
 	WRITE_ONCE(lt_status.state, state);
 }
 
-enum measured {
-	MEASURE_NOTHING,
-	MEASURE_KERNEL_RULERS,
-	MEASURE_USER_RULER,
-	MEASURE_TARGETS,
-};
-
-static enum measured role_of(const struct lt_function *fn)
+/* Measures the user's targets, or else the calibration code of one @type, if any. */
+static void set_measuring(struct lt_session *session, bool users,
+			  const struct lt_probe_ops *type)
 {
-	if (!fn->plan->ruler)
-		return MEASURE_TARGETS;
-	return fn->user ? MEASURE_USER_RULER : MEASURE_KERNEL_RULERS;
+	struct lt_target *target;
+
+	lt_for_each_probed(target, session)
+		lt_core_set_state(&target->fn,
+				  target->plan->calibrates ?
+					  target->ops == type :
+					  users,
+				  lt_livepatch_pauses(target));
 }
 
-static void set_measuring(struct lt_session *session, enum measured measured)
+static bool measures_with(const struct lt_session *session,
+			  const struct lt_probe_ops *type)
 {
-	struct lt_function *fn;
+	const struct lt_target *target;
 
-	lt_for_each_function(fn, session) {
-		/* A handler that sees this also sees the sites' costs. */
-		smp_store_release(&fn->measuring, role_of(fn) == measured);
-	}
+	lt_for_each_target(target, session)
+		if (target->ops == type)
+			return true;
+	return false;
 }
 
-/* Moves the CPUs' counts into the totals, or throws both away. */
-static void collect(struct lt_session *session, bool reset)
+static struct lt_target *own_calibration(const struct lt_session *session)
 {
-	struct lt_function *fn;
+	return session->targets + session->nr_probed - LT_NR_CALIBRATION_PLANS;
+}
 
-	lockdep_assert_held(&lt_lock);
+/* Takes the CPUs' counts. A reader sees whole calls, and handlers need no lock. */
+static void collect_counts(struct lt_session *session, enum lt_collect how)
+{
+	struct lt_target *target;
+
+	if (how != LT_COLLECT_ADD)
+		WRITE_ONCE(lt_counting_since_ns, U64_MAX);
 	/* RCU does not wait for handlers on a CPU that is coming or going. */
 	cpus_read_lock();
-	lt_for_each_function(fn, session) {
+	lt_for_each_probed(target, session) {
 		if (lt_session_is_armed(session))
-			lt_function_count_misses(fn);
-		lt_function_swap(fn, reset);
+			lt_target_count_misses(target);
+		lt_target_swap(target, how);
 	}
 	/* Handlers run with preemption off. */
 	synchronize_rcu();
 	cpus_read_unlock();
-	lt_for_each_function(fn, session)
-		lt_function_collect(fn, reset);
+	lt_for_each_probed(target, session)
+		lt_target_collect(target, how);
+	if (how != LT_COLLECT_ADD)
+		WRITE_ONCE(lt_counting_since_ns, ktime_get_ns());
 }
 
-void lt_session_collect(struct lt_session *session)
+void lt_session_collect(struct lt_session *session, enum lt_collect how)
 {
 	if (session->state != LT_STATE_RUNNING)
 		return;
-	collect(session, false);
-	lt_cost_check(session);
+	collect_counts(session, how);
+	lt_calibrate_check(session);
 }
 
-static void restart_clock(struct lt_session *session)
+/* Starts the results anew from @now. */
+void lt_session_clear(struct lt_session *session, u64 now)
 {
-	session->started_ns = ktime_get_real_ns();
-	session->start_ticks = lt_clock();
-	session->stop_ticks = session->start_ticks;
+	struct lt_target *target;
+
+	lockdep_assert_held(&lt_lock);
+	lt_for_each_target(target, session)
+		lt_stats_clear(target->total);
+	session->started_ns = ktime_get_real_ns() -
+			      lt_clock_to_ns(lt_host_clock() - now);
+	session->start_ticks = now;
+	session->stop_ticks = now;
 	WRITE_ONCE(lt_switches.kprobes_off, false);
 	WRITE_ONCE(lt_switches.ftrace_off, false);
-	lt_slowdown_reset();
+	lt_slowdown_reset(false);
 }
 
 u64 lt_session_now(const struct lt_session *session)
 {
-	return session->state == LT_STATE_RUNNING ? lt_clock() :
+	lockdep_assert_held(&lt_lock);
+	return session->state == LT_STATE_RUNNING ? lt_host_clock() :
 						    session->stop_ticks;
 }
 
@@ -108,118 +112,107 @@ int lt_session_reset(struct lt_session *session)
 {
 	if (!session)
 		return -ESRCH;
-	/* Before it begins there is nothing to zero but the rulers. */
+	/* Before it begins there are only the counts of calibration. */
 	if (session->state != LT_STATE_ARMING) {
-		restart_clock(session);
-		lt_stray_count_from(U64_MAX);
-		collect(session, true);
-		lt_stray_count_from(ktime_get_ns());
+		lt_session_clear(session, lt_host_clock());
+		collect_counts(session, LT_COLLECT_RESET);
 	}
 	return 0;
 }
 
-/* Gives the plan of function @i of the session, or NULL after the last. */
-static const struct lt_plan_function *plan_at(const struct lt_plan *plan,
-					      unsigned int i)
+/* The table's plans, and then the module's own. */
+static const struct lt_plan *plan_at(const struct lt_table *table,
+				     unsigned int i)
 {
-	if (i < plan->nr_functions)
-		return &plan->functions[i];
-	i -= plan->nr_functions;
-	return i < LT_NR_KERNEL_RULERS ? lt_ruler_plan(i) : NULL;
+	return i < table->nr_plans ? &table->plans[i] :
+				     &lt_calibration_plans[i - table->nr_plans];
 }
 
-static unsigned int nr_stages(const struct lt_session *session,
-			      const struct lt_plan_function *plan)
+static unsigned int nr_pending(const struct lt_session *session,
+			       const struct lt_plan *plan)
 {
-	if (plan->ruler || !session->filter.asked.slower_than_ns)
+	if (plan->calibrates || !session->filter.asked.slower_than_ns)
 		return 0;
-	return min(session->maxactive, MIN_STAGES + 2 * num_online_cpus());
+	return min(session->maxactive, MIN_PENDING + 2 * num_online_cpus());
 }
 
-static void set_conditions(struct lt_session *session, struct lt_function *fn)
+static void set_conditions(struct lt_session *session, struct lt_target *target)
 {
-	unsigned int i;
+	const struct lt_filter *filter = &session->filter;
+	struct lt_function *fn = &target->fn;
+	const struct lt_target *other;
 
-	if (fn->plan->ruler)
-		return;
-	if (lt_filter_is_set(&session->filter))
-		fn->filter = &session->filter;
-	fn->slower_than_ticks =
-		lt_clock_from_ns(session->filter.asked.slower_than_ns);
-	if (fn->plan->within != LT_NONE) {
-		fn->scope = BIT(fn->plan->within);
-		return;
-	}
-	for (i = 0; i < session->plan->nr_functions && !fn->plan->scope; i++)
-		if (session->plan->functions[i].scope)
-			fn->scope |= BIT(i);
+	fn->has_filter = filter->by_task || filter->asked.cpus[0];
+	fn->host.filter = fn->has_filter ? filter : NULL;
+	fn->slower_than_ticks = lt_clock_from_ns(filter->asked.slower_than_ns);
+	fn->is_scope = target->plan->is_scope;
+	if (target->plan->within != LT_NONE)
+		fn->within = &session->targets[target->plan->within].fn;
+	lt_for_each_target(other, session)
+		fn->needs_scope |= other->plan->is_scope && !fn->is_scope;
 }
 
 /* Works out the memory before it takes any. */
-static int allocate(struct lt_session *session, struct lt_control_arm *request)
+static int allocate_targets(struct lt_session *session, char *message)
 {
 	size_t limit = min_t(size_t, MAX_MEMORY_BYTES,
 			     si_mem_available() * PAGE_SIZE / 2);
-	size_t bytes = session->text_bytes + session->plan->bytes;
-	unsigned int i, nr_sites = 0, nr_rows = 0, nr_own = 0;
-	const struct lt_plan_function *plan;
+	unsigned int nr = session->table->nr_plans + LT_NR_CALIBRATION_PLANS;
+	unsigned int i, nr_rows = 0, nr_sites = 0;
+	size_t bytes = session->table_bytes;
+	const struct lt_plan *plan;
+	int err = 0;
 
-	for (i = 0; (plan = plan_at(session->plan, i)); i++) {
-		bytes += lt_function_bytes(plan, nr_stages(session, plan)) +
-			 lt_kprobe_bytes(plan,
-					 plan->ruler ? 1 : session->maxactive);
+	for (i = 0; i < nr; i++) {
+		plan = plan_at(session->table, i);
+		bytes += lt_target_bytes(plan, nr_pending(session, plan),
+					 session->maxactive);
 		nr_rows = max(nr_rows, plan->nr_rows);
-		nr_sites += plan->nr_sites;
-		nr_own += plan->ruler ? 0 : plan->nr_sites;
+		nr_sites += plan->calibrates ? 0 : plan->nr_sites;
 	}
 	bytes += lt_pool_bytes(session->maxactive, nr_rows) +
 		 lt_sched_bytes(session->maxactive);
 	if (bytes > limit)
 		return lt_fail(
-			request->message, -E2BIG,
+			message, -E2BIG,
 			"this needs %zu MiB, and the limit here is %zu MiB: measure fewer functions or lines, or lower maxactive",
 			bytes >> 20, limit >> 20);
-	session->memory_bytes = bytes;
-	WRITE_ONCE(lt_status.sites, nr_own);
-
-	session->batch = lt_calloc(nr_sites, sizeof(*session->batch));
-	if (!session->batch)
+	WRITE_ONCE(lt_status.sites, nr_sites);
+	session->targets = lt_calloc(nr, sizeof(*session->targets));
+	if (!session->targets)
 		return -ENOMEM;
-	for (i = 0; (plan = plan_at(session->plan, i)); i++) {
-		struct lt_function *fn;
-
-		fn = lt_function_create(plan, i, nr_stages(session, plan));
-		if (!fn)
-			return -ENOMEM;
-		session->functions[i] = fn;
-		set_conditions(session, fn);
-		lt_livepatch_apply(fn);
+	for (i = 0; i < nr && !err; i++) {
+		plan = plan_at(session->table, i);
+		session->nr_probed++;
+		session->nr_targets += !plan->calibrates;
+		err = lt_target_init(&session->targets[i], plan, i,
+				     nr_pending(session, plan));
 	}
-	return lt_pool_init(session->maxactive, nr_rows);
+	return err ?: lt_pool_init(session->maxactive, nr_rows);
 }
 
-/* Returns @err. If that is an error, the tool learns that @fn was its cause. */
-int lt_session_blame(const struct lt_function *fn, int err)
+/* Returns @err. If that is an error, the tool learns that @target was its cause. */
+int lt_session_blame(const struct lt_target *target, int err)
 {
-	if (err && !fn->plan->ruler)
-		lt_status.blamed = fn->index + 1;
+	if (err && !target->plan->calibrates)
+		lt_status.blamed = target->fn.index + 1;
 	return err;
 }
 
-/* A security module may not let the worker read the user's files. */
-static int check_programs(struct lt_session *session,
-			  struct lt_control_arm *request)
+/* Not left to the worker, which a security module may keep from the user's files. */
+static int open_targets(struct lt_session *session,
+			struct lt_control_arm *request)
 {
-	struct lt_function *fn;
+	struct lt_target *t;
 	int err = 0;
 
-	lt_for_each_function(fn, session) {
-		if (err || !fn->user)
-			continue;
-		fn->file = fget(request->fds[fn->index]);
-		err = lt_session_blame(fn, lt_uprobe_locate(fn, fn->bases,
-							    request->message));
-	}
+	lt_for_each_target(t, session)
+		set_conditions(session, t);
+	lt_for_each_probed(t, session)
+		if (!err && t->ops->open)
+			err = lt_session_blame(
+				t, t->ops->open(t, request->fds[t->fn.index],
+						request->message));
 	return err;
 }
 
@@ -236,12 +229,12 @@ static int check_request(struct lt_control_arm *request)
 		return lt_fail(
 			message, -EBUSY,
 			"%s is being measured already, by %s: end that first, with 'linetimes stop'",
-			lt_session->plan->functions[0].name, lt_session->owner);
+			lt_session->table->plans[0].name, lt_session->owner);
 	if (lt_session && lt_session->holder)
 		return lt_fail(
 			message, -EBUSY,
 			"%s has yet to read its results for %s: wait for it, or end it",
-			lt_session->owner, lt_session->plan->functions[0].name);
+			lt_session->owner, lt_session->table->plans[0].name);
 	if (!lt_session_may_probe())
 		return lt_fail(
 			message, -EPERM,
@@ -262,32 +255,29 @@ static int check_request(struct lt_control_arm *request)
 
 static void free_session(struct lt_session *session)
 {
-	unsigned int i;
-
-	for (i = 0; session->functions[i]; i++) {
-		lt_uprobe_put_file(session->functions[i]);
-		lt_function_destroy(session->functions[i]);
-	}
-	kvfree(session->batch);
+	while (session->nr_probed)
+		lt_target_uninit(&session->targets[--session->nr_probed]);
+	kvfree(session->targets);
 	lt_filter_uninit(&session->filter);
-	lt_plan_free(session->plan);
-	kvfree(session->text);
+	kvfree(session->table);
 	kfree(session);
 }
 
 /* All that can be refused without giving up the last session's results. */
-static int prepare(struct lt_session *session, struct lt_control_arm *request)
+static int prepare_session(struct lt_session *session,
+			   struct lt_control_arm *request)
 {
-	char error[LT_ERROR_SIZE];
-	int err;
+	int err = check_request(request);
+	const char *fault;
 
-	err = check_request(request);
 	if (err)
 		return err;
-	err = lt_plan_parse(&session->plan, session->text, session->text_bytes,
-			    error);
-	if (err)
-		return lt_fail(request->message, err, "plan: %s", error);
+	fault = lt_table_load(session->table, session->table_bytes);
+	if (fault)
+		return lt_fail(
+			request->message, -EINVAL,
+			"the plan's table is refused, since %s: install the tool and the module of one release",
+			fault);
 	session->maxactive = request->maxactive;
 	session->guard.limit = request->max_overhead;
 	return lt_filter_init(&session->filter, &request->filter,
@@ -304,30 +294,31 @@ static int explain(char *message, int err)
 }
 
 /*
- * Takes over @text, which is @request->plan_bytes long, and has the worker arm
+ * Takes over @table, which is @request->table_bytes long, and has the worker arm
  * it. The worker must not be busy. After a failure here, @request->message says
  * why; after one there, lt_status does.
  */
-int lt_session_arm(struct lt_control_arm *request, char *text,
+int lt_session_arm(struct lt_control_arm *request, struct lt_table *table,
 		   struct file *holder)
 {
 	struct lt_session *session = kzalloc(sizeof(*session), GFP_KERNEL);
 	int err;
 
+	lockdep_assert_held(&lt_lock);
 	request->message[0] = '\0';
 	lt_status.blamed = 0;
 	if (!session) {
-		kvfree(text);
+		kvfree(table);
 		return explain(request->message, -ENOMEM);
 	}
-	session->text = text;
-	session->text_bytes = request->plan_bytes;
+	session->table = table;
+	session->table_bytes = request->table_bytes;
 	session->holder = holder;
 	session->owner_pid = current->tgid;
 	spin_lock_init(&session->left_out_lock);
 	snprintf(session->owner, sizeof(session->owner), "%s (pid %d)",
 		 current->comm, task_tgid_nr(current));
-	err = prepare(session, request);
+	err = prepare_session(session, request);
 	if (err) {
 		free_session(session);
 		return explain(request->message, err);
@@ -337,7 +328,8 @@ int lt_session_arm(struct lt_control_arm *request, char *text,
 	lt_session = session;
 	set_state(session, LT_STATE_ARMING);
 	lt_clock_choose();
-	err = allocate(session, request) ?: check_programs(session, request);
+	err = allocate_targets(session, request->message) ?:
+		      open_targets(session, request);
 	if (err) {
 		lt_session_destroy();
 		return explain(request->message, err);
@@ -349,62 +341,56 @@ int lt_session_arm(struct lt_control_arm *request, char *text,
 	return 0;
 }
 
-static struct lt_function *kernel_ruler(const struct lt_session *session,
-					unsigned int i)
-{
-	return session->functions[session->plan->nr_functions + i];
-}
-
-/* Whether any target is in a program, or any in the kernel. */
-static bool has_targets(const struct lt_session *session, bool user)
-{
-	const struct lt_function *fn;
-
-	lt_for_each_function(fn, session)
-		if (!fn->plan->ruler && fn->user == user)
-			return true;
-	return false;
-}
-
-static int calibrate(struct lt_session *session, char *message)
+static int calibrate_kprobes(struct lt_session *session, char *message)
 {
 	int err;
 
 	WRITE_ONCE(lt_status.phase, LT_PHASE_CALIBRATING);
 	mutex_lock(&lt_lock);
-	set_measuring(session, MEASURE_KERNEL_RULERS);
-	lt_ruler_least_ticks();
-	set_measuring(session, MEASURE_USER_RULER);
-	collect(session, false);
-	err = lt_cost_calibrate(session, false);
+	set_measuring(session, false, &lt_kprobe_ops);
+	lt_calibrate_run();
+	/* The tool runs its own calibration code before LT_IOC_BEGIN. */
+	set_measuring(session, false, &lt_uprobe_ops);
+	collect_counts(session, LT_COLLECT_ADD);
+	err = lt_calibrate(session, &lt_kprobe_ops);
 	mutex_unlock(&lt_lock);
 	if (err)
 		return lt_fail(message, err, LT_PROBES_DO_NOT_FIRE);
-	lt_slowdown_start(kernel_ruler(session, 0));
+	lt_slowdown_start(own_calibration(session));
 	return 0;
 }
 
-static int arm(struct lt_session *session, char *message)
+static int arm_session(struct lt_session *session, char *message)
 {
+	unsigned int type;
 	int err;
 
+	lockdep_assert_held(&lt_probes_lock);
 	session->has_probes = true;
-	session->ruler_bare_ticks = lt_ruler_bare_ticks();
-	err = lt_selftest_run(message) ?: lt_sched_init(session->maxactive);
+	err = lt_selftest_run(message);
 	if (err)
 		return err;
-	if (has_targets(session, true))
+	lt_calibrate_prepare(session, lt_clock_from_ns(lt_selftest_trap_ns()));
+	err = lt_sched_init(session->maxactive);
+	if (err)
+		return err;
+	if (measures_with(session, &lt_uprobe_ops))
 		lt_debugger_start();
-	lt_cost_guess(session, lt_clock_from_ns(lt_selftest_trap_ns()));
 	lt_guard_start(session);
-	return lt_arm(session, message) ?: calibrate(session, message);
+	for (type = 0; type < LT_NR_PROBE_TYPES && !err; type++)
+		err = lt_probe_types[type]->arm(session, message);
+	return err ?: calibrate_kprobes(session, message);
 }
 
-static void disarm(struct lt_session *session)
+/* Uprobes go first, since kprobes may have to wait for a grace period. */
+static void disarm_session(struct lt_session *session)
 {
+	unsigned int type;
+
 	WRITE_ONCE(lt_status.phase, LT_PHASE_REMOVING);
 	lt_guard_stop();
-	lt_disarm(session);
+	for (type = LT_NR_PROBE_TYPES; type--;)
+		lt_probe_types[type]->disarm(session);
 	lt_sched_uninit();
 	lt_debugger_stop();
 	session->has_probes = false;
@@ -424,15 +410,15 @@ static int explain_stop(const struct lt_guard *guard, char *message)
 void lt_session_arm_job(void)
 {
 	struct lt_session *session = lt_session;
-	int err = arm(session, lt_status.message);
+	int err = arm_session(session, lt_status.message);
 
 	mutex_lock(&lt_lock);
 	if (lt_worker_has(LT_JOB_DISARM))
 		err = explain_stop(&session->guard, lt_status.message);
 	if (err) {
-		set_measuring(session, MEASURE_NOTHING);
+		set_measuring(session, false, NULL);
 		mutex_unlock(&lt_lock);
-		disarm(session);
+		disarm_session(session);
 		mutex_lock(&lt_lock);
 		lt_session_destroy();
 		lt_status.error = explain(lt_status.message, err);
@@ -444,65 +430,52 @@ void lt_session_arm_job(void)
 
 void lt_session_disarm_job(void)
 {
-	disarm(lt_session);
+	disarm_session(lt_session);
 	lt_worker_done(LT_JOB_DISARM);
 }
 
-static void watch_switches(const struct lt_session *session)
-{
-	const struct lt_site *trap = kernel_ruler(session, 0)->sites;
-
-	while (!trap->place->nojump)
-		trap++;
-	lt_switches.hook = kernel_ruler(session, 1)->sites->kp.addr;
-	if (!kprobe_ftrace(&kernel_ruler(session, 1)->sites->kp))
-		lt_switches.hook = trap->kp.addr;
-	/* Whoever sees this also sees the hook. */
-	smp_store_release(&lt_switches.trap, trap->kp.addr);
-}
-
-/* Fails, and stops the session, if a program's ruler has not run. */
+/* Fails, and stops the session, if the tool has not run its calibration code. */
 int lt_session_begin(struct lt_session *session)
 {
-	struct lt_function *fn;
+	struct lt_target *target;
 
 	if (session->state != LT_STATE_ARMING || lt_worker_has(LT_JOB_ARM))
 		return -ESRCH;
-	set_measuring(session, MEASURE_NOTHING);
-	if (has_targets(session, true)) {
-		collect(session, false);
-		if (lt_cost_calibrate(session, true)) {
+	set_measuring(session, false, NULL);
+	if (measures_with(session, &lt_uprobe_ops)) {
+		collect_counts(session, LT_COLLECT_ADD);
+		if (lt_calibrate(session, &lt_uprobe_ops)) {
 			lt_session_stop(session, LT_STATE_STOPPED);
 			return -ENODATA;
 		}
 	}
-	lt_pool_pop(); /* the record that the ruler borrowed */
-	lt_for_each_function(fn, session) {
-		lt_function_count_misses(fn);
-		fn->total->missed = 0;
-		fn->lost_hits = 0;
-	}
-	lt_stray_init();
-	restart_clock(session);
-	if (has_targets(session, false))
-		watch_switches(session);
+	lt_host_take_record(); /* the one that calibration borrowed */
+	lt_for_each_target(target, session)
+		lt_target_count_misses(target);
+	lt_unmatched_reset();
+	WRITE_ONCE(lt_counting_since_ns, ktime_get_ns());
+	lt_session_clear(session, lt_host_clock());
+	if (measures_with(session, &lt_kprobe_ops))
+		lt_switches_watch(own_calibration(session),
+				  own_calibration(session) + 1);
 	set_state(session, LT_STATE_RUNNING);
-	set_measuring(session, MEASURE_TARGETS);
+	set_measuring(session, true, NULL);
 	return 0;
 }
 
 /* Measuring ends first, so that no call is seen with half its probes. */
 void lt_session_stop(struct lt_session *session, enum lt_state state)
 {
+	lockdep_assert_held(&lt_lock);
 	if (!lt_session_is_armed(session))
 		return;
 	if (!lt_worker_has(LT_JOB_ARM)) {
-		set_measuring(session, MEASURE_NOTHING);
+		set_measuring(session, false, NULL);
 		WRITE_ONCE(lt_switches.trap, NULL);
 		session->stop_ticks = lt_session_now(session);
-		/* A handler that was past its check may yet use the tally. */
+		/* A handler that was past its check may yet use the statistics. */
 		synchronize_rcu();
-		lt_session_collect(session);
+		lt_session_collect(session, LT_COLLECT_ADD);
 		set_state(session, state);
 	}
 	lt_worker_ask(LT_JOB_DISARM);
@@ -513,6 +486,7 @@ void lt_session_destroy(void)
 {
 	struct lt_session *session = lt_session;
 
+	lockdep_assert_held(&lt_lock);
 	if (!session)
 		return;
 	lt_session = NULL;

@@ -1,26 +1,56 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The one session. */
+/* The one session, its targets, and what each file of the module does for them. */
 #ifndef _LT_SESSION_H
 #define _LT_SESSION_H
 
+#include <linux/miscdevice.h>
 #include <linux/mutex.h>
 #include <linux/workqueue.h>
 
-#include "filter.h"
-#include "function.h"
-#include "guard.h"
-#include "ruler.h"
-#include "slow.h"
+#include "control.h"
+#include "core/call.h"
+#include "worker.h"
 
-#define LT_DEFAULT_ACTIVE 4096
-#define LT_DEFAULT_OVERHEAD 25
-#define LT_OWNER_SIZE 64
-#define LT_MAX_LEFT_OUT 8U
+/* Writes the reason to @message, of LT_MESSAGE_SIZE bytes, and gives @err. */
+#define lt_fail(message, err, ...) \
+	(snprintf(message, LT_MESSAGE_SIZE, __VA_ARGS__), (err))
 
-/* A process that got no uprobes: it is traced, or else it also reads the file. */
-struct lt_left_out {
-	struct lt_task task;
-	struct lt_task tracer; /* all zero if there is none */
+/* Which calls count, by who makes them and where. */
+struct lt_filter {
+	struct lt_control_filter asked;
+	struct pid *pids[LT_MAX_PIDS];
+	struct pid *ancestor;
+	struct cgroup *cgroup;
+	cpumask_var_t cpus;
+	bool by_task;
+};
+
+/* A probed function: one of the user's, or code that is there for calibration. */
+struct lt_target {
+	struct lt_function fn;
+	const struct lt_plan *plan;
+	const struct lt_probe_ops *ops;
+	void *probes; /* one for each site; see lt_for_each_probe() */
+	unsigned long
+		*bases; /* the address of each code, or its offset in a file */
+	struct lt_stats *total;
+	struct file *file; /* of a program, while it is armed */
+	struct inode *inode; /* while this is set, writes to file are denied */
+	loff_t file_bytes;
+	s64 noise_ticks;
+	bool gone; /* its module was unloaded */
+	char patch[LT_NAME_SIZE]; /* the live patch that has replaced it */
+};
+
+/* Written by the guard's work alone, and final once it has tripped. */
+struct lt_guard {
+	unsigned int limit; /* percent */
+	u64 last_ticks;
+	u64 calm_ticks; /* when the probes were last within the limit */
+	unsigned int cpu; /* the worst of late, and its percentage */
+	unsigned int percent;
+	unsigned int looks;
+	bool tripped;
 };
 
 /*
@@ -30,40 +60,45 @@ struct lt_left_out {
  * exit. A session that fails or is stopped while the worker arms it is destroyed.
  *
  * lt_lock covers lt_session and all that hangs from it, with two exceptions. The
- * probe path writes the live tallies, the records and lt_cpu. And the worker
- * changes the probes under lt_probes_lock alone, because that can take minutes;
- * readers keep away from the sites while the session is ARMING.
+ * core writes the live statistics, the records and lt_cpu. And the worker changes
+ * the probes under lt_probes_lock alone, because that can take minutes; readers
+ * keep away from the probes while the session is ARMING. Each function asserts the
+ * lock that it needs.
  */
 struct lt_session {
 	enum lt_state state;
 	struct file *holder; /* stops it when closed; NULL once detached */
-	char owner[LT_OWNER_SIZE];
+	char owner[LT_NAME_SIZE];
 	pid_t owner_pid;
-	char *text;
-	size_t text_bytes;
-	struct lt_plan *plan;
+	struct lt_table *table;
+	size_t table_bytes;
+	struct lt_target
+		*targets; /* the user's, and then those for calibration */
+	unsigned int nr_targets; /* of the user's */
+	unsigned int nr_probed; /* of all */
 	struct lt_filter filter;
 	struct lt_guard guard;
 	bool has_probes; /* under lt_probes_lock */
 	spinlock_t left_out_lock;
 	struct lt_left_out left_out[LT_MAX_LEFT_OUT];
-	unsigned int nr_left_out; /* one too many if there were more */
+	unsigned int nr_left_out;
 	unsigned int maxactive;
-	unsigned int nr_registered;
-	size_t memory_bytes;
-	s64 ruler_bare_ticks;
 	u64 started_ns; /* since 1970 */
 	u64 start_ticks;
 	u64 stop_ticks;
-	struct kprobe **batch; /* has room for every site */
-	/* The plan's, then the kernel's rulers, then NULL. */
-	struct lt_function *functions[LT_MAX_FUNCTIONS + LT_MAX_RULERS +
-				      LT_NR_KERNEL_RULERS + 1];
 };
 
-#define lt_for_each_function(fn, session)      \
-	for (fn = (session)->functions[0]; fn; \
-	     fn = (session)->functions[fn->index + 1])
+#define lt_for_each_target(t, s) \
+	for (t = (s)->targets; t < (s)->targets + (s)->nr_targets; t++)
+#define lt_for_each_probed(t, s) \
+	for (t = (s)->targets; t < (s)->targets + (s)->nr_probed; t++)
+
+/* What becomes of the counts so far, and of the calls in flight. */
+enum lt_collect {
+	LT_COLLECT_ADD, /* they join the total */
+	LT_COLLECT_LAST, /* the same, and the caller will then clear the total */
+	LT_COLLECT_RESET, /* they are dropped, and so are the calls in flight */
+};
 
 extern struct mutex lt_lock;
 extern struct workqueue_struct *lt_wq;
@@ -71,6 +106,7 @@ extern struct lt_session *lt_session;
 extern struct lt_control_status lt_status; /* can be read without the lock */
 extern unsigned int lt_maxactive;
 extern unsigned int lt_max_overhead;
+extern struct miscdevice lt_device;
 
 static inline bool lt_session_is_armed(const struct lt_session *session)
 {
@@ -78,20 +114,79 @@ static inline bool lt_session_is_armed(const struct lt_session *session)
 			   session->state == LT_STATE_RUNNING);
 }
 
+/* session.c */
 bool lt_session_may_probe(void);
+int lt_session_arm(struct lt_control_arm *request, struct lt_table *table,
+		   struct file *holder);
 void lt_session_arm_job(void);
+int lt_session_blame(const struct lt_target *target, int err);
+int lt_session_begin(struct lt_session *session);
+void lt_session_collect(struct lt_session *session, enum lt_collect how);
+void lt_session_clear(struct lt_session *session, u64 now);
+int lt_session_reset(struct lt_session *session);
+u64 lt_session_now(const struct lt_session *session);
+void lt_session_stop(struct lt_session *session, enum lt_state state);
 void lt_session_disarm_job(void);
+void lt_session_destroy(void);
 void lt_session_leave_out(const struct lt_left_out *process);
 
-/* All of these need lt_lock. */
-int lt_session_arm(struct lt_control_arm *request, char *text,
-		   struct file *holder);
-int lt_session_blame(const struct lt_function *fn, int err);
-int lt_session_begin(struct lt_session *session);
-void lt_session_collect(struct lt_session *session);
-int lt_session_reset(struct lt_session *session);
-void lt_session_stop(struct lt_session *session, enum lt_state state);
-void lt_session_destroy(void);
-u64 lt_session_now(const struct lt_session *session);
+/* target.c: memory, and the moving of counts from CPUs to readers. */
+size_t lt_target_bytes(const struct lt_plan *plan, unsigned int nr_pending,
+		       unsigned int maxactive);
+int lt_target_init(struct lt_target *target, const struct lt_plan *plan,
+		   unsigned int index, unsigned int nr_pending);
+void lt_target_uninit(struct lt_target *target);
+void lt_target_count_misses(struct lt_target *target);
+void lt_target_swap(struct lt_target *target, enum lt_collect how);
+void lt_target_collect(struct lt_target *target, enum lt_collect how);
+
+/* host.c */
+void lt_clock_choose(void);
+u64 lt_clock_to_ns(s64 ticks);
+s64 lt_clock_from_ns(u64 ns);
+size_t lt_pool_bytes(unsigned int maxactive, unsigned int nr_rows);
+int lt_pool_init(unsigned int maxactive, unsigned int nr_rows);
+void lt_pool_uninit(void);
+const struct lt_call *lt_pool_next(const struct lt_target *target,
+				   const struct lt_call *call);
+
+/* sched.c: following tasks on and off the CPU. */
+size_t lt_sched_bytes(unsigned int maxactive);
+int lt_sched_init(unsigned int maxactive);
+void lt_sched_uninit(void);
+
+/* filter.c */
+int lt_filter_init(struct lt_filter *filter,
+		   const struct lt_control_filter *asked, char *message);
+void lt_filter_uninit(struct lt_filter *filter);
+bool lt_filter_has_mm(const struct lt_filter *filter, struct mm_struct *mm);
+bool lt_filter_shuns_current(const struct lt_filter *filter);
+
+/* calibrate.c: what each kind of probe costs on this machine. */
+#define LT_NR_CALIBRATION_PLANS 2
+extern struct lt_plan lt_calibration_plans[LT_NR_CALIBRATION_PLANS];
+void lt_calibrate_init(void);
+void lt_calibrate_prepare(struct lt_session *session, s64 trap_ticks);
+s64 lt_calibrate_run(void);
+int lt_calibrate(struct lt_session *session, const struct lt_probe_ops *ops);
+void lt_calibrate_check(struct lt_session *session);
+
+/* guard.c stops a session that costs too much, as slowdown.c measures it. */
+void lt_guard_start(struct lt_session *session);
+void lt_guard_stop(void);
+void lt_slowdown_init(void);
+void lt_slowdown_start(const struct lt_target *calibration);
+void lt_slowdown_sample(int cpu, s64 spent_ticks, u64 period_ns);
+void lt_slowdown_stop(void);
+void lt_slowdown_reset(bool new_session);
+unsigned int lt_slowdown_percent(bool lately);
+
+/* device.c, results.c, debugfs.c and helper.c */
+int lt_open_as_admin(struct inode *inode, struct file *file);
+ssize_t lt_results_read(struct file *file, char __user *to, size_t len,
+			loff_t *pos, bool clear);
+void lt_debugfs_create(struct dentry *dir);
+int lt_helper_plan(const char *path, const char *targets, void **table,
+		   u32 *bytes);
 
 #endif

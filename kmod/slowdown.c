@@ -2,22 +2,16 @@
 /*
  * Calibration finds the least that a hit can cost. Hits typically cost more: the
  * CPU slows down, its sibling is busy, a hypervisor takes it away. So a timer on
- * the CPU with the most hits runs the ruler now and then, and the mean of those
+ * the CPU with the most hits runs the calibration code at times, and the mean of those
  * runs is compared with the quickest before the session.
  *
  * Sampling takes a small fixed share of what the probes take, so a session with
  * few hits has no samples, and the mean is weighted as the hits are.
  */
 
-#include <linux/hrtimer.h>
+#include "probes/probe.h"
 
-#include "call.h"
-#include "compat.h"
-#include "ruler.h"
-#include "slowdown.h"
-
-#define WARM_UP_RUNS 1
-#define TIMED_RUNS 3
+#define TIMED_RUNS 3 /* after one that warms the caches */
 #define MAX_SAMPLES_PER_PERIOD 128
 #define ENOUGH_SAMPLES 8
 #define RECENT_SAMPLES 512
@@ -38,7 +32,7 @@ static struct mean recent, overall;
 static s64 least_ticks;
 
 static struct hrtimer timer;
-static const struct kprobe *first_probe;
+static const struct lt_probe *first_probe;
 static s64 budget_ticks;
 static u64 interval_ns;
 static unsigned int samples_left;
@@ -60,20 +54,22 @@ static void add_sample(u64 ticks)
 static enum hrtimer_restart take_sample(struct hrtimer *unused)
 {
 	s64 spent_ticks = __this_cpu_read(lt_cpu.spent_ticks);
-	unsigned long missed = READ_ONCE(first_probe->nmissed);
-	u64 start = lt_clock(), warm, end;
+	unsigned long missed = lt_kprobe_ops.missed(first_probe);
+	u64 start = lt_host_clock(), warm, end;
+	unsigned int i;
 
-	lt_ruler_repeat(WARM_UP_RUNS);
-	warm = lt_clock();
-	/* Inside a handler the ruler's hits are lost, and records are in use. */
-	if (READ_ONCE(first_probe->nmissed) != missed)
+	lt_calibration_outer();
+	warm = lt_host_clock();
+	/* Inside a handler these hits are lost, and records are in use. */
+	if (lt_kprobe_ops.missed(first_probe) != missed)
 		goto next;
-	lt_ruler_repeat(TIMED_RUNS);
-	end = lt_clock();
+	for (i = 0; i < TIMED_RUNS; i++)
+		lt_calibration_outer();
+	end = lt_host_clock();
 	add_sample(end - warm);
 	/* The interrupted line is not to have this time. */
 	__this_cpu_write(lt_cpu.spent_ticks, spent_ticks);
-	lt_call_waste(end - start);
+	lt_core_waste(end - start);
 next:
 	hrtimer_forward_now(&timer, interval_ns);
 	return --samples_left ? HRTIMER_RESTART : HRTIMER_NORESTART;
@@ -89,7 +85,7 @@ void lt_slowdown_sample(int cpu, s64 spent_ticks, u64 period_ns)
 {
 	/* Pairs with lt_slowdown_start(). */
 	s64 run_ticks = smp_load_acquire(&least_ticks);
-	s64 sample_ticks = (WARM_UP_RUNS + TIMED_RUNS) * run_ticks;
+	s64 sample_ticks = (1 + TIMED_RUNS) * run_ticks;
 	bool early = READ_ONCE(overall.samples) < EARLY_SAMPLES;
 	s64 samples;
 
@@ -111,34 +107,33 @@ void lt_slowdown_stop(void)
 	hrtimer_cancel(&timer);
 }
 
-void lt_slowdown_reset(void)
+/* For a @new_session, the last one's timer has been stopped. */
+void lt_slowdown_reset(bool new_session)
 {
 	raw_spin_lock_irq(&lock);
 	overall = (struct mean){};
+	if (new_session) {
+		recent = overall;
+		WRITE_ONCE(least_ticks, 0);
+	}
 	raw_spin_unlock_irq(&lock);
 }
 
-/* Drops all that is known of the last session, whose timer has been stopped. */
-void lt_slowdown_forget(void)
+/* Lets samples be taken. The probes of @calibration have settled, and do not measure. */
+void lt_slowdown_start(const struct lt_target *calibration)
 {
-	raw_spin_lock_irq(&lock);
-	recent = (struct mean){};
-	overall = recent;
-	raw_spin_unlock_irq(&lock);
-	WRITE_ONCE(least_ticks, 0);
-}
-
-/* Lets samples be taken. The ruler's probes have settled, and are not measuring. */
-void lt_slowdown_start(const struct lt_function *ruler)
-{
-	first_probe = &ruler->sites[1].kp;
+	first_probe = lt_probe_at(calibration, 1);
 	/* Whoever sees this also sees the probe. */
-	smp_store_release(&least_ticks, max(lt_ruler_least_ticks(), 1LL));
+	smp_store_release(&least_ticks, max(lt_calibrate_run(), 1LL));
 }
 
-/* 0 if there are too few samples to tell. */
-static unsigned int percent_of(const struct mean *mean)
+/*
+ * What hits cost, as a percentage of their calibrated cost: @lately, or since the
+ * results were cleared. It is 0 if there are too few samples to tell.
+ */
+unsigned int lt_slowdown_percent(bool lately)
 {
+	const struct mean *mean = lately ? &recent : &overall;
 	u64 percent = 0;
 
 	raw_spin_lock_irq(&lock);
@@ -147,18 +142,6 @@ static unsigned int percent_of(const struct mean *mean)
 				    mean->samples * TIMED_RUNS * least_ticks);
 	raw_spin_unlock_irq(&lock);
 	return min_t(u64, percent, U16_MAX);
-}
-
-/* Over the last few seconds of a busy session; never below 100. */
-unsigned int lt_slowdown_recent(void)
-{
-	return max(percent_of(&recent), 100U);
-}
-
-/* Since the session began or was reset; 0 if unknown. */
-unsigned int lt_slowdown_overall(void)
-{
-	return percent_of(&overall);
 }
 
 void lt_slowdown_init(void)

@@ -2,10 +2,8 @@
 
 #include <linux/kthread.h>
 
-#include "debugger.h"
-#include "selftest.h"
-#include "session.h"
-#include "worker.h"
+#include "probes/kprobe.h"
+#include "probes/uprobe.h"
 
 #define STUCK_AFTER (2 * HZ)
 

@@ -7,35 +7,42 @@ VERSION := $(strip $(file <../VERSION))
 # PLANNER=n needs neither libdw nor Zydis. That tool arms saved plans only.
 PLANNER ?= y
 
-ifneq ($(filter-out x86_64-%,$(shell $(CC) -dumpmachine)),)
+# The folder in arch/ for each machine that the compiler may build for.
+arch-x86_64 := x86
+MACHINE := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+override ARCH := $(arch-$(or $(MACHINE),x86_64))
+ifeq ($(ARCH),)
 $(error linetimes runs only on x86-64)
 endif
 
 CFLAGS ?= -O2 -g
-LT_CPPFLAGS := -D_GNU_SOURCE -DLT_VERSION='"$(VERSION)"' -I. -I.. -I$(O)/obj
+LT_CPPFLAGS := -D_GNU_SOURCE -DLT_VERSION='"$(VERSION)"' -I. -I.. -I$(O)/obj \
+	-Iarch/$(ARCH) -I../kmod/arch/$(ARCH)
 # These headers are used only where the system lacks them.
 LT_CPPFLAGS += -idirafter fallback
 LT_CFLAGS := -std=gnu11 -Wall -Wextra -Wno-unused-parameter -Wshadow \
 	-Wmissing-prototypes -Wstrict-prototypes -pthread
 LIBS := -lelf -lkmod -ljson-c -lprotobuf-c -liberty -lz -lm -ldl
 
-SOURCES := $(wildcard $(addsuffix /*.c,util session profile format calls cli))
+FOLDERS := util object arch/$(ARCH) plan profile format collect collect/* \
+	analysis cli
+SOURCES := $(wildcard $(addsuffix /*.c,$(FOLDERS)))
 ifeq ($(PLANNER),y)
-SOURCES := $(filter-out %/no-planner.c %/no-namer.c,$(SOURCES)) \
-	$(wildcard object/*.c plan/*.c)
+SOURCES := $(filter-out plan/no-planner.c collect/no-namer.c,$(SOURCES))
 LIBS := -ldw -lZydis -lzstd $(LIBS)
 else
-SOURCES := $(filter-out calls/namer.c,$(SOURCES)) object/build-id.c \
-	object/patched.c
+SOURCES := $(filter-out object/% arch/% plan/% collect/namer.c,$(SOURCES)) \
+	object/build-id.c object/patched.c arch/$(ARCH)/arch.c \
+	$(patsubst %,plan/%.c,fields no-planner parse plan targets)
 endif
 ifneq ($(filter -fsanitize%,$(CC) $(CFLAGS) $(LDFLAGS)),)
 SOURCES := $(filter-out util/allocator.c,$(SOURCES))
 endif
-SOURCES += lib/area.c
-SHARED := fields plan denylist
+SOURCES += preload/buffer.c
+SHARED := core/stats probes/denylist table
 OBJECTS := $(SOURCES:%.c=$(O)/obj/%.o) $(SHARED:%=$(O)/obj/kmod/%.o) \
 	$(O)/obj/format/pprof.pb-c.o
-LIB_OBJECTS := $(patsubst %.c,$(O)/obj/pic/%.o,$(wildcard lib/*.c))
+LIB_OBJECTS := $(patsubst %.c,$(O)/obj/pic/%.o,$(wildcard preload/*.c))
 
 COMPILE = $(CC) $(LT_CPPFLAGS) $(CPPFLAGS) $(LT_CFLAGS) $(CFLAGS) -MMD -MP
 

@@ -1,21 +1,26 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
+#include "analysis/analysis.h"
+#include "collect/module/module.h"
 #include "format/format.h"
 #include "fuzz.h"
-#include "session/snapshot.h"
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
-	__autofree char *text = xstrndup((const char *)data, size);
+	__autofree void *copy = memcpy(malloc(size), data, size);
 	const struct format_options options = { .all = true };
-	struct snapshot snapshot;
+	static struct counts counts;
+	struct profile *profile;
 	FILE *out;
 
-	if (snapshot_parse(&snapshot, text, NULL))
+	if (results_parse(&counts, copy, size)) {
+		counts_release(&counts);
 		return 0;
+	}
+	profile = analyse(&counts);
 	out = fopen("/dev/null", "w");
-	format_text(snapshot.profile, &options, out);
+	format_text(profile, &options, out);
 	fclose(out);
-	snapshot_release(&snapshot);
+	profile_free(profile);
 	return 0;
 }

@@ -42,13 +42,20 @@ def test_other_users_cannot_read_where_debugfs_is_open_to_them():
         debugfs.chmod(mode)
 
 
+def words(data):
+    """Its text, and its words that are not just small negative numbers."""
+    numbers = memoryview(data[:len(data) // 8 * 8]).cast("q")
+    return data.decode("latin-1") + "".join(
+        f" {number % 2**64:x}" for number in numbers if number < -2**24)
+
+
 def test_no_output_shows_a_kernel_address():
     target, = guest.fixtures("fix_drill")
     profile = guest.record(target, *guest.command("fix_drill 3 1"))
     check(profile.functions[0]["slowest"][0]["stack"], "no stack to look at")
     outputs = {"plan": ktap.tool("plan", target).stdout,
                "report": guest.REPORT.read_text(),
-               "snapshot": control.SNAPSHOT.read_text(),
+               "snapshot": words(control.SNAPSHOT.read_bytes()),
                "profile": repr(profile), "text": profile.text("--all")}
     for name, text in outputs.items():
         eq(re.findall(r"\b(?:0x)?ffff[0-9a-f]{12}\b|\b184467\d{14}\b", text), [],
@@ -63,8 +70,9 @@ def test_too_much_memory_is_refused_before_any_is_taken():
 def test_a_bad_request_keeps_the_last_results():
     with guest.session(*guest.fixtures("fix_spin")):
         guest.drive("fix_spin 7")
-    for request in control.request("linetimes-plan version=1\nfunction"), \
-            control.request("x", maxactive=1 << 30):
+    table = control.table(ktap.tool("plan", *guest.fixtures("fix_spin")).stdout)
+    for request in (control.request(table[:-9]), control.request(b"\0" * 64),
+                    control.request(table, maxactive=1 << 30)):
         with control.Device() as device:
             try:
                 device.ioctl(control.ARM, request)

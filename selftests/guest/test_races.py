@@ -99,7 +99,7 @@ def test_start_stop_reset_read_and_rmmod_against_each_other():
 
     def read():
         guest.REPORT.read_text()
-        control.SNAPSHOT.read_text()
+        control.SNAPSHOT.read_bytes()
         time.sleep(0.2)
 
     def reload():
@@ -170,7 +170,7 @@ def test_tool_is_killed_at_each_stage():
     pauses = random.Random(SEED)
     stages = {"planning": lambda: True,
               "arming": guest.probes,
-              "measuring": lambda: "state=running" in control.SNAPSHOT.read_text()}
+              "measuring": control.is_running}
     with guest.calling("fix_branches"):
         for name, reached in [*stages.items()] * ROUNDS:
             with subprocess.Popen([ktap.TOOL, "record", *guest.OPTIONS, target],

@@ -125,7 +125,7 @@ def test_zydis_missing_or_too_old():
             (include / "Zydis/Zydis.h").write_text(
                 "#define ZYDIS_VERSION (ZyanU64)0x0003000200010000\n"
                 "#define ZYDIS_MAX_OPERAND_COUNT 10\n")
-        done = make_objects(flags, "-k", "plan/x86.o", status=2)
+        done = make_objects(flags, "-k", "arch/x86/insn.o", status=2)
         messages = re.findall(r" (?:error|warning): (.*)", done.stderr)
         ktap.eq(len(messages), 1, f"messages in\n{done.stderr[:2000]}")
         for words in "Zydis 4", "PLANNER=n":

@@ -209,8 +209,8 @@ def test_bad_plans():
             (PLAN.replace("offset=0x21", "offset=64"), "outside demo"),
             (PLAN.replace("%20", "%00"), "escape"),
             (head + first * 17 + "end\n", "more than 16 functions"),
-            (head + first.replace("function ", "function ruler=1 ") * 2 + "end\n",
-             "more than one ruler"),
+            (PLAN.replace("function ", "function arch=aarch64 "),
+             "aarch64"),
             (head + "function name=f object=m\n" +
              "".join(f"row id={n}\n" for n in range(4097)), "more than 4096"),
             (head + "#" * (17 << 20), "limit of 16 MiB")]:

@@ -1,6 +1,6 @@
 #!/usr/bin/python3
 # SPDX-License-Identifier: GPL-2.0-only
-"""The planner keeps away from the code that kmod/denylist.c names."""
+"""The planner keeps away from the code that kmod/probes/denylist.c names."""
 
 import os
 import sys

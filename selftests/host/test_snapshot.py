@@ -28,10 +28,10 @@ def solve(rows, sites, paths, steps, timed, refused=(), keys="", doubts={}):
     rows and sites are the fields of their lines. paths and steps map a pair of
     sites to its rows and its count. timed has the rows that the clock saw.
     """
-    text = ["linetimes-snapshot version=3", "function id=0 calls=1"]
+    text = ["function id=0 calls=1"]
     text += [f"site id={site} kind=refused" for site in refused]
     text += [f"row id={row} hits=1 total_ns=9 raw_ns=9" for row in timed]
-    text += [f"step from={a} to={b} count={n}" for (a, b), n in steps.items()]
+    text += [f"pair from={a} to={b} count={n}" for (a, b), n in steps.items()]
     text += ["plan", "linetimes-plan version=1",
              f"function name=f object=kernel {keys}", "code id=0 symbol=f size=9"]
     text += [f"row id={i} line={i + 1} {row}" for i, row in enumerate(rows)]
@@ -248,26 +248,27 @@ def test_random_graphs_are_exact_or_say_that_they_are_not():
 
 
 def test_damaged_snapshots_are_refused():
-    for old, new, words in [
-            ("snapshot version=3", "snapshot version=99", "one release"),
-            ("row id=3", "row id=4", "id=4 is out of range"),
-            ("to=2 count=9", "to=3 count=9", "to=3 is out of range"),
-            ("function id=1", "function id=2", "id=2 is out of range"),
-            ("histogram=35:1", "histogram=156:1", "out of range"),
-            ("\nplan\n", "\n", "no plan")]:
-        done = driver.run("snapshot", input=RESULTS.replace(old, new) + PLAN,
-                          status=1)
-        contains(done.stderr, words)
+    whole, path = driver.encode(RESULTS + PLAN), ktap.scratch() / "snapshot"
+    for damaged, words in [
+            (b"\x63" + whole[1:], "one release"),
+            (whole[:9], "one release"),
+            (whole[:len(whole) // 2], "cut short"),
+            (whole[:whole.index(b"linetimes-plan") + 9], "cut short"),
+            (whole.replace(b"linetimes-plan", b"something-else"), "the plan in"),
+            (whole.replace(b"steps=6", b"steps=5"), "do not fit"),
+            (driver.encode(RESULTS.replace("to=2 count=9", "to=4 count=9") + PLAN),
+             "damaged")]:
+        path.write_bytes(damaged)
+        contains(driver.run("results", path, status=1).stderr, words)
 
 
 def test_drill_ends_at_the_line_that_sleeps():
     def drill(callee, where="kernel"):
-        results = ["linetimes-snapshot version=3"]
+        results = []
         plan = ["plan", "linetimes-plan version=1"]
         for id, name in enumerate(["caller", callee]):
-            results += [f"function id={id} calls=1 total_ns=90",
-                        "row id=0 hits=1 total_ns=90",
-                        f"node id={id} calls=1 total_ns=90" + " parent=0" * id]
+            results += [f"function id={id} calls=1 total_ns=90" + " parent=0" * id,
+                        "row id=0 hits=1 total_ns=90"]
             plan += [f"function name={name} object={where}",
                      "code id=0 symbol=f size=9 file_offset=16", "row id=0 line=1",
                      "" if id else f"callee name={callee}",
@@ -283,16 +284,14 @@ def test_drill_ends_at_the_line_that_sleeps():
 
 def with_refusals(*errors):
     """Line 1 has the time of line 2, which calls slow(). Line 3 has two sites."""
-    return ["linetimes-snapshot version=3",
-            "session state=stopped stops_at_return=1",
+    return ["session stops_at_return=1",
             "function id=0 calls=1 total_ns=90",
             "row id=0 hits=1 total_ns=80 raw_ns=80",
             "row id=2 hits=1 total_ns=10 raw_ns=10",
             *(f"site id={id} kind=refused errno={error}" for id, error in errors),
-            "step from=0 to=2 count=1", "step from=2 to=return count=1",
-            "node id=0 calls=1 total_ns=90",
-            "function id=1 calls=1 total_ns=80", "row id=0 hits=1 total_ns=80",
-            "node id=1 parent=0 calls=1 total_ns=80",
+            "pair from=0 to=2 count=1", "pair from=2 to=return count=1",
+            "function id=1 parent=0 calls=1 total_ns=80",
+            "row id=0 hits=1 total_ns=80",
             "plan", "linetimes-plan version=1",
             "function name=caller object=kernel", "code id=0 symbol=f size=9",
             "row id=0 line=1", "row id=1 line=2", "callee name=slow",
@@ -312,8 +311,7 @@ def test_drill_follows_the_callee_of_a_refused_line():
 
 def test_drill_gives_a_dropped_callees_time_to_its_caller():
     text = "\n".join(with_refusals()).replace("calls=1 total_ns=90", "calls=1 "
-                                              "total_ns=90 self_ns=10")
-    text = text.replace("calls=1 total_ns=80", "calls=1 total_ns=80 self_ns=80")
+                                              "total_ns=90 children_ns=80")
     profile = json.loads(driver.run("kept", input=text).stdout)
     eq([(entry["name"], entry["self_ns"], entry.get("children", []))
         for entry in profile["functions"] + profile["tree"]], [("caller", 90, [])] * 2)

@@ -4,9 +4,12 @@
 import contextlib
 import ctypes
 import fcntl
+import functools
 import os
+import struct
 
 import guest
+import ktap
 
 
 class Filter(ctypes.Structure):
@@ -18,7 +21,7 @@ class Filter(ctypes.Structure):
 
 
 class Arm(ctypes.Structure):
-    _fields_ = [("plan", ctypes.c_char_p), ("plan_bytes", ctypes.c_uint32),
+    _fields_ = [("table", ctypes.c_char_p), ("table_bytes", ctypes.c_uint32),
                 ("maxactive", ctypes.c_uint32),
                 ("max_overhead", ctypes.c_uint32), ("padding", ctypes.c_uint32),
                 ("fds", ctypes.c_int32 * 17), ("filter", Filter),
@@ -35,13 +38,26 @@ class Status(ctypes.Structure):
 WAIT = 2 << 30 | ctypes.sizeof(Status) << 16 | 0xb7c7
 ARM = 3 << 30 | ctypes.sizeof(Arm) << 16 | 0xb7c1
 BEGIN, DETACH, RESET, STOP = range(0xb7c2, 0xb7c6)
+RUNNING = 2
 SNAPSHOT = guest.REPORT.with_name("snapshot")
 
 
+@functools.cache
+def table(plan):
+    """The plan in the form that the module takes."""
+    return ktap.run(ktap.TOOL, "table", "--plan", "-", input=plan.encode(),
+                    text=False).stdout
+
+
 def request(plan, maxactive=guest.MAXACTIVE, **filters):
-    text = plan.encode()
-    return Arm(plan=text, plan_bytes=len(text), maxactive=maxactive,
+    """plan is its text, or a table."""
+    data = plan if isinstance(plan, bytes) else table(plan)
+    return Arm(table=data, table_bytes=len(data), maxactive=maxactive,
                max_overhead=100, fds=(-1,) * 17, filter=Filter(**filters))
+
+
+def is_running():
+    return struct.unpack_from("II", SNAPSHOT.read_bytes())[1] == RUNNING
 
 
 class Device:

@@ -12,10 +12,15 @@ FIXTURES = ktap.TOP / "selftests/host/session"
 def program():
     path = ktap.scratch() / "driver"
     ktap.run("make", "-s", "-C", ktap.TOP / "userspace", f"O={ktap.BUILD}",
-             f"MAIN={FIXTURES / 'driver.c'}", f"PROGRAM={path}", "program",
-             timeout=600)
+             f"MAIN={FIXTURES}/driver.c {FIXTURES}/encode.c", f"PROGRAM={path}",
+             "program", timeout=600)
     return path
 
 
 def run(*args, **options):
     return ktap.run(program(), *args, **options)
+
+
+def encode(text):
+    """What the module would give as its results, for a description of them."""
+    return run("encode", input=text.encode(), text=False).stdout

@@ -3,7 +3,6 @@
 
 import collections
 import contextlib
-import errno
 import functools
 import json
 import os
@@ -310,8 +309,8 @@ def module_session(*names, **parameters):
 def need_probes_after_returns():
     """For cases that need every line of a function of the kernel's own."""
     with session(*fixtures("fix_padded")):
-        snapshot = REPORT.with_name("snapshot").read_text()
-    if f"kind=refused errno={errno.EILSEQ}" in snapshot:
+        pass
+    if "first return instruction" in str(report().functions[0].get("warnings")):
         ktap.skip("this kernel refuses every probe after a function's first return")
 
 

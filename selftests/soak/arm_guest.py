@@ -115,7 +115,7 @@ def test_batches():
                 armed = time.monotonic()
                 set_online(1, 0)
                 plugged = time.monotonic()
-            path.with_suffix(".snapshot").write_text(control.SNAPSHOT.read_text())
+            path.with_suffix(".snapshot").write_bytes(control.SNAPSHOT.read_bytes())
             eq(guest.probes(), "", "probes left")
             path.unlink()
             ktap.note(f"batch {path.stem} took {armed - start:.1f} s to arm, "

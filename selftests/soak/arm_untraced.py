@@ -10,13 +10,16 @@ guest, name the batch's functions in ONLY, and make SITES, the number of probes
 in a batch, small. TIMEOUT limits each guest, in seconds.
 """
 
+import collections
 import itertools
+import json
 import os
 import re
 import sys
 
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "../lib"))
 import arm_hundreds
+import driver
 import ktap
 import oracle
 import plan_everything
@@ -122,15 +125,17 @@ def arm(kernel, names):
         (out / f"{name}.plan").write_text(plan_of(batch))
     plan_everything.check(arm_batches(kernel, out, batches))
 
-    snapshots = [(out / f"{name}.snapshot").read_text() for name in batches]
-    # A snapshot ends with its plan, whose sites have no kind.
-    sites = [site for text in snapshots
-             for site in re.findall(r"^site .* kind=.*", text, re.M)]
-    armed = sum(" cost" in site for site in sites)
+    probes = collections.Counter()
+    for name in batches:
+        profile = json.loads(driver.run("results", out / f"{name}.snapshot").stdout)
+        for function in profile["functions"]:
+            probes.update(function["probes"])
+    armed = probes["jump"] + probes["trap"] + probes["ftrace"]
+    sites = armed + probes["refused"]
     ktap.note(f"{kernel}: {sum(map(len, batches.values()))} of {len(bodies)} "
               f"functions in {len(batches)} batches; "
-              f"{armed} of their {len(sites)} probes were armed")
-    check(sites and 100 * armed >= LEAST_ARMED_PERCENT * len(sites),
+              f"{armed} of their {sites} probes were armed")
+    check(sites and 100 * armed >= LEAST_ARMED_PERCENT * sites,
           "the kernel has refused too many probes")
 
 

@@ -1,6 +1,6 @@
 #!/usr/bin/python3
 # SPDX-License-Identifier: GPL-2.0-only
-"""Fuzz the tool's parsers with libFuzzer, ASan and UBSan.
+"""Fuzz the parsers of the tool and the module with libFuzzer, ASan and UBSan.
 
 SEED picks the mutations (default 1) and FUZZ_RUNS their number for each parser.
 An input that fails is kept in build/fuzz; give it to the fuzzer there to repeat.
@@ -34,9 +34,11 @@ def build(name):
 
 def fuzz(name, seeds, words=()):
     corpus, dictionary = ktap.scratch(), ktap.scratch() / "words"
+    seeds = [seed.encode() if isinstance(seed, str) else seed for seed in seeds]
     for number, seed in enumerate(seeds):
-        (corpus / str(number)).write_text(seed)
-    words = {*words, *EXTREMES, *re.findall(r"[a-z_]{3,40}=?", " ".join(seeds))}
+        (corpus / str(number)).write_bytes(seed)
+    words = {*words, *EXTREMES,
+             *re.findall(r"[a-z_]{3,40}=?", b" ".join(seeds).decode("latin-1"))}
     dictionary.write_text("".join(f'"{word}"\n' for word in sorted(words)))
     done = ktap.run(build(name), f"-seed={SEED}", f"-runs={RUNS}", "-timeout=60",
                     f"-dict={dictionary}", f"-artifact_prefix={OUT}/{name}-",
@@ -47,12 +49,17 @@ def fuzz(name, seeds, words=()):
 
 
 def test_plan():
-    fuzz("plan", [PLAN], ["ruler=1", "scope=1", "mark", "part", "handoff"])
+    fuzz("plan", [PLAN], ["arch=x86_64", "scope=1", "mark", "part", "handoff"])
+
+
+def test_table():
+    fuzz("table", [ktap.run(ktap.TOOL, "table", "--plan", "-", input=PLAN.encode(),
+                            text=False).stdout])
 
 
 def test_snapshot():
-    fuzz("snapshot", [SNAPSHOT, SNAPSHOT.replace("kind=trap", "kind=refused")
-                      .replace("steps=6", "steps=2")], ["dropped", "mark"])
+    refused = SNAPSHOT.replace("kind=trap", "kind=refused").replace("steps=6", "steps=2")
+    fuzz("snapshot", [driver.encode(SNAPSHOT), driver.encode(refused)])
 
 
 def test_profile():

@@ -2,51 +2,57 @@
 /*
  * Plans each target on standard input from the file that is the argument, and
  * goes on after a failure. Each answer starts with "#target NAME", and is a
- * function's plan, which the module's parser accepts, or "#error MESSAGE".
+ * function's plan, which the module accepts, or "#error MESSAGE".
  */
 
 #include <err.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "kmod/plan.h"
+#include "collect/module/module.h"
 #include "plan/planner.h"
 
 #define HANG_SECONDS 60
 #define MAX_HEAP_BYTES (2UL << 30)
 
-static void check_syntax(const char *target, const char *function)
+/* Follows the plan's way from a saved file into the module. */
+static void check_plan(const char *target, const struct plan *plan)
 {
-	__autofree char *text =
-		xasprintf("linetimes-plan version=1\n%send\n", function);
-	char error[LT_ERROR_SIZE];
-	struct lt_plan *plan;
+	__autofree void *table = NULL;
+	__autofree char *text = NULL;
+	static struct plan again;
+	const char *fault;
+	size_t len;
+	FILE *out = xopen_memstream(&text, &len);
 
-	if (lt_plan_parse(&plan, text, strlen(text), error))
+	plan_print(plan, out);
+	fclose(out);
+	if (plan_parse(&again, target, text, len))
+		errx(EXIT_FAILURE, "%s", error_message());
+	table = table_build(&again, &len);
+	fault = lt_table_load(table, len);
+	if (fault)
 		errx(EXIT_FAILURE, "%s: the module would refuse: %s", target,
-		     error);
-	lt_plan_free(plan);
+		     fault);
+	plan_release(&again);
 }
 
-static void answer(struct planner *planner, const char *target)
+static void answer(struct planner *planner, char *name)
 {
 	const struct plan_options options = {};
-	__autofree char *text = NULL;
-	size_t len;
-	FILE *out = open_memstream(&text, &len);
-	int ret;
+	static struct plan plan;
 
-	printf("#target %s\n", target);
+	printf("#target %s\n", name);
 	fflush(stdout);
 	alarm(HANG_SECONDS);
-	ret = planner_write(planner, target, &options, out);
-	fclose(out);
-	if (ret) {
+	if (planner_plan(planner, name, &options, plan.functions)) {
 		printf("#error %s\n", error_message());
 		return;
 	}
-	check_syntax(target, text);
-	fputs(text, stdout);
+	plan.nr_functions = 1;
+	check_plan(name, &plan);
+	plan_print_function(plan.functions, stdout);
+	plan_release(&plan);
 }
 
 int main(int argc, const char **argv)

@@ -1,6 +1,6 @@
 #!/usr/bin/python3
 # SPDX-License-Identifier: GPL-2.0-only
-"""Check kmod/denylist.c against the machine code of each test kernel.
+"""Check kmod/probes/denylist.c against the machine code of each test kernel.
 
 A window is a stretch of execution in which a probe would do harm, mostly
 because the CPU cannot take a trap. This follows the jumps, direct calls and
@@ -225,7 +225,7 @@ class Walk:
 @functools.cache
 def denylist():
     path = ktap.scratch() / "denylist.so"
-    ktap.run("cc", "-shared", "-fPIC", "-o", path, ktap.TOP / "kmod/denylist.c")
+    ktap.run("cc", "-shared", "-fPIC", "-o", path, ktap.TOP / "kmod/probes/denylist.c")
     lookup = ctypes.CDLL(path).lt_denylist_reason
     lookup.restype = ctypes.c_char_p
     return lambda name: lookup(b"kernel", name.encode())

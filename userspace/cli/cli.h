@@ -3,14 +3,9 @@
 #ifndef LT_CLI_H
 #define LT_CLI_H
 
-#include "util/util.h"
+#include "util/child.h"
 
 #define EXIT_MISUSE 2
-
-/* With a command to run, as in timeout(1). */
-#define EXIT_TOOL_FAILED 125
-#define EXIT_CANNOT_RUN 126
-#define EXIT_NOT_FOUND 127
 
 /* A list of options ends with an empty entry. */
 struct cli_option {
@@ -72,5 +67,6 @@ extern const struct cli_command diff_command;
 extern const struct cli_command merge_command;
 extern const struct cli_command doctor_command;
 extern const struct cli_command complete_command;
+extern const struct cli_command table_command;
 
 #endif

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
+#include "analysis/analysis.h"
 #include "cli/cli.h"
 #include "cli/values.h"
 #include "format/diff.h"
@@ -50,7 +51,8 @@ static int run(struct cli_args *args)
 	if (args->nr_operands != 2)
 		return misuse(
 			"diff compares two profiles, or two folders of them");
-	ret = diff_make(&diff, args->operands[0], args->operands[1]);
+	ret = diff_make(&diff, args->operands[0], args->operands[1],
+			analyse_file);
 	if (!ret)
 		ret = report(&diff);
 	diff_release(&diff);

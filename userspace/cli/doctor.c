@@ -9,10 +9,10 @@
 #include <zlib.h>
 
 #include "cli/cli.h"
+#include "collect/module/device.h"
+#include "collect/module/policy.h"
 #include "kmod/control.h"
 #include "plan/planner.h"
-#include "session/device.h"
-#include "session/policy.h"
 
 #define DEBUGFS "/sys/kernel/debug"
 #define HELPER "helper="

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
 #include "cli/cli.h"
-#include "session/progress.h"
+#include "util/progress.h"
 
 /* In the order of the help. */
 static const struct cli_command *const commands[] = {
 	&record_command, &start_command,  &reset_command,    &stop_command,
 	&report_command, &plan_command,	  &calls_command,    &diff_command,
-	&merge_command,	 &doctor_command, &complete_command,
+	&merge_command,	 &doctor_command, &complete_command, &table_command,
 };
 
 static void print_usage(FILE *out)

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
 #include "cli/measuring.h"
+#include "collect/module/device.h"
 
-struct measuring measuring;
+struct measuring measuring = { .engine = &module_collector };
 
 static int parse_overhead(const char *text, void *to)
 {
@@ -78,35 +79,31 @@ struct planner *measuring_planner(void)
 			      measuring.settings.filter.pids[0], true);
 }
 
-static int get_plan(struct plan_text *plan, const struct targets *targets)
+int measuring_plan(struct plan *plan, const struct targets *targets)
 {
 	struct planner *planner;
 	int ret;
 
 	if (measuring.plan_path)
-		return plan_text_read(plan, measuring.plan_path);
+		return plan_read(plan, measuring.plan_path);
 	planner = measuring_planner();
 	if (!planner)
 		return -1;
-	ret = plan_text_make(plan, planner, targets->items, targets->nr);
-	if (!ret && planner_check_files(planner)) {
-		plan_text_release(plan);
-		ret = -1;
-	}
+	ret = plan_add_targets(plan, planner, targets->items, targets->nr) ?:
+		      planner_check_files(planner);
 	planner_destroy(planner);
 	return ret;
 }
 
-int measuring_begin(const struct targets *targets)
+struct collector *measuring_begin(const struct targets *targets)
 {
-	struct plan_text plan;
+	struct collector *collector = NULL;
+	struct plan plan = {};
 	u32 blamed;
-	int fd;
 
-	if (get_plan(&plan, targets))
-		return -1;
-	fd = device_check_root() ?:
-		     session_begin(&plan, &measuring.settings, &blamed);
-	plan_text_release(&plan);
-	return fd;
+	if (!measuring_plan(&plan, targets))
+		collector = measuring.engine->start(&plan, &measuring.settings,
+						    &blamed);
+	plan_release(&plan);
+	return collector;
 }

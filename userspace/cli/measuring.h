@@ -4,10 +4,11 @@
 #define LT_MEASURING_H
 
 #include "cli/targets.h"
-#include "session/session.h"
+#include "collect/collector.h"
 
 struct measuring {
-	struct session_settings settings;
+	struct collect_settings settings;
+	const struct collector_ops *engine;
 	const char *plan_path; /* --plan */
 };
 
@@ -24,7 +25,10 @@ int measuring_targets(struct targets *targets, const struct cli_args *args);
 /* A planner for this machine, as the first process of -p sees it. */
 struct planner *measuring_planner(void);
 
-/* Reads --plan or plans @targets, and then is as session_begin(). */
-int measuring_begin(const struct targets *targets);
+/* Reads --plan or plans @targets. Release @plan in any case. */
+int measuring_plan(struct plan *plan, const struct targets *targets);
+
+/* The same, and then starts the engine. NULL on failure. */
+struct collector *measuring_begin(const struct targets *targets);
 
 #endif

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
+#include "analysis/analysis.h"
 #include "cli/cli.h"
 #include "cli/values.h"
 #include "format/format.h"
 #include "profile/merge.h"
-#include "session/progress.h"
+#include "util/progress.h"
 
 static const char *output;
 
@@ -16,7 +17,7 @@ static const struct cli_option options[] = {
 
 static int run(struct cli_args *args)
 {
-	struct merge merge = {};
+	struct merge merge = { .read = analyse_file };
 	int ret;
 
 	if (!output)

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* plan, and the private command that gives the module its form of one. */
 
-#include "cli/targets.h"
+#include "cli/measuring.h"
+#include "collect/module/module.h"
 
 static unsigned int pid;
 
@@ -13,16 +15,16 @@ static const struct cli_option options[] = {
 static int print_plan(const struct targets *targets)
 {
 	struct planner *planner;
-	struct plan_text plan;
+	struct plan plan = {};
 	int ret;
 
 	planner = planner_create(planning.debug_files.items,
 				 planning.debug_files.nr, pid, false);
-	ret = plan_text_make(&plan, planner, targets->items, targets->nr) ?:
+	ret = plan_add_targets(&plan, planner, targets->items, targets->nr) ?:
 		      planner_check_files(planner);
 	if (!ret)
-		fwrite(plan.text, 1, plan.len, stdout);
-	plan_text_release(&plan);
+		plan_print(&plan, stdout);
+	plan_release(&plan);
 	planner_destroy(planner);
 	return ret;
 }
@@ -53,4 +55,31 @@ const struct cli_command plan_command = {
 		"  linetimes plan -k vmlinux --sparse kernel:vfs_read > read.plan\n",
 	.options = { planning_options, options },
 	.run = run,
+};
+
+/* The module runs this for func=. */
+static int run_table(struct cli_args *args)
+{
+	__autofree void *table = NULL;
+	struct targets targets;
+	struct plan plan = {};
+	size_t bytes;
+	int ret;
+
+	ret = measuring_targets(&targets, args) ?:
+						  measuring_plan(&plan, &targets);
+	if (!ret) {
+		table = table_build(&plan, &bytes);
+		fwrite(table, 1, bytes, stdout);
+	}
+	plan_release(&plan);
+	targets_release(&targets);
+	return ret;
+}
+
+const struct cli_command table_command = {
+	.name = "table",
+	.usage = "--plan FILE | TARGET...",
+	.options = { measuring_options },
+	.run = run_table,
 };

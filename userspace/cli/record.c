@@ -1,12 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-#include <unistd.h>
-
+#include "analysis/analysis.h"
+#include "analysis/drill.h"
 #include "cli/measuring.h"
 #include "cli/reporting.h"
-#include "session/drill.h"
-#include "session/progress.h"
-#include "session/signals.h"
+#include "util/progress.h"
+#include "util/signals.h"
 
 static char *shell_command[] = { "/bin/sh", "-c", NULL, NULL };
 static u64 duration_ns = FOREVER_NS;
@@ -50,38 +49,37 @@ static int check_options(struct cli_args *args)
 	return 0;
 }
 
-static int measure(const struct targets *targets, struct workload *workload,
-		   struct snapshot *result)
+static struct profile *measure(const struct targets *targets,
+			       struct workload *workload)
 {
-	int ret, fd = measuring_begin(targets);
+	struct collector *collector = measuring_begin(targets);
+	struct profile *profile = NULL;
 
-	if (fd < 0)
-		return -1;
-	ret = workload_measure(workload, fd, FOREVER_NS) ?:
-		      session_stop(fd)			 ?:
-							   session_read(result);
-	close(fd);
-	return ret;
+	if (!collector)
+		return NULL;
+	if (!workload_measure(workload, collector, FOREVER_NS) &&
+	    !collector->ops->stop(collector))
+		profile = analyse_collector(collector, false);
+	collector->ops->close(collector);
+	return profile;
 }
 
-static int measure_deeply(const struct targets *targets,
-			  struct workload *workload, struct snapshot *result)
+static struct profile *measure_deeply(const struct targets *targets,
+				      struct workload *workload)
 {
 	struct drill drill = {
+		.planner = measuring_planner(),
 		.targets = targets->items,
 		.nr_targets = targets->nr,
 		.levels = drill_levels,
+		.engine = measuring.engine,
 		.settings = &measuring.settings,
 		.workload = workload,
 	};
-	int ret;
+	struct profile *profile = drill.planner ? drill_run(&drill) : NULL;
 
-	drill.planner = measuring_planner();
-	if (!drill.planner)
-		return -1;
-	ret = drill_run(&drill, result);
 	planner_destroy(drill.planner);
-	return ret;
+	return profile;
 }
 
 static int record(const struct targets *targets, char **command)
@@ -91,28 +89,25 @@ static int record(const struct targets *targets, char **command)
 		.left_ns = duration_ns,
 		.filter = &measuring.settings.filter,
 	};
-	struct snapshot result = {};
+	struct profile *profile;
 	int ret, status;
 
 	/* A shell ignores it in background jobs, but a script may send it. */
 	signal(SIGINT, SIG_DFL);
 	signals_abandon();
-	if (drill_levels)
-		ret = measure_deeply(targets, &workload, &result);
-	else
-		ret = measure(targets, &workload, &result);
+	profile = (drill_levels ? measure_deeply : measure)(targets, &workload);
 	status = workload.started ? workload_finish(&workload) : 0;
-	if (ret && workload.child.pid &&
+	if (!profile && workload.child.pid &&
 	    (status == EXIT_CANNOT_RUN || status == EXIT_NOT_FOUND)) {
 		progress_say("%s", error_message());
 		return status;
 	}
-	if (ret)
-		return ret;
+	if (!profile)
+		return -1;
 	if (command)
-		result.profile->command = command_line(command);
-	ret = reporting_deliver(result.profile);
-	snapshot_release(&result);
+		profile->command = command_line(command);
+	ret = reporting_deliver(profile);
+	profile_free(profile);
 	return ret ?: status;
 }
 

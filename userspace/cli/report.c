@@ -1,48 +1,53 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-#include <unistd.h>
-
+#include "analysis/analysis.h"
 #include "cli/reporting.h"
-#include "session/progress.h"
-#include "session/session.h"
+#include "collect/module/module.h"
+#include "util/progress.h"
 
-static int read_live(struct snapshot *snapshot)
+static bool clear;
+
+static const struct cli_option options[] = {
+	{ "clear", 0, NULL, "then count from zero, without losing any call",
+	  parse_flag, &clear },
+	{}
+};
+
+static struct profile *read_live(void)
 {
-	int fd = device_open(false);
-	enum lt_state state;
+	struct collector *collector = module_attach();
+	struct profile *profile;
 
-	if (fd < 0)
-		return -1;
-	state = device_state(fd);
-	close(fd);
-	if (state == LT_STATE_IDLE)
-		return fail(NO_SESSION ", or name a saved profile");
-	if (state == LT_STATE_ARMING)
-		return fail(
-			"the session is still being armed; try again in a moment");
-	return session_read(snapshot);
+	if (!collector)
+		return NULL;
+	profile = analyse_collector(collector, clear);
+	collector->ops->close(collector);
+	return profile;
 }
 
 static int run(struct cli_args *args)
 {
-	struct snapshot snapshot = {};
+	struct profile *profile;
 	int ret;
 
 	if (args->nr_operands > 1)
 		return misuse(
 			"report reads one profile; 'linetimes merge' joins several");
+	if (args->nr_operands && clear)
+		return misuse(
+			"--clear is for the module's session, not a saved profile");
 	ret = reporting_check();
 	if (ret)
 		return ret;
-	if (args->nr_operands)
-		snapshot.profile = profile_read(args->operands[0]);
-	else if (read_live(&snapshot))
+	profile = args->nr_operands ? analyse_file(args->operands[0]) :
+				      read_live();
+	if (!profile)
 		return -1;
-	if (snapshot.profile && reporting.trace && !snapshot.profile->nr_trace)
+	if (reporting.trace && !profile->nr_trace)
 		progress_say(
 			"--trace: this profile has no trace; 'linetimes calls --trace' records one");
-	ret = snapshot.profile ? reporting_deliver(snapshot.profile) : -1;
-	snapshot_release(&snapshot);
+	ret = reporting_deliver(profile);
+	profile_free(profile);
 	return ret;
 }
 
@@ -56,6 +61,6 @@ const struct cli_command report_command = {
 		"Examples:\n"
 		"  linetimes report --histograms\n"
 		"  linetimes report -s ~/linux --format=html open.json > open.html\n",
-	.options = { reporting_options, line_options, trace_options },
+	.options = { options, reporting_options, line_options, trace_options },
 	.run = run,
 };

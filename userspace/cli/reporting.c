@@ -2,10 +2,10 @@
 
 #include <sys/stat.h>
 
+#include "analysis/source.h"
 #include "cli/reporting.h"
-#include "session/progress.h"
-#include "session/signals.h"
-#include "session/source.h"
+#include "util/progress.h"
+#include "util/signals.h"
 
 struct reporting reporting = { .format = formats };
 

@@ -1,62 +1,58 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* start, reset and stop: a session that outlives the tool. */
 
-#include <unistd.h>
-
 #include "cli/measuring.h"
-#include "session/progress.h"
-#include "session/signals.h"
+#include "collect/module/module.h"
+#include "util/progress.h"
+#include "util/signals.h"
 
 static int run_start(struct cli_args *args)
 {
+	struct collector *collector;
 	struct targets targets;
-	int ret, fd;
+	int ret;
 
 	signals_abandon();
 	ret = measuring_targets(&targets, args);
-	fd = ret ?: measuring_begin(&targets);
+	collector = ret ? NULL : measuring_begin(&targets);
 	targets_release(&targets);
-	if (fd < 0)
-		return fd;
+	if (!collector)
+		return ret ?: -1;
 	/* From here on the session would outlive an interrupt. */
 	signals_hold();
-	ret = device_command(fd, LT_IOC_DETACH, "keep");
+	ret = module_detach(collector);
 	if (!ret)
 		progress_say(
 			"measuring until 'linetimes stop'; 'linetimes report' shows the results");
-	close(fd);
+	collector->ops->close(collector);
 	return ret;
 }
 
-static int control(const struct cli_args *args, int (*action)(int fd),
-		   const char *verb)
+static int control(const struct cli_args *args,
+		   int (*action)(struct collector *collector), const char *verb)
 {
-	int ret, fd;
+	struct collector *collector;
+	int ret;
 
 	if (args->nr_operands)
 		return misuse("%s takes no argument, but '%s' is given", verb,
 			      args->operands[0]);
-	fd = device_open(false);
-	if (fd < 0)
+	collector = module_attach();
+	if (!collector)
 		return -1;
-	ret = action(fd);
-	close(fd);
+	ret = action(collector);
+	collector->ops->close(collector);
 	return ret;
-}
-
-static int reset(int fd)
-{
-	return device_command(fd, LT_IOC_RESET, "reset");
 }
 
 static int run_reset(struct cli_args *args)
 {
-	return control(args, reset, "reset");
+	return control(args, module_reset, "reset");
 }
 
 static int run_stop(struct cli_args *args)
 {
-	return control(args, session_stop, "stop");
+	return control(args, module_collector.stop, "stop");
 }
 
 const struct cli_command start_command = {

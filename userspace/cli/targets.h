@@ -5,7 +5,7 @@
 
 #include "cli/cli.h"
 #include "cli/values.h"
-#include "session/plans.h"
+#include "plan/planner.h"
 
 struct targets {
 	struct plan_target items[LT_MAX_FUNCTIONS];

@@ -45,12 +45,14 @@ static void print_times(FILE *out, const struct profile_times *t)
 	print_number(out, t->has & HAS_MAX, t->max_ns);
 	print_number(out, t->has & HAS_PERCENTILES, t->p50_ns);
 	print_number(out, t->has & HAS_PERCENTILES, t->p99_ns);
-	print_number(out, t->has & HAS_WAITS, t->sleep_ns);
-	print_number(out, t->has & HAS_WAITS, t->runq_ns);
+	for_each_measure(m)
+		print_number(out, t->has & HAS_MEASURE(m), t->measure_ns[m]);
 }
 
-#define TIMES_HEADING \
-	"total_ns,recursive_ns,raw_ns,min_ns,max_ns,p50_ns,p99_ns,sleep_ns,runq_ns,"
+#define MEASURE_HEADING(id, name, ...) #name "_ns,"
+#define TIMES_HEADING                                                            \
+	"total_ns,recursive_ns,raw_ns,min_ns,max_ns,p50_ns,p99_ns," LT_MEASURES( \
+		MEASURE_HEADING)
 
 static void print_line(FILE *out, const struct profile_function *fn,
 		       const struct profile_line *line)
@@ -130,7 +132,7 @@ int format_csv(const struct profile *profile,
 {
 	if (profile->nr_trace)
 		print_trace(out, profile, options);
-	else if (profile_from_hooks(profile))
+	else if (!profile_has_lines(profile))
 		print_functions(out, profile);
 	else
 		print_lines(out, profile);

@@ -173,15 +173,14 @@ static void print_calls(FILE *out, const struct profile *profile,
 int format_dot(const struct profile *profile,
 	       const struct format_options *options, FILE *out)
 {
-	bool hooks = profile_from_hooks(profile);
-
 	fputs("digraph linetimes {\n"
 	      "\tgraph [fontname=monospace, ranksep=0.25];\n"
 	      "\tnode [fontname=monospace, fontsize=10, shape=box, style=filled, fillcolor=white];\n"
 	      "\tedge [fontname=monospace, fontsize=9];\n",
 	      out);
-	for (u32 i = 0; !hooks && i < profile->nr_functions; i++)
-		print_flow(out, &profile->functions[i], i);
+	for (u32 i = 0; i < profile->nr_functions; i++)
+		if (profile->functions[i].has & HAS_LINES)
+			print_flow(out, &profile->functions[i], i);
 	if (profile_has_call_tree(profile))
 		print_calls(out, profile, options);
 	fputs("}\n", out);

@@ -11,7 +11,6 @@
 struct frames {
 	struct frame *items;
 	u32 nr;
-	bool hooks; /* the profile is from compiler hooks */
 };
 
 /* The line that makes all the calls of a function. */
@@ -93,10 +92,10 @@ static u64 deduct(struct frame *frame, const struct profile_times *times,
 	u64 excess_ns = profile_less(ns, frame->self_ns);
 
 	frame->self_ns = profile_less(frame->self_ns, ns);
-	frame->sleep_ns = min(profile_less(frame->sleep_ns, times->sleep_ns),
-			      frame->self_ns);
-	frame->runq_ns = min(profile_less(frame->runq_ns, times->runq_ns),
-			     frame->self_ns);
+	for_each_measure(m)
+		frame->measure_ns[m] = min(profile_less(frame->measure_ns[m],
+							times->measure_ns[m]),
+					   frame->self_ns);
 	return excess_ns;
 }
 
@@ -141,12 +140,13 @@ static void add_function(struct frames *frames, const struct profile *profile,
 				 1 :
 				 frames->items[parent].depth + 1,
 		.count = fn->calls,
-		.self_ns = frames->hooks ? fn->self_ns :
-					   profile_outer_ns(&fn->times),
-		.sleep_ns = fn->nr_lines ? 0 : fn->times.sleep_ns,
-		.runq_ns = fn->nr_lines ? 0 : fn->times.runq_ns,
+		.self_ns = fn->has & HAS_LINES ? profile_outer_ns(&fn->times) :
+						 fn->self_ns,
 	};
 
+	if (!fn->nr_lines)
+		memcpy(frame.measure_ns, fn->times.measure_ns,
+		       sizeof(frame.measure_ns));
 	if (callers)
 		callers[index].added = true;
 	*array_add(frames->items, frames->nr) = frame;
@@ -160,8 +160,8 @@ static void add_function(struct frames *frames, const struct profile *profile,
 		frame.line_number = frame.line->line;
 		frame.count = frame.line->hits;
 		frame.self_ns = profile_outer_ns(&frame.line->times);
-		frame.sleep_ns = frame.line->times.sleep_ns;
-		frame.runq_ns = frame.line->times.runq_ns;
+		memcpy(frame.measure_ns, frame.line->times.measure_ns,
+		       sizeof(frame.measure_ns));
 		if (!frame.count && !frame.self_ns)
 			continue;
 		*array_add(frames->items, frames->nr) = frame;
@@ -258,9 +258,9 @@ static void add_line_numbers(struct frames *frames,
 struct frame *frames_of(const struct profile *profile,
 			const struct format_options *options, u32 *nr)
 {
-	struct frames frames = { .hooks = profile_from_hooks(profile) };
+	struct frames frames = {};
 
-	if (frames.hooks && profile->nr_tree) {
+	if (!profile_has_lines(profile) && profile->nr_tree) {
 		add_tree(&frames, profile, options);
 		add_line_numbers(&frames, profile);
 	} else {

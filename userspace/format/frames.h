@@ -4,7 +4,7 @@
  *
  * With lines, a function's lines are its children. A function is below the line
  * that calls it if one line of a measured function makes all its calls, or if a
- * drill came that way; otherwise it is a root. With compiler hooks, the frames
+ * drill came that way; otherwise it is a root. Without lines, the frames
  * are the call tree.
  */
 #ifndef LT_FRAMES_H
@@ -24,7 +24,7 @@ struct frame {
 	u32 pid;
 	u64 count; /* calls or hits */
 	u64 self_ns;
-	u64 sleep_ns, runq_ns; /* parts of @self_ns, where they are known */
+	u64 measure_ns[LT_NR_MEASURES]; /* parts of @self_ns, where they are known */
 	u64 total_ns; /* its own and that of all below it */
 };
 

@@ -68,17 +68,21 @@ static void bar_part(struct html *page, const char *kind, double length)
 void html_bar(struct html *page, const struct profile_times *times,
 	      double length)
 {
-	double sleep = 0, runq = 0;
+	double left = times->total_ns ? fraction(profile_work_ns(times),
+						 times->total_ns) :
+					1;
 
-	if (times->has & HAS_WAITS) {
-		sleep = fraction(times->sleep_ns, times->total_ns);
-		runq = min(fraction(times->runq_ns, times->total_ns),
-			   1 - sleep);
-	}
 	fputs("<span class=bar>", page->out);
-	bar_part(page, "work", length * (1 - sleep - runq));
-	bar_part(page, "sleep", length * sleep);
-	bar_part(page, "runq", length * runq);
+	bar_part(page, "work", length * left);
+	left = 1 - left;
+	for_each_measure(m) {
+		double part =
+			min(fraction(times->measure_ns[m], times->total_ns),
+			    left);
+
+		bar_part(page, measures[m].name, length * part);
+		left -= part;
+	}
 	fputs("</span>", page->out);
 }
 
@@ -92,16 +96,15 @@ static void legend_item(struct html *page, const char *kind, const char *name,
 void html_legend(struct html *page, const struct profile_times *times)
 {
 	u64 total_ns = times->total_ns;
-	u64 work_ns = total_ns - min(times->sleep_ns, total_ns);
 
-	if (!(times->has & HAS_WAITS) || !total_ns)
+	if (!(times->has & HAS_MEASURES) || !total_ns)
 		return;
-	work_ns -= min(times->runq_ns, work_ns);
 	fputs("<p class=legend>", page->out);
-	legend_item(page, "work", "working", work_ns, total_ns);
-	legend_item(page, "sleep", "asleep", times->sleep_ns, total_ns);
-	legend_item(page, "runq", "waiting for a CPU", times->runq_ns,
-		    total_ns);
+	legend_item(page, "work", "working", profile_work_ns(times), total_ns);
+	for_each_measure(m)
+		if (times->has & HAS_MEASURE(m))
+			legend_item(page, measures[m].name, measures[m].words,
+				    times->measure_ns[m], total_ns);
 	fputs("</p>\n", page->out);
 }
 
@@ -181,8 +184,9 @@ void html_spread(struct html *page, const struct profile_times *times,
 		  times->p99_ns);
 	time_fact(page, "maximum", has & HAS_MAX, times->max_ns);
 	time_fact(page, "total", has & HAS_TOTAL, times->total_ns);
-	time_fact(page, "asleep", has & HAS_WAITS, times->sleep_ns);
-	time_fact(page, "waiting for a CPU", has & HAS_WAITS, times->runq_ns);
+	for_each_measure(m)
+		time_fact(page, measures[m].words, has & HAS_MEASURE(m),
+			  times->measure_ns[m]);
 	time_fact(page, "in recursion", times->recursive_ns,
 		  times->recursive_ns);
 	time_fact(page, "total with probes", has & HAS_RAW, times->raw_ns);
@@ -214,13 +218,12 @@ u32 html_function_named(const struct html *page, const char *text)
 	const struct profile *profile = page->profile;
 	u32 found = PROFILE_NONE;
 
-	if (profile_from_hooks(profile))
-		return PROFILE_NONE;
 	for (u32 i = 0; i < profile->nr_functions; i++) {
 		const char *name = profile->functions[i].name;
 
 		/* A stack's frame goes on, as in "name.cold+0x1c [module]". */
-		if (!starts_with(text, name) ||
+		if (!(profile->functions[i].has & HAS_LINES) ||
+		    !starts_with(text, name) ||
 		    !strchr(".+", text[strlen(name)]))
 			continue;
 		if (found != PROFILE_NONE)

@@ -15,7 +15,7 @@ static void write_head(struct html *page)
 	const struct profile *profile = page->profile;
 	const char *subject = profile->command ?: "profile";
 
-	if (profile->nr_functions && !profile_from_hooks(profile))
+	if (profile_has_lines(profile))
 		subject = profile->functions[0].name;
 	fputs("<!DOCTYPE html>\n<html lang=en>\n<meta charset=utf-8>\n"
 	      "<meta http-equiv=Content-Security-Policy content=\"default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n"
@@ -268,7 +268,7 @@ int format_html(const struct profile *profile,
 	struct html page = { .out = out,
 			     .profile = profile,
 			     .options = options };
-	bool hooks = profile_from_hooks(profile);
+	bool lines = profile_has_lines(profile);
 
 	write_head(&page);
 	write_navigation(&page);
@@ -276,14 +276,14 @@ int format_html(const struct profile *profile,
 	write_run(&page);
 	if (profile->nr_drill)
 		write_drill(&page);
-	if (profile->nr_functions > !hooks)
-		html_function_table(&page, !hooks);
+	if (profile->nr_functions > lines)
+		html_function_table(&page, lines);
 	for (u32 i = 0; i < profile->nr_functions; i++) {
 		select_function(&page, i);
-		if (hooks)
-			html_warnings(&page, &page.function->warnings);
-		else
+		if (page.function->has & HAS_LINES)
 			write_function(&page);
+		else
+			html_warnings(&page, &page.function->warnings);
 	}
 	if (profile_has_call_tree(profile))
 		html_tree(&page);

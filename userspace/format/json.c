@@ -4,7 +4,7 @@
 #include <err.h>
 
 #include "format/format.h"
-#include "session/progress.h"
+#include "util/progress.h"
 
 /* Calls differ in length, so a cut in proportion needs some room. */
 #define CUT_MARGIN 0.98

@@ -37,6 +37,13 @@ enum owner {
 
 #define IN_FUNCTION(field) offsetof(struct profile_function, field)
 #define IN_TIMES(field) offsetof(struct profile_times, field)
+#define MEASURE_GAUGE(what, owner, id, name, words)        \
+	{ what "_" #name "_seconds", "Time " words, owner, \
+	  IN_TIMES(measure_ns[LT_SUM_##id]), HAS_MEASURE(LT_SUM_##id) },
+#define CALL_GAUGE(id, name, heading, words) \
+	MEASURE_GAUGE("call", OF_CALLS, id, name, words)
+#define LINE_GAUGE(id, name, heading, words) \
+	MEASURE_GAUGE("line", OF_HITS, id, name, words)
 
 static const struct gauge {
 	const char *name;
@@ -55,16 +62,12 @@ static const struct gauge {
 	  IN_FUNCTION(self_ns), 0 },
 	{ "call_max_seconds", "The longest call", OF_CALLS, IN_TIMES(max_ns),
 	  HAS_MAX },
-	{ "call_sleep_seconds", "Time asleep", OF_CALLS, IN_TIMES(sleep_ns),
-	  HAS_WAITS },
-	{ "call_runq_seconds", "Time waiting for a CPU", OF_CALLS,
-	  IN_TIMES(runq_ns), HAS_WAITS },
+	/* clang-format off */
+	LT_MEASURES(CALL_GAUGE)
 	{ "line_max_seconds", "The longest hit", OF_HITS, IN_TIMES(max_ns),
 	  HAS_MAX },
-	{ "line_sleep_seconds", "Time asleep", OF_HITS, IN_TIMES(sleep_ns),
-	  HAS_WAITS },
-	{ "line_runq_seconds", "Time waiting for a CPU", OF_HITS,
-	  IN_TIMES(runq_ns), HAS_WAITS },
+	LT_MEASURES(LINE_GAUGE)
+	/* clang-format on */
 };
 
 static void print_label(FILE *out, const char *key, const char *value)

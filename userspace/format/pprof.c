@@ -13,13 +13,13 @@
 enum value {
 	VALUE_HITS,
 	VALUE_TIME,
-	VALUE_SLEEP,
-	VALUE_RUNQ,
-	NR_VALUES
+	VALUE_MEASURES, /* those that every function has */
+	NR_VALUES = VALUE_MEASURES + LT_NR_MEASURES
 };
 
 struct pprof {
 	Pprof__Profile message;
+	u32 has; /* the measures that are among the values */
 	void **blocks; /* the memory of every part of the message */
 	size_t nr_blocks;
 	struct intern strings;
@@ -138,14 +138,17 @@ static void add_sample(struct pprof *p, const struct frame *frames, u32 i,
 		       const u32 *locations)
 {
 	const struct frame *frame = &frames[i];
-	int64_t values[NR_VALUES] = { frame->count, frame->self_ns,
-				      frame->sleep_ns, frame->runq_ns };
+	int64_t values[NR_VALUES] = { frame->count, frame->self_ns };
+	u32 nr = VALUE_MEASURES;
 	Pprof__Sample *sample = add_part(p, samples, pprof__sample__init);
 
 	if (!frame->line && frame->function && frame->function->nr_lines)
 		values[VALUE_HITS] = 0; /* its lines have them */
+	for_each_measure(m)
+		if (p->has & HAS_MEASURE(m))
+			values[nr++] = frame->measure_ns[m];
 	sample->values = keep_copy(p, values, sizeof(values));
-	sample->n_values = p->message.n_sample_types;
+	sample->n_values = nr;
 	if (frame->line && frame->line->hits_inexact)
 		mark_inexact(p, sample);
 
@@ -160,16 +163,14 @@ static void add_sample(struct pprof *p, const struct frame *frames, u32 i,
 
 static void add_types(struct pprof *p, const struct profile *profile)
 {
-	bool waits = profile->nr_functions;
-
+	p->has = profile->nr_functions ? HAS_MEASURES : 0;
 	for (u32 i = 0; i < profile->nr_functions; i++)
-		waits &= !!(profile->functions[i].times.has & HAS_WAITS);
-	add_type(p, profile_from_hooks(profile) ? "calls" : "hits", "count");
+		p->has &= profile->functions[i].times.has;
+	add_type(p, profile_has_lines(profile) ? "hits" : "calls", "count");
 	add_type(p, "time", "nanoseconds");
-	if (waits) {
-		add_type(p, "sleep", "nanoseconds");
-		add_type(p, "runq", "nanoseconds");
-	}
+	for_each_measure(m)
+		if (p->has & HAS_MEASURE(m))
+			add_type(p, measures[m].name, "nanoseconds");
 	p->message.default_sample_type = string_id(p, "time");
 }
 

@@ -28,19 +28,22 @@ notable_lines(struct page *page, const struct profile_function *fn, u32 *nr)
 	return lines;
 }
 
+static void add_part(struct page *page, const char *heading, bool known, u64 ns,
+		     u64 total_ns)
+{
+	page_add(page, " %*s", (int)strlen(heading) + 1,
+		 known ? show_share(fraction(ns, total_ns)).text : "-");
+}
+
 static void add_waits(struct page *page, const char *row, double share,
 		      const struct profile_times *t)
 {
-	u64 work_ns = profile_less(t->total_ns, t->sleep_ns + t->runq_ns);
-
 	page_add(page, "  %6s %6s", row, show_share(share).text);
-	if (t->has & HAS_WAITS)
-		page_add(page, " %8s %7s %10s",
-			 show_share(fraction(work_ns, t->total_ns)).text,
-			 show_share(fraction(t->sleep_ns, t->total_ns)).text,
-			 show_share(fraction(t->runq_ns, t->total_ns)).text);
-	else
-		page_add(page, " %8s %7s %10s", "-", "-", "-");
+	add_part(page, "working", t->has & HAS_MEASURES, profile_work_ns(t),
+		 t->total_ns);
+	for_each_measure(m)
+		add_part(page, measures[m].heading, t->has & HAS_MEASURE(m),
+			 t->measure_ns[m], t->total_ns);
 	if (t->has & HAS_PERCENTILES)
 		page_add(page, " %8s %8s  ", show_time(t->p50_ns).text,
 			 show_time(t->p99_ns).text);
@@ -56,12 +59,14 @@ void text_waits(struct page *page, const struct profile_function *fn)
 
 	for (u32 i = 0; i < nr; i++)
 		has |= lines[i]->times.has;
-	if (!(has & (HAS_WAITS | HAS_PERCENTILES)))
+	if (!(has & (HAS_MEASURES | HAS_PERCENTILES)))
 		return;
 	page_heading(page, 2, "Work or wait");
-	page_add(page, "  %6s %6s %8s %7s %10s %8s %8s",
-		 fn->nodebug ? "row" : "line", "share", "working", "asleep",
-		 "run queue", "p50", "p99");
+	page_add(page, "  %6s %6s  working", fn->nodebug ? "row" : "line",
+		 "share");
+	for_each_measure(m)
+		page_add(page, "  %s", measures[m].heading);
+	page_add(page, " %8s %8s", "p50", "p99");
 	page_line(page, STYLE_DIM);
 	for (u32 i = 0; i < nr; i++) {
 		const struct profile_line *line = lines[i];

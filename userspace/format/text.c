@@ -175,13 +175,15 @@ const char *text_why_no_calls(const struct profile_function *fn)
 
 void text_verdict(struct page *page, const struct profile_times *times)
 {
-	if (!(times->has & HAS_WAITS) || !times->total_ns)
+	if (!(times->has & HAS_MEASURES) || !times->total_ns)
 		return;
-	if (times->sleep_ns > times->total_ns / 2)
-		page_add(page, ", mostly asleep");
-	else if (times->runq_ns > times->total_ns / 2)
-		page_add(page, ", mostly waiting for a CPU");
-	else if (times->sleep_ns + times->runq_ns < times->total_ns / 2)
+	for_each_measure(m) {
+		if (times->measure_ns[m] > times->total_ns / 2) {
+			page_add(page, ", mostly %s", measures[m].words);
+			return;
+		}
+	}
+	if (times->total_ns - profile_work_ns(times) < times->total_ns / 2)
 		page_add(page, ", mostly working");
 }
 
@@ -290,7 +292,7 @@ static void print_drill(struct page *page, const struct profile *profile)
 {
 	page_heading(page, 0, "Path to the line to blame");
 	for (u32 i = 0; i < profile->nr_drill; i++) {
-		const struct profile_step *step = &profile->drill[i];
+		const struct profile_level *step = &profile->drill[i];
 		const struct profile_function *fn =
 			&profile->functions[step->function];
 		enum style style = i + 1 == profile->nr_drill ? STYLE_HOT :
@@ -322,19 +324,19 @@ int format_text(const struct profile *profile,
 		const struct format_options *options, FILE *out)
 {
 	struct page page = { .out = out, .options = options };
-	bool hooks = profile_from_hooks(profile);
+	bool lines = profile_has_lines(profile);
 
 	print_header(&page, profile);
 	if (!profile->nr_functions && !profile->nr_tree)
 		page_heading(&page, 0, "No calls were recorded.");
-	if (profile->nr_functions > !hooks)
+	if (profile->nr_functions > lines)
 		text_functions(&page, profile);
 	for (u32 i = 0; i < profile->nr_functions; i++) {
-		if (hooks)
+		if (profile->functions[i].has & HAS_LINES)
+			print_function(&page, &profile->functions[i]);
+		else
 			page_warnings(&page, 2,
 				      &profile->functions[i].warnings);
-		else
-			print_function(&page, &profile->functions[i]);
 	}
 	if (profile_has_call_tree(profile))
 		text_tree(&page, profile);

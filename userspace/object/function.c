@@ -3,7 +3,7 @@
 
 #include <dwarf.h>
 
-#include "kmod/denylist.h"
+#include "kmod/probes/denylist.h"
 #include "object/livepatch.h"
 #include "object/matches.h"
 #include "object/names.h"

@@ -7,9 +7,9 @@
 #include <unistd.h>
 #include <zstd.h>
 
+#include "arch.h"
 #include "object/build-id.h"
 #include "object/image.h"
-#include "object/x86.h"
 
 #define MAX_UNPACKED_BYTES (2UL << 30)
 

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Which code kprobes refuses, and by which names it finds the rest. */
 
+#include "arch.h"
 #include "object/live.h"
 #include "object/private.h"
 #include "object/symbols.h"
-#include "object/x86.h"
 
 bool object_is_init(struct object *object, u64 address)
 {

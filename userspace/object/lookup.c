@@ -6,7 +6,7 @@
 
 #include <unistd.h>
 
-#include "kmod/denylist.h"
+#include "kmod/probes/denylist.h"
 #include "object/locate.h"
 #include "object/lookup.h"
 #include "object/matches.h"

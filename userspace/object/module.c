@@ -5,8 +5,8 @@
  * debug file come out alike.
  */
 
+#include "arch.h"
 #include "object/image.h"
-#include "object/x86.h"
 
 #define FIRST_ADDRESS 0x10000
 /* No section starts where another ends, so an end address is not ambiguous. */

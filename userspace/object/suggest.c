@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
+#include "arch.h"
 #include "object/suggest.h"
-#include "object/x86.h"
 
 #define MAX_NAME 128
 #define MAX_EDITS 3

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
+#include "arch.h"
 #include "object/symbols.h"
-#include "object/x86.h"
 
 #define VERSION_HIDDEN 0x8000
 #define RADIX_BITS 11

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* No target is suggested before it has been planned, so each of them works. */
 
+#include "object/insn.h"
 #include "plan/advice.h"
 #include "plan/place.h"
-#include "plan/x86.h"
 
 #define MAX_SIMILAR 4
 #define MAX_NAMESAKES 20
@@ -15,16 +15,13 @@ static bool works(struct catalog *catalog, const char *target)
 	struct function *function =
 		target ? lookup_function(catalog, target, NULL, NULL) : NULL;
 	const struct plan_options options = {};
-	__autofree char *text = NULL;
+	struct plan_function fn = {};
 	bool planned;
-	size_t len;
-	FILE *out;
 
 	if (!function)
 		return false;
-	out = xopen_memstream(&text, &len);
-	planned = !place_function(function, &options, out);
-	fclose(out);
+	planned = !place_function(function, &options, &fn);
+	plan_function_release(&fn);
 	function_free(function);
 	return planned;
 }

@@ -3,7 +3,7 @@
 #include "plan/placement.h"
 
 /* Past this many callers, the others' calls end at their tail jumps. */
-#define MAX_OUTPOSTS 256
+#define MAX_RETURN_SITES 256
 
 static void mark_call_sites(struct placement *p, const struct unit *unit)
 {
@@ -83,9 +83,9 @@ static int mark_entry(struct placement *p, const struct unit *unit)
 	struct role *role = role_of(p, node);
 	bool loops = false;
 
-	role->does |= LT_DOES_ENTRY;
+	role->flags |= LT_SITE_ENTRY;
 	if (graph_may_continue(&p->graph, unit))
-		role->does |= LT_DOES_PART;
+		role->flags |= LT_SITE_PART;
 	if (!can_be_entered(p, unit))
 		return fail(
 			"%s starts with an instruction that cannot take a probe: measure its caller",
@@ -96,7 +96,7 @@ static int mark_entry(struct placement *p, const struct unit *unit)
 	for_each_in(edge, node)
 		loops |= edge->kind == EDGE_BACK;
 	if (loops)
-		role->does = LT_DOES_OPEN;
+		role->flags = LT_SITE_OPEN;
 	return 0;
 }
 
@@ -108,11 +108,11 @@ static void mark_ways_out(struct placement *p, const struct unit *unit)
 		if (!node->reached)
 			continue;
 		if (graph_part_called(&p->graph, node) && !role->recursive)
-			role->does |= LT_DOES_HANDOFF;
+			role->flags |= LT_SITE_HANDOFF;
 		else if (graph_is_user(&p->graph) && node->exits &&
 			 !node->insn.conditional)
-			role->does |= LT_DOES_LEAVE |
-				      (node->calls ? LT_DOES_TAIL : 0);
+			role->flags |= LT_SITE_LEAVE |
+				       (node->calls ? LT_SITE_TAIL : 0);
 	}
 }
 
@@ -136,8 +136,8 @@ int bodies_mark(struct placement *p)
 
 static bool is_taken(const struct placement *p, u64 address)
 {
-	for (u32 i = 0; i < p->nr_outposts; i++)
-		if (p->outposts[i].address == address)
+	for (u32 i = 0; i < p->nr_return_sites; i++)
+		if (p->return_sites[i].address == address)
 			return true;
 	for_each_site(site, p)
 		for (u32 i = 0; i < site->nr_places; i++)
@@ -146,21 +146,21 @@ static bool is_taken(const struct placement *p, u64 address)
 	return false;
 }
 
-static bool add_outpost(struct placement *p, u64 address, u16 does,
-			s32 frame_offset)
+static bool add_return_site(struct placement *p, u64 address, u16 flags,
+			    s32 frame_offset)
 {
 	struct object *object = p->graph.object;
 	const struct symbol *symbol = object_symbol_at(object, address);
-	struct outpost outpost = { address, {}, frame_offset, does };
+	struct return_site return_site = { address, {}, frame_offset, flags };
 
-	if (!symbol || p->nr_outposts == MAX_OUTPOSTS)
+	if (!symbol || p->nr_return_sites == MAX_RETURN_SITES)
 		return false;
 	insn_decode(object, address, symbol->address + symbol->size - address,
-		    &outpost.insn);
-	if (outpost.insn.stepping == STEP_REFUSED)
+		    &return_site.insn);
+	if (return_site.insn.stepping == STEP_REFUSED)
 		return false;
 	if (!is_taken(p, address))
-		*array_add(p->outposts, p->nr_outposts) = outpost;
+		*array_add(p->return_sites, p->nr_return_sites) = return_site;
 	return true;
 }
 
@@ -170,9 +170,9 @@ static void catch_conditional_exits(struct placement *p,
 {
 	for_each_node_of(node, &p->graph, unit)
 		if (node->reached && node->exits && node->insn.conditional &&
-		    !add_outpost(p, node->insn.target,
-				 LT_DOES_LEAVE | LT_DOES_TAIL,
-				 RETURN_ADDRESS_BYTES))
+		    !add_return_site(p, node->insn.target,
+				     LT_SITE_LEAVE | LT_SITE_TAIL,
+				     LT_ENTRY_FRAME_OFFSET))
 			placement_note(
 				p,
 				"a conditional tail jump cannot be probed; calls that take it count as unwound");
@@ -183,7 +183,7 @@ static bool has_tail_jump(const struct placement *p)
 	for_each_node(node, &p->graph)
 		if (node->exits && node->calls && role_of(p, node)->inside &&
 		    !role_of(p, node)->copy &&
-		    !(role_of(p, node)->does & LT_DOES_HANDOFF))
+		    !(role_of(p, node)->flags & LT_SITE_HANDOFF))
 			return true;
 	return false;
 }
@@ -211,18 +211,19 @@ static void catch_returns(struct placement *p, u64 target)
 	u64 at, end;
 
 	for (size_t i = 0; object_code_section(object, i, &at, &end); i++) {
-		while (p->nr_outposts < MAX_OUTPOSTS &&
+		while (p->nr_return_sites < MAX_RETURN_SITES &&
 		       (at = insn_search_call(object, at, end, target))) {
 			u64 back = return_address(object, at++, target);
 
 			if (back)
-				add_outpost(p, back,
-					    LT_DOES_LEAVE | LT_DOES_BACK, 0);
+				add_return_site(p, back,
+						LT_SITE_LEAVE | LT_SITE_BACK,
+						0);
 		}
 	}
 }
 
-void bodies_find_outposts(struct placement *p)
+void bodies_find_return_sites(struct placement *p)
 {
 	const struct function *function = p->function;
 

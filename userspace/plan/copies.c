@@ -221,7 +221,7 @@ static void mark_start(struct placement *p, const struct node *node)
 	}
 	if (!from_outside)
 		return;
-	role->does |= from_inside ? LT_DOES_OPEN : LT_DOES_ENTER;
+	role->flags |= from_inside ? LT_SITE_OPEN : LT_SITE_ENTER;
 	if (!role->enters)
 		role->enters = role->owner ?: p->function->line ?: 1;
 	row_get(p, role->enters);
@@ -232,16 +232,16 @@ static void mark_ends(struct placement *p, const struct node *node)
 	struct role *role = role_of(p, node);
 
 	if (graph_part_called(&p->graph, node) && !role->recursive) {
-		role->does |= LT_DOES_HANDOFF;
+		role->flags |= LT_SITE_HANDOFF;
 		if (node->exits)
 			return;
 	}
 	if (node->exits)
-		role->does |= LT_DOES_LEAVE;
+		role->flags |= LT_SITE_LEAVE;
 	for_each_out(edge, node)
 		if (!p->roles[edge->node].inside &&
 		    p->graph.nodes[edge->node].insn.flow != FLOW_STOP)
-			p->roles[edge->node].does |= LT_DOES_LEAVE;
+			p->roles[edge->node].flags |= LT_SITE_LEAVE;
 }
 
 /* Can be repeated after a region has changed. */
@@ -250,7 +250,7 @@ void copies_mark_borders(struct placement *p)
 	u32 first = p->graph.units[p->function->nr_bodies].first;
 
 	for (u32 i = first; i < p->graph.nr_nodes; i++)
-		p->roles[i].does = 0;
+		p->roles[i].flags = 0;
 	for (u32 i = first; i < p->graph.nr_nodes; i++) {
 		if (!p->roles[i].inside)
 			continue;

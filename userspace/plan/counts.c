@@ -366,7 +366,7 @@ void counts_find_doubts(struct placement *p)
 			doubt_site(p, &walk, site,
 				   nr_sites[row_find(p, site->row) - p->rows] >
 					   1);
-		if (p->inlined && site->does & LT_DOES_START)
+		if (p->inlined && site->flags & LT_SITE_START)
 			doubt_missing_rows(p, site);
 	}
 	for (u32 i = 0; i < p->graph.nr_nodes; i++) {

@@ -4,7 +4,7 @@
 #define LT_GRAPH_H
 
 #include "object/function.h"
-#include "plan/x86.h"
+#include "object/insn.h"
 
 /* No node, site or scope. */
 #define NO_INDEX UINT32_MAX

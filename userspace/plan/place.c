@@ -43,7 +43,7 @@ static int build_graph(struct placement *p)
 	return 0;
 }
 
-static int place(struct placement *p, FILE *out)
+static int place(struct placement *p, struct plan_function *fn)
 {
 	const struct function *function = p->function;
 
@@ -62,17 +62,17 @@ static int place(struct placement *p, FILE *out)
 	if (sites_choose(p))
 		return -1;
 	rows_find_conditional_callees(p);
-	steps_find(p);
+	paths_find(p);
 	if (p->options->sparse)
-		steps_make_sparse(p);
+		paths_make_sparse(p);
 	slide_sites(p);
 	if (graph_is_user(&p->graph))
-		bodies_find_outposts(p);
-	return placement_write(p, out);
+		bodies_find_return_sites(p);
+	return placement_build(p, fn);
 }
 
 int place_function(const struct function *function,
-		   const struct plan_options *options, FILE *out)
+		   const struct plan_options *options, struct plan_function *fn)
 {
 	struct placement p = {
 		.function = function,
@@ -82,7 +82,7 @@ int place_function(const struct function *function,
 		.inlined = function->nr_copies &&
 			   !function_has_whole_body(function),
 	};
-	int err = place(&p, out);
+	int err = place(&p, fn);
 
 	sites_free(&p);
 	rows_free(&p);
@@ -91,7 +91,7 @@ int place_function(const struct function *function,
 		free(p.notes[--p.nr_notes]);
 	free(p.notes);
 	free(p.files);
-	free(p.outposts);
+	free(p.return_sites);
 	free(p.doubts);
 	free(p.roles);
 	return err;

@@ -6,11 +6,9 @@
 #include "object/function.h"
 #include "plan/planner.h"
 
-/*
- * Writes the "function" line and all that belongs to it. After a failure the
- * caller throws away what was written.
- */
+/* After a failure, @fn is empty. */
 int place_function(const struct function *function,
-		   const struct plan_options *options, FILE *out);
+		   const struct plan_options *options,
+		   struct plan_function *fn);
 
 #endif

@@ -59,7 +59,7 @@ struct role {
 	u32 copy; /* 1 + the index of the inlined copy whose call is open */
 	u32 loops_in; /* the same, for the call that outlasts its back edge */
 	u32 doubts; /* 1 + the index of the first of a list; or 0 */
-	u16 does;
+	u16 flags;
 	enum marking marking;
 	bool inside; /* a call is open here */
 	bool watch;
@@ -76,7 +76,7 @@ struct doubt {
 };
 
 /* Two sites that a call can pass one after the other. */
-struct step {
+struct path {
 	u32 to; /* NO_INDEX for the return */
 	u32 *rows; /* that are entered on the way, the last site's included */
 	u32 *doubts; /* the rows whose hits are inexact once a call goes this way */
@@ -88,19 +88,19 @@ struct site {
 	u32 row;
 	u32 places[LT_MAX_PLACES]; /* nodes, the best first */
 	u32 nr_places;
-	struct step *steps;
-	u32 nr_steps;
-	u16 does;
+	struct path *paths;
+	u32 nr_paths;
+	u16 flags;
 	bool watch;
 	bool dropped;
 };
 
 /* A site in another function of a program, where a tail jump's call ends. */
-struct outpost {
+struct return_site {
 	u64 address;
 	struct insn insn;
 	s32 frame_offset;
-	u16 does;
+	u16 flags;
 };
 
 struct placement {
@@ -110,11 +110,11 @@ struct placement {
 	struct role *roles; /* one for each node */
 	struct row *rows; /* sorted by key */
 	struct site *sites; /* sorted by node */
-	struct outpost *outposts;
+	struct return_site *return_sites;
 	struct doubt *doubts;
 	char **notes;
 	const char **files; /* that hold rows, besides the function's own */
-	u32 nr_rows, nr_sites, nr_outposts, nr_doubts, nr_notes, nr_files;
+	u32 nr_rows, nr_sites, nr_return_sites, nr_doubts, nr_notes, nr_files;
 	u32 opening_line; /* of the brace, which has the prologue; or 0 */
 	bool inlined; /* the units are hosts, not the function's own bodies */
 	bool optimized;
@@ -203,7 +203,7 @@ void source_free(struct source *source);
 
 /* bodies.c and copies.c: where calls start and end, and the rows between. */
 int bodies_mark(struct placement *p);
-void bodies_find_outposts(struct placement *p);
+void bodies_find_return_sites(struct placement *p);
 void copies_mark(struct placement *p);
 void copies_mark_borders(struct placement *p);
 void copies_move_border(struct placement *p, const struct node *node);
@@ -218,10 +218,10 @@ void counts_note_calls(struct placement *p);
 void counts_enter_unmarked_lines(struct placement *p);
 void counts_find_doubts(struct placement *p);
 
-/* steps.c */
-void step_free(struct step *step);
-void steps_find(struct placement *p);
-void steps_make_sparse(struct placement *p);
+/* paths.c */
+void path_free(struct path *path);
+void paths_find(struct placement *p);
+void paths_make_sparse(struct placement *p);
 
 /* slide.c */
 void slide_window(const struct placement *p, const struct site *site,
@@ -234,7 +234,7 @@ bool slide_must_trap(const struct placement *p, u32 node);
 struct operand slide_watched(const struct placement *p, const struct site *site,
 			     u32 node);
 
-/* write.c */
-int placement_write(const struct placement *p, FILE *out);
+/* build.c */
+int placement_build(const struct placement *p, struct plan_function *fn);
 
 #endif

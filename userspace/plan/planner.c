@@ -39,28 +39,14 @@ static struct catalog *catalog_of(struct planner *planner)
 	return planner->catalog;
 }
 
-static int write_whole(const struct function *function,
-		       const struct plan_options *options, FILE *out)
-{
-	__autofree char *text = NULL;
-	size_t len;
-	FILE *draft = xopen_memstream(&text, &len);
-	int ret = place_function(function, options, draft);
-
-	if (fclose(draft) && !ret)
-		return fail("cannot plan %s: %m", function->name);
-	if (!ret)
-		fwrite(text, 1, len, out);
-	return ret;
-}
-
-int planner_write(struct planner *planner, const char *target,
-		  const struct plan_options *options, FILE *out)
+int planner_plan(struct planner *planner, const char *target,
+		 const struct plan_options *options, struct plan_function *fn)
 {
 	struct alternatives alternatives = {};
 	struct function *function;
 	int ret;
 
+	*fn = (struct plan_function){};
 	if (!catalog_of(planner))
 		return -1;
 	function = lookup_function(planner->catalog, target, options->inside,
@@ -70,7 +56,7 @@ int planner_write(struct planner *planner, const char *target,
 	alternatives_release(&alternatives);
 	if (!function)
 		return -1;
-	ret = write_whole(function, options, out);
+	ret = place_function(function, options, fn);
 	function_free(function);
 	return ret;
 }

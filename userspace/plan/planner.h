@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The planner as the rest of the tool sees it: targets in, a plan's text out. */
+/* The planner as the rest of the tool sees it: targets in, a plan out. */
 #ifndef LT_PLANNER_H
 #define LT_PLANNER_H
 
 #include <sys/types.h>
 
-#include "util/util.h"
+#include "plan/plan.h"
 
 /* How one function is probed. All zero is the default. */
 struct plan_options {
@@ -20,6 +20,11 @@ struct plan_options {
 	const char *inside;
 };
 
+struct plan_target {
+	char *name; /* [WHERE:]FUNCTION[@FILE] */
+	struct plan_options options;
+};
+
 /* Keeps files open from one target to the next. */
 struct planner;
 
@@ -32,15 +37,15 @@ struct planner *planner_create(const char *const *debug_files, size_t nr,
 			       pid_t pid, bool live);
 void planner_destroy(struct planner *planner);
 
-/*
- * Writes the "function" line of [WHERE:]FUNCTION[@FILE] and all that belongs to
- * it. The first and last lines of the plan are the caller's. On failure it has
- * written nothing.
- */
-int planner_write(struct planner *planner, const char *target,
-		  const struct plan_options *options, FILE *out);
+/* Plans [WHERE:]FUNCTION[@FILE]. After a failure, @fn is empty. */
+int planner_plan(struct planner *planner, const char *target,
+		 const struct plan_options *options, struct plan_function *fn);
 
-/* After the last planner_write(): fails if a file of -k has served no target. */
+/* Adds each target to @plan, which must have room. Release it in any case. */
+int plan_add_targets(struct plan *plan, struct planner *planner,
+		     const struct plan_target *targets, size_t nr);
+
+/* After the last target: fails if a file of -k has served none. */
 int planner_check_files(struct planner *planner);
 
 /* Writes the targets that start with @prefix, one a line, for the shell. */

@@ -89,7 +89,7 @@ void rows_add_callees(struct placement *p)
 		struct role *role = role_of(p, node);
 		struct row *row = row_find(p, role->enters);
 
-		if (!node->calls || !row || role->does & LT_DOES_HANDOFF)
+		if (!node->calls || !row || role->flags & LT_SITE_HANDOFF)
 			continue;
 		row_add_callee(row,
 			       (struct callee){
@@ -257,7 +257,7 @@ void rows_note_misplaced_calls(struct placement *p)
 		__autofree char *payer = NULL;
 
 		if (!node->calls || node->noreturn || !row || !row->refused ||
-		    !p->function->has_dwarf || role->does & LT_DOES_HANDOFF ||
+		    !p->function->has_dwarf || role->flags & LT_SITE_HANDOFF ||
 		    timed == row->key)
 			continue;
 		callee = callee_name(p, node);
@@ -278,7 +278,7 @@ static bool can_skip(const struct placement *p, struct walk *walk,
 
 	walk_restart(walk);
 	for_each_site(site, p)
-		if (site->row == row->key && !(site->does & LT_DOES_MARK))
+		if (site->row == row->key && !(site->flags & LT_SITE_MARK))
 			walk_add(walk, site->home);
 	while (walk_next(walk, &i)) {
 		const struct node *node = &p->graph.nodes[i];

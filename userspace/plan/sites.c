@@ -40,13 +40,13 @@ static void collect(struct placement *p)
 	p->nr_sites = 0;
 	for (u32 i = 0; i < p->graph.nr_nodes; i++) {
 		const struct role *role = &p->roles[i];
-		struct site site = { i, role->enters, .does = role->does,
+		struct site site = { i, role->enters, .flags = role->flags,
 				     .watch = role->watch };
 
 		if (site.row == role->before && !site.watch &&
-		    !(site.does & LT_DOES_START))
+		    !(site.flags & LT_SITE_START))
 			site.row = ROW_NONE;
-		if (site.row || site.does)
+		if (site.row || site.flags)
 			*array_add(p->sites, p->nr_sites) = site;
 	}
 }
@@ -128,9 +128,9 @@ static int make_room(struct placement *p, const struct site *site)
 	const struct node *node = &p->graph.nodes[site->home];
 	const struct site *next = next_in_run(p, site);
 
-	if (!site->does || site->watch) {
+	if (!site->flags || site->watch) {
 		give_up_row(p, site);
-	} else if (next && !next->does) {
+	} else if (next && !next->flags) {
 		give_up_row(p, next);
 	} else if (in_host(p, node)) {
 		copies_move_border(p, node);
@@ -193,8 +193,8 @@ static void merge_into_returns(struct placement *p)
 		struct site *last = kept ? &p->sites[kept - 1] : NULL;
 		const struct node *node = &p->graph.nodes[site->home];
 
-		if (last && !last->does && !last->watch && !site->row &&
-		    site->does & LT_DOES_LEAVE && !in_host(p, node) &&
+		if (last && !last->flags && !last->watch && !site->row &&
+		    site->flags & LT_SITE_LEAVE && !in_host(p, node) &&
 		    p->graph.nodes[last->home].run == node->run &&
 		    site->home - last->home <= MAX_SLIDE_INSNS) {
 			site->row = last->row;
@@ -239,7 +239,7 @@ static void offer_marks(struct placement *p)
 			*array_add(p->sites, p->nr_sites) = (struct site){
 				.home = i,
 				.row = p->roles[i].before,
-				.does = LT_DOES_MARK,
+				.flags = LT_SITE_MARK,
 			};
 	}
 }
@@ -259,7 +259,7 @@ static int check_sites(const struct placement *p)
 			name, p->options->first_line, p->options->last_line,
 			p->function->line);
 	for_each_site(site, p)
-		if (site->does & LT_DOES_START)
+		if (site->flags & LT_SITE_START)
 			return 0;
 	return fail(
 		"no inlined copy of %s can be probed: measure one of its callers",
@@ -296,9 +296,9 @@ int sites_choose(struct placement *p)
 void sites_free(struct placement *p)
 {
 	for_each_site(site, p) {
-		for (u32 i = 0; i < site->nr_steps; i++)
-			step_free(&site->steps[i]);
-		free(site->steps);
+		for (u32 i = 0; i < site->nr_paths; i++)
+			path_free(&site->paths[i]);
+		free(site->paths);
 	}
 	free(p->sites);
 }

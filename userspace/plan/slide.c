@@ -38,7 +38,7 @@ struct window {
 
 static bool is_fixed(const struct placement *p, const struct site *site)
 {
-	return site->does & LT_DOES_START && !p->roles[site->home].copy;
+	return site->flags & LT_SITE_START && !p->roles[site->home].copy;
 }
 
 void slide_window(const struct placement *p, const struct site *site,
@@ -85,11 +85,11 @@ bool slide_allows(const struct placement *p, const struct site *site, u32 node)
 	if (is_fixed(p, site))
 		return true;
 	if (n->insn.stepping == STEP_REFUSED ||
-	    (p->roles[node].does & LT_DOES_START && !p->roles[node].copy))
+	    (p->roles[node].flags & LT_SITE_START && !p->roles[node].copy))
 		return false;
 	if (site->watch && slide_watched(p, site, node).reg == LT_NONE)
 		return false;
-	return !(site->does & LT_DOES_START) ||
+	return !(site->flags & LT_SITE_START) ||
 	       object_frame_at(p->graph.object, n->address, &rule);
 }
 
@@ -160,7 +160,7 @@ static unsigned int cost(const struct placement *p, const struct site *site,
 	if (p->options->no_slide)
 		return sum + distance * COST_PER_INSN_MOVED;
 	sum += hit_cost(p, node, next);
-	if (site->does == LT_DOES_MARK)
+	if (site->flags == LT_SITE_MARK)
 		return sum + distance;
 	if (distance > MAX_SLIDE_INSNS)
 		sum += COST_TOO_FAR;

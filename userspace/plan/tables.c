@@ -178,8 +178,8 @@ static bool frame_is_gone(struct graph *graph, const struct node *node)
 	struct frame_rule rule;
 
 	return !object_frame_at(graph->object, node->address, &rule) ||
-	       (rule.reg == STACK_REGISTER &&
-		rule.offset == RETURN_ADDRESS_BYTES);
+	       (rule.reg == LT_STACK_REGISTER &&
+		rule.offset == LT_ENTRY_FRAME_OFFSET);
 }
 
 /* A table that was lost on its way through memory may serve any jump. */

@@ -72,7 +72,7 @@ static int check_function(struct profile_function *fn, struct places *places)
 static int check_drill(struct profile *profile, const struct places *places)
 {
 	for (u32 i = 0; i < profile->nr_drill; i++) {
-		struct profile_step *step = &profile->drill[i];
+		struct profile_level *step = &profile->drill[i];
 
 		if (step->function >= profile->nr_functions)
 			return fail(

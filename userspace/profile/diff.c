@@ -234,7 +234,8 @@ static void warn_of_side(struct diff *diff, int side, const bool *done)
 			     side ? "is only in B." : "is only in A.");
 }
 
-int diff_make(struct diff *diff, const char *a, const char *b)
+int diff_make(struct diff *diff, const char *a, const char *b,
+	      struct profile *(*read)(const char *path))
 {
 	const struct profile *sums[2];
 	const char *option;
@@ -244,6 +245,7 @@ int diff_make(struct diff *diff, const char *a, const char *b)
 	for (int side = 0; side < 2; side++) {
 		struct diff_side *s = &diff->sides[side];
 
+		s->merge.read = read;
 		s->merge.observe = observe;
 		if (merge_add(&s->merge, s->path, NULL))
 			return -1;

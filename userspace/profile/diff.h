@@ -43,7 +43,8 @@ struct diff {
 };
 
 /* Each path is a profile or a folder. Release @diff even after a failure. */
-int diff_make(struct diff *diff, const char *a, const char *b);
+int diff_make(struct diff *diff, const char *a, const char *b,
+	      struct profile *(*read)(const char *path));
 void diff_release(struct diff *diff);
 
 /* Fails, naming the place, if something is really slower by over @percent. */

@@ -42,8 +42,11 @@ static void merge_times(struct profile_times *to, u64 to_hits,
 	add(to, from, total_ns);
 	add(to, from, recursive_ns);
 	add(to, from, raw_ns);
-	add(to, from, sleep_ns);
-	add(to, from, runq_ns);
+	for_each_measure(m)
+		to->measure_ns[m] = to->has & HAS_MEASURE(m) ?
+					    profile_sum(to->measure_ns[m],
+							from->measure_ns[m]) :
+					    0;
 	keep_max(to, from, max_ns);
 	to->min_ns = min(to->min_ns, from->min_ns);
 	if (!from->histogram) {

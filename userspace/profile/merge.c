@@ -165,7 +165,8 @@ static int add_run(struct merge *merge, struct profile *run, const char *path)
 	struct profile *sum = merge->sum;
 	bool first = !sum->runs;
 
-	if (!first && profile_from_hooks(sum) != profile_from_hooks(run))
+	if (!first && sum->nr_functions && run->nr_functions &&
+	    profile_has_lines(sum) != profile_has_lines(run))
 		return fail(
 			"profiles from 'calls' and from 'record' do not add up; keep them apart");
 	if (add_filters(&sum->filters, &run->filters, first) ||
@@ -187,7 +188,7 @@ static int add_run(struct merge *merge, struct profile *run, const char *path)
 
 static int add_file(struct merge *merge, const char *path)
 {
-	struct profile *run = profile_read(path);
+	struct profile *run = merge->read(path);
 	int err;
 
 	if (!run)

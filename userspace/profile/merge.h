@@ -12,8 +12,9 @@ struct merge_build {
 	char *path;
 };
 
-/* All zero is a merge of nothing. */
+/* With only @read set, it is a merge of nothing. */
 struct merge {
+	struct profile *(*read)(const char *path); /* NULL on failure */
 	struct profile *sum; /* finished only by merge_finish() */
 	struct intern functions;
 	struct intern nodes;

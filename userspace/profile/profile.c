@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
+#include <sys/utsname.h>
 #include <err.h>
 
 #include "profile/schema.h"
@@ -204,19 +205,38 @@ bool profile_is_noise(const struct profile_function *function,
 	       line->times.total_ns / line->hits < noise_ns;
 }
 
-bool profile_from_hooks(const struct profile *profile)
+void profile_set_host(struct profile *profile)
 {
-	if (profile->collector)
-		return !strcmp(profile->collector, "hooks");
+	struct utsname names;
+
+	uname(&names);
+	profile->host = xstrdup(names.nodename);
+	profile->release = xstrdup(names.release);
+}
+
+#define MEASURE_ROW(id, name, heading, words) { #name, heading, words },
+const struct measure measures[LT_NR_MEASURES] = { LT_MEASURES(MEASURE_ROW) };
+
+u64 profile_work_ns(const struct profile_times *times)
+{
+	u64 ns = times->total_ns;
+
+	for_each_measure(m)
+		ns = profile_less(ns, times->measure_ns[m]);
+	return ns;
+}
+
+bool profile_has_lines(const struct profile *profile)
+{
 	for (u32 i = 0; i < profile->nr_functions; i++)
 		if (profile->functions[i].has & HAS_LINES)
-			return false;
-	return profile->nr_tree;
+			return true;
+	return false;
 }
 
 bool profile_has_call_tree(const struct profile *profile)
 {
-	if (profile_from_hooks(profile))
+	if (!profile_has_lines(profile))
 		return profile->nr_tree;
 	for (u32 i = 0; i < profile->nr_tree; i++)
 		if (profile->tree[i].depth > 1)

@@ -10,7 +10,8 @@
 #ifndef LT_PROFILE_H
 #define LT_PROFILE_H
 
-#include "kmod/histogram.h"
+#include "kmod/core/histogram.h"
+#include "kmod/core/measures.h"
 #include "util/util.h"
 
 #define PROFILE_VERSION 1
@@ -29,7 +30,6 @@ enum profile_has {
 	HAS_RAW = BIT(1),
 	HAS_MIN = BIT(2),
 	HAS_MAX = BIT(3),
-	HAS_WAITS = BIT(4),
 	HAS_PERCENTILES = BIT(5), /* set by profile_finish() */
 	/* In struct profile_function: */
 	HAS_BOOKS = BIT(6),
@@ -44,6 +44,19 @@ enum profile_has {
 	HAS_CHARGE = BIT(13), /* set by profile_finish() */
 };
 
+/* In struct profile_times too: one of the measures, and all or any of them. */
+#define HAS_MEASURE(m) BIT(16 + (m))
+#define HAS_MEASURES (HAS_MEASURE(LT_NR_MEASURES) - HAS_MEASURE(0))
+
+/* kmod/core/measures.h has the table. */
+extern const struct measure {
+	const char *name;
+	const char *heading;
+	const char *words;
+} measures[LT_NR_MEASURES];
+
+#define for_each_measure(m) for (u32 m = 0; m < LT_NR_MEASURES; m++)
+
 struct profile_strings {
 	char **items;
 	u32 nr;
@@ -57,8 +70,7 @@ struct profile_times {
 	u64 raw_ns; /* HAS_RAW */
 	u64 min_ns; /* HAS_MIN */
 	u64 max_ns; /* HAS_MAX */
-	u64 sleep_ns; /* HAS_WAITS */
-	u64 runq_ns; /* HAS_WAITS */
+	u64 measure_ns[LT_NR_MEASURES]; /* HAS_MEASURE(), or else 0 */
 	u64 p50_ns; /* HAS_PERCENTILES */
 	u64 p99_ns; /* HAS_PERCENTILES */
 	u64 *histogram; /* LT_NR_BUCKETS counts, or NULL */
@@ -116,7 +128,7 @@ struct profile_slow_line {
 
 struct profile_slow_call {
 	u64 start_ns; /* since 1970 */
-	struct profile_times times; /* the total, and HAS_WAITS */
+	struct profile_times times; /* the total, and the measures */
 	struct profile_task task;
 	u32 cpu;
 	struct profile_slow_line *lines;
@@ -222,7 +234,7 @@ struct profile_call {
 };
 
 /* One level of --drill: the hottest line of a function. */
-struct profile_step {
+struct profile_level {
 	u32 function; /* an index into the profile's functions */
 	u32 id; /* one of its lines, or PROFILE_NONE */
 };
@@ -265,7 +277,7 @@ struct profile {
 	struct profile_function *functions;
 	struct profile_node *tree;
 	struct profile_call *trace; /* in order of entry */
-	struct profile_step *drill; /* from the target to the line to blame */
+	struct profile_level *drill; /* from the target to the line to blame */
 	u32 nr_functions;
 	u32 nr_tree;
 	u32 nr_trace;
@@ -275,6 +287,8 @@ struct profile {
 
 struct profile *profile_new(void);
 void profile_free(struct profile *profile);
+/* Says that it was measured on this machine. */
+void profile_set_host(struct profile *profile);
 /* These free what their argument points to. */
 void profile_function_clear(struct profile_function *function);
 void profile_node_clear(struct profile_node *node);
@@ -334,6 +348,9 @@ static inline u64 profile_outer_ns(const struct profile_times *times)
 	return profile_less(times->total_ns, times->recursive_ns);
 }
 
+/* What is left of the total after all the measures. */
+u64 profile_work_ns(const struct profile_times *times);
+
 /* Of @count hits or calls. It is never above the longest, as rounding could be. */
 static inline double profile_average_ns(const struct profile_times *times,
 					u64 count)
@@ -374,14 +391,12 @@ bool profile_may_hide(const struct profile_function *function, u32 id,
 bool profile_is_noise(const struct profile_function *function,
 		      const struct profile_line *line);
 
-/* Whether it is a profile of whole calls, from compiler hooks. */
-bool profile_from_hooks(const struct profile *profile);
-/* Whether the tree is worth showing: with probes, if a target called another. */
+/* Whether any function was measured by line. If none was, the tree has all time. */
+bool profile_has_lines(const struct profile *profile);
+/* Whether the tree is worth showing: beside lines, if a target called another. */
 bool profile_has_call_tree(const struct profile *profile);
 
-/* Reads and checks a saved profile; "-" is standard input. NULL on failure. */
-struct profile *profile_read(const char *path);
-/* The same from memory. @name is for messages. */
+/* Reads and checks a saved profile. @name is for messages. NULL on failure. */
 struct profile *profile_parse(const char *name, const char *text, size_t len);
 /* What is held against PROFILE_MAX_OBJECTS: each opening brace. */
 size_t profile_count_objects(const char *text, size_t len);

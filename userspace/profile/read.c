@@ -8,7 +8,6 @@
 #include <math.h>
 #include <sys/resource.h>
 
-#include "calls/calls.h"
 #include "profile/check.h"
 #include "profile/schema.h"
 
@@ -412,17 +411,4 @@ struct profile *profile_parse(const char *name, const char *text, size_t len)
 	json_tokener_free(r.tokener);
 	free(r.complaint);
 	return r.profile;
-}
-
-struct profile *profile_read(const char *path)
-{
-	const char *name = input_name(path);
-	size_t len;
-	__autofree char *text = input_read(path, PROFILE_MAX_BYTES, &len);
-
-	if (!text)
-		return NULL;
-	if (calls_recognise(text, len))
-		return calls_profile(name, text, len, 0);
-	return profile_parse(name, text, len);
 }

@@ -29,24 +29,27 @@ const struct schema bucket_schema = SCHEMA(bucket_fields);
 #undef OWNER
 
 #define OWNER struct profile_times
+#define MEASURE_FIELD(id, name, ...)                          \
+	{ .key = #name "_ns",                                 \
+	  .type = SCHEMA_U64,                                 \
+	  .offset = offsetof(OWNER, measure_ns[LT_SUM_##id]), \
+	  .has = HAS_MEASURE(LT_SUM_##id) },
 static const struct schema_field times_fields[] = {
 	FIELD(U64, total_ns, .has = HAS_TOTAL),
 	FIELD(U64, recursive_ns, .has = HAS_TOTAL),
-	FIELD(U64, raw_ns, .has = HAS_RAW),
-	FIELD(U64, min_ns, .has = HAS_MIN),
+	FIELD(U64, raw_ns, .has = HAS_RAW), FIELD(U64, min_ns, .has = HAS_MIN),
 	FIELD(U64, max_ns, .has = HAS_MAX),
 	FIELD(U64, p50_ns, .has = HAS_PERCENTILES),
 	FIELD(U64, p99_ns, .has = HAS_PERCENTILES),
-	FIELD(U64, sleep_ns, .has = HAS_WAITS),
-	FIELD(U64, runq_ns, .has = HAS_WAITS),
+	/* clang-format off */
+	LT_MEASURES(MEASURE_FIELD)
 	FIELD(HISTOGRAM, histogram),
+	/* clang-format on */
 };
 static const struct schema times_schema = SCHEMA(times_fields);
 
 static const struct schema_field one_time_fields[] = {
-	FIELD(U64, total_ns, .always = true),
-	FIELD(U64, sleep_ns, .has = HAS_WAITS),
-	FIELD(U64, runq_ns, .has = HAS_WAITS),
+	FIELD(U64, total_ns, .always = true), LT_MEASURES(MEASURE_FIELD)
 };
 static const struct schema one_time_schema = SCHEMA(one_time_fields);
 #undef OWNER
@@ -218,7 +221,7 @@ static const struct schema_field call_fields[] = {
 const struct schema call_schema = SCHEMA(call_fields);
 #undef OWNER
 
-#define OWNER struct profile_step
+#define OWNER struct profile_level
 static const struct schema_field step_fields[] = {
 	FIELD(U32, function, .always = true, .required = true),
 	FIELD(ID, id, .always = true),

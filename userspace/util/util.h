@@ -3,24 +3,17 @@
 #ifndef LT_UTIL_H
 #define LT_UTIL_H
 
-#include <stdint.h>
+#include <ctype.h>
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
 
 #include "kmod/portable.h"
 
 #define SECOND_NS 1000000000ULL
 
-#define min(a, b)                              \
-	({                                     \
-		__auto_type min_a = (a);       \
-		__auto_type min_b = (b);       \
-		min_a < min_b ? min_a : min_b; \
-	})
-#define max(a, b)                              \
-	({                                     \
-		__auto_type max_a = (a);       \
-		__auto_type max_b = (b);       \
-		max_a > max_b ? max_a : max_b; \
-	})
+#define __printf(a, b) __attribute((__format__(printf, a, b)))
 
 /* -1, 0 or 1, for qsort(). */
 #define compare(a, b) (((a) > (b)) - ((a) < (b)))

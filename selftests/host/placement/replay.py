@@ -113,7 +113,7 @@ class Replay:
         return [f"function id={number} calls={self.calls}",
                 *(f"row id={row} hits={hits} total_ns={hits}"
                   for row, hits in self.timed.items()),
-                *(f"step from={one} to={other} count={count}"
+                *(f"pair from={one} to={other} count={count}"
                   for (one, other), count in self.steps.items())]
 
     def _name(self, row):
@@ -202,8 +202,7 @@ class Replay:
 
 def profile(replays):
     """The functions of the profile that the tool makes of up to 16 replays."""
-    with open(driver.FIXTURES / "results.snapshot") as sample:
-        lines = [sample.readline(), "session state=stopped"]
+    lines = []
     for number, replay in enumerate(replays):
         lines += replay.snapshot(number)
     lines += ["plan", "linetimes-plan version=1"]

@@ -7,13 +7,14 @@
 
 int main(int argc, const char **argv)
 {
-	const struct plan_options options = { .watch = true };
+	const struct plan_target target = { (char *)argv[2],
+					    { .watch = true } };
 	struct planner *planner = planner_create(argv + 1, 1, 0, false);
+	static struct plan plan;
 
-	puts("linetimes-plan version=1");
-	if (!planner || planner_write(planner, argv[2], &options, stdout))
+	if (!planner || plan_add_targets(&plan, planner, &target, 1))
 		errx(EXIT_FAILURE, "%s", error_message());
-	puts("end");
+	plan_print(&plan, stdout);
 	planner_destroy(planner);
 	return EXIT_SUCCESS;
 }

@@ -1,63 +1,93 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Shows tests what the tool makes of a snapshot, a value or targets. */
+/* Shows tests what the tool makes of the module's results, a value or targets. */
 
+#include <err.h>
+
+#include "analysis/analysis.h"
+#include "analysis/drill-path.h"
 #include "cli/targets.h"
-#include "session/snapshot.h"
-#include "session/source.h"
-#include "session/trail.h"
+#include "collect/module/module.h"
+#include "encode.h"
 
-static int show_snapshot(void)
+#define MAX_INPUT_BYTES (256 << 20)
+
+/* Standard input describes the results; see encode.c. */
+static void *read_description(struct plan *plan, size_t *bytes)
 {
-	__autofree char *text = input_read("-", SNAPSHOT_MAX_BYTES, NULL);
-	struct snapshot snapshot;
+	__autofree char *text = input_read("-", MAX_INPUT_BYTES, NULL);
 
-	if (!text || snapshot_parse(&snapshot, text, NULL))
-		return -1;
-	for (u32 i = 0; i < snapshot.profile->nr_functions; i++)
-		source_from_build(&snapshot.profile->functions[i],
-				  snapshot.plan->functions[i].dir);
-	profile_write(snapshot.profile, stdout);
-	snapshot_release(&snapshot);
+	return encode_results(text, plan, bytes);
+}
+
+static struct profile *to_profile(void *results, size_t bytes)
+{
+	static struct counts counts;
+
+	if (!results || results_parse(&counts, results, bytes))
+		errx(EXIT_FAILURE, "%s", error_message());
+	free(results);
+	return analyse(&counts);
+}
+
+static struct profile *read_profile(struct plan *plan)
+{
+	size_t bytes;
+	void *results = read_description(plan, &bytes);
+
+	return to_profile(results, bytes);
+}
+
+static int show_encoded(void)
+{
+	static struct plan plan;
+	size_t bytes;
+	__autofree void *results = read_description(&plan, &bytes);
+
+	return !results || fwrite(results, bytes, 1, stdout) != 1;
+}
+
+/* Of a copy of the module's file, or else of a description. */
+static int show_profile(const char *path)
+{
+	static struct plan plan;
+	size_t bytes;
+	void *results = path ? file_read(path, MAX_INPUT_BYTES, &bytes) :
+			       read_description(&plan, &bytes);
+	struct profile *profile = to_profile(results, bytes);
+
+	profile_write(profile, stdout);
+	profile_free(profile);
 	return 0;
 }
 
-/* Two rounds of a drill, whose only callee is the snapshot's second function. */
+/* Two rounds of a drill, whose only callee is the second function. */
 static int show_drill(void)
 {
-	__autofree char *text = input_read("-", SNAPSHOT_MAX_BYTES, NULL);
-	static struct lt_plan plans[2];
-	static struct snapshot snapshot;
-	static struct trail trail = { .nr_parts = 1, .nr_kept = 1 };
+	static struct drill_path path = { .nr_kept = 1 };
+	struct profile *profile = read_profile(&path.plan);
 
-	if (!text || snapshot_parse(&snapshot, text, NULL))
-		return -1;
-	plans[0].functions[0] = snapshot.plan->functions[0];
-	trail.parts[0].plan.plan = &plans[0];
-	trail_advance(&trail, snapshot.profile);
+	path.plan.nr_functions = 1;
+	drill_path_advance(&path, profile);
 
-	plans[1].functions[0] = snapshot.plan->functions[1];
-	trail.parts[1].plan.plan = &plans[1];
-	trail.nr_parts = trail.nr_kept = 2;
-	trail.contest.entrants[1] = trail.contest.callees.items;
-	trail.contest.nr_tried = 1;
-	trail.contest.with_lines = true;
-	trail_advance(&trail, snapshot.profile);
-	printf("%u: %s\n", trail.nr_steps, trail.end ?: "");
+	path.plan.nr_functions = path.nr_kept = 2;
+	path.candidates.of_function[1] = path.candidates.callees.items;
+	path.candidates.nr_tried = 1;
+	path.candidates.with_lines = true;
+	drill_path_advance(&path, profile);
+	printf("%u: %s\n", path.nr_levels, path.end ?: "");
+	profile_free(profile);
 	return 0;
 }
 
-/* The end of a drill that has kept only the snapshot's first function. */
+/* The end of a drill that has kept only the first function. */
 static int show_kept(void)
 {
-	__autofree char *text = input_read("-", SNAPSHOT_MAX_BYTES, NULL);
-	static struct snapshot snapshot;
-	static struct trail trail = { .nr_parts = 1, .nr_kept = 1 };
+	static struct drill_path path = { .nr_kept = 1 };
+	struct profile *profile = read_profile(&path.plan);
 
-	if (!text || snapshot_parse(&snapshot, text, NULL))
-		return -1;
-	trail.parts[0].plan.plan = snapshot.plan;
-	trail_annotate(&trail, snapshot.profile);
-	profile_write(snapshot.profile, stdout);
+	drill_path_annotate(&path, profile);
+	profile_write(profile, stdout);
+	profile_free(profile);
 	return 0;
 }
 
@@ -104,7 +134,11 @@ int main(int argc, char **argv)
 	int ret;
 
 	if (!strcmp(argv[1], "snapshot"))
-		ret = show_snapshot();
+		ret = show_profile(NULL);
+	else if (!strcmp(argv[1], "results"))
+		ret = show_profile(argv[2]);
+	else if (!strcmp(argv[1], "encode"))
+		ret = show_encoded();
 	else if (!strcmp(argv[1], "drill"))
 		ret = show_drill();
 	else if (!strcmp(argv[1], "kept"))

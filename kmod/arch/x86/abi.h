@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What the module and the tool must agree on about the processor. */
+#ifndef _LT_ABI_H
+#define _LT_ABI_H
+
+#define LT_MAX_INSN_BYTES 15
+
+/* Registers go by their DWARF numbers. */
+#define LT_NR_REGISTERS 16
+#define LT_STACK_REGISTER 7
+
+/* From the stack pointer to the frame address, at a function's entry. */
+#define LT_ENTRY_FRAME_OFFSET 8
+
+#endif

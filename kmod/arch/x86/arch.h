@@ -1,0 +1,133 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* All that the module knows of the processor. */
+#ifndef _LT_X86_H
+#define _LT_X86_H
+
+#include <linux/mm_types.h>
+#include <linux/ptrace.h>
+#include <asm/msr.h>
+#include <asm/text-patching.h>
+#include <asm/tsc.h>
+
+#include "core/stats.h"
+#include "table.h"
+
+/* A probe steps its instruction, or emulates it as one of the others. */
+enum lt_insn {
+	LT_INSN_STEPPED,
+	LT_INSN_CALL,
+	LT_INSN_JUMP,
+	LT_INSN_BRANCH,
+	LT_INSN_PUSH,
+	LT_INSN_NOP,
+};
+
+/* What a kprobe has put in place of its instruction. */
+enum lt_patch {
+	LT_PATCH_NONE,
+	LT_PATCH_TRAP,
+	LT_PATCH_JUMP,
+	LT_PATCH_OWN_JUMP
+};
+
+#define LT_TRAP_BYTES 1
+
+/* The calibration code keeps its frame address in rbx, which DWARF numbers so. */
+#define LT_CALIBRATION_FRAME_REGISTER 3
+/* The instructions that set up its frame, or take it down. */
+#define LT_CALIBRATION_FRAME_INSNS 3
+
+/* A site in our own code. They are listed in order, up to an offset of 0. */
+struct lt_own_site {
+	u16 offset;
+	u16 nojump;
+};
+
+extern const struct lt_own_site lt_calibration_outer_sites[];
+extern const struct lt_own_site lt_calibration_inner_sites[];
+void lt_calibration_outer(void);
+void lt_calibration_inner(void);
+void lt_calibration_idle(void);
+
+/*
+ * Runs each form of conditional jump, with the flags and the count that
+ * @test_case stands for, and says what each did. After the jumps, its list has
+ * one more site, which lies behind what follows a return.
+ */
+#define LT_NR_JUMP_FORMS 36
+#define LT_NR_TEST_JUMPS (LT_NR_JUMP_FORMS + 1)
+#define LT_NR_JUMP_CASES 128
+extern const struct lt_own_site lt_test_jumps_sites[];
+void lt_test_jumps(unsigned int test_case, unsigned long *outcomes);
+
+/* Ordered, so that a load that misses the cache stays with its own line. */
+static __always_inline u64 lt_arch_cycles(void)
+{
+	return rdtsc_ordered();
+}
+
+/* 0 unless the kernel holds the counter to be steady and the same on all CPUs. */
+static inline unsigned int lt_arch_cycles_khz(void)
+{
+	return check_tsc_unstable() ? 0 : tsc_khz;
+}
+
+static __always_inline unsigned long lt_arch_register(struct pt_regs *regs,
+						      unsigned int offset)
+{
+	return *(unsigned long *)((void *)regs + offset);
+}
+
+/* Names an address space. It is never 0, and never used again. */
+static __always_inline u64 lt_arch_mm_id(const struct mm_struct *mm)
+{
+	return mm->context.ctx_id;
+}
+
+static __always_inline bool lt_arch_is_trap(const u8 *code)
+{
+	return READ_ONCE(*code) == INT3_INSN_OPCODE;
+}
+
+/* Whether an ftrace site calls its hook, or is being changed. */
+static __always_inline bool lt_arch_is_hooked(const u8 *code)
+{
+	u8 first = READ_ONCE(*code);
+
+	return first == CALL_INSN_OPCODE || first == INT3_INSN_OPCODE;
+}
+
+/* Where a program's call in @frame will return to; or 0. */
+static __always_inline unsigned long lt_arch_user_return(struct pt_regs *regs,
+							 unsigned long frame)
+{
+	void __user *slot = (void __user *)frame - sizeof(long);
+	unsigned long address;
+
+	return copy_from_user_nofault(&address, slot, sizeof(address)) ?
+		       0 :
+		       address;
+}
+
+#define lt_arch_kprobe_is_boosted(kp) ((kp)->ainsn.boostable)
+#define lt_arch_kprobe_code(kp, code) \
+	copy_from_kernel_nofault(code, (kp)->ainsn.insn, LT_MAX_INSN_BYTES)
+
+enum lt_patch lt_arch_kprobe_patch(const struct kprobe *kp);
+unsigned int lt_arch_register_offset(unsigned int dwarf_number);
+
+/* @code has LT_MAX_INSN_BYTES. */
+enum lt_insn lt_arch_kprobe_insn(const u8 *code);
+enum lt_insn lt_arch_uprobe_insn(const u8 *code);
+bool lt_arch_kprobe_crashes(const u8 *code, unsigned int len);
+int lt_arch_jump_form(const u8 *code);
+bool lt_arch_jump_is_near(unsigned int form);
+const char *lt_arch_jump_name(unsigned int form);
+
+bool lt_arch_uprobe_harms(const struct lt_plan_place *place);
+bool lt_arch_code_matches(unsigned long address,
+			  const struct lt_plan_place *place);
+unsigned int lt_arch_stack(struct pt_regs *regs, unsigned long ip,
+			   unsigned long sp, u64 stack[LT_STACK_DEPTH]);
+
+#endif

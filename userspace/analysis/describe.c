@@ -1,0 +1,182 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+#include "analysis/describe.h"
+
+#define warn(owner, ...) profile_strings_addf(&(owner)->warnings, __VA_ARGS__)
+
+/* A line that keeps some of its probes has no reason to show, so say it here. */
+static void describe_refusals(struct profile_function *fn,
+			      const struct plan_function *plan,
+			      const u32 *errors, u32 explained)
+{
+	__autofree bool *told = xcalloc(plan->nr_rows, sizeof(*told));
+
+	for (u32 i = 0; i < plan->nr_sites; i++) {
+		u16 row = plan->sites[i].row;
+
+		if (!errors[i] || errors[i] == explained || row == LT_NONE ||
+		    told[row] || plan->sites[i].copy || !fn->lines[row].line ||
+		    !fn->lines[row].times.raw_ns)
+			continue;
+		told[row] = true;
+		warn(fn,
+		     "The kernel refused one of the probes of line %u; time after it counts for the line before.",
+		     fn->lines[row].line);
+	}
+}
+
+static void describe_withheld(struct profile_function *fn,
+			      const struct plan_function *plan,
+			      const struct function_counts *counts)
+{
+	if (counts->patch)
+		warn(fn,
+		     "The live patch %s replaced this function's code during the run. These are the calls before that; later ones count as missed. To go on, measure the replacement in that module.",
+		     counts->patch);
+	else if (counts->counters[LT_COUNT_WITHHELD])
+		warn(fn, "%llu calls were missed %s.",
+		     counts->counters[LT_COUNT_WITHHELD],
+		     plan->in_program ?
+			     "because a debugger attached in their midst" :
+			     "while a live patch was being loaded");
+}
+
+static void describe_calls(struct profile_function *fn,
+			   const struct plan_function *plan,
+			   const struct function_counts *counts, u32 maxactive)
+{
+	if (fn->unexplained_calls)
+		warn(fn,
+		     "These times cannot be trusted, so no line is named as the hottest: at least %llu calls ran without being seen to start, and %llu hits matched no call. %s",
+		     fn->unexplained_calls, fn->unmatched_hits,
+		     plan->in_program ?
+			     "The program may switch stacks, as coroutines do, or jump into the function." :
+			     "Was ftrace switched off, or does another tool redirect or wrap the function?");
+	if (fn->gone)
+		warn(fn,
+		     "The target is gone: %s was unloaded during the run. These are the calls before that.",
+		     fn->object);
+	describe_withheld(fn, plan, counts);
+	if (fn->missed > counts->counters[LT_COUNT_WITHHELD])
+		warn(fn,
+		     "%llu calls were missed: they came inside another probe, or when %u calls were in flight already; --maxactive raises that limit.",
+		     fn->missed - counts->counters[LT_COUNT_WITHHELD],
+		     maxactive);
+	if (counts->counters[LT_COUNT_UNFINISHED])
+		warn(fn,
+		     "%llu long call%s had not returned. The lines and edges include what %s had done so far, but the count and times of whole calls do not, so the lines add up to more.",
+		     counts->counters[LT_COUNT_UNFINISHED],
+		     counts->counters[LT_COUNT_UNFINISHED] == 1 ? "" : "s",
+		     counts->counters[LT_COUNT_UNFINISHED] == 1 ? "it" :
+								  "they");
+	if (counts->counters[LT_COUNT_WRAPPED])
+		warn(fn,
+		     "%llu calls ran through a trampoline, as for a BPF fexit program. Its time counts for the first line and the last.",
+		     counts->counters[LT_COUNT_WRAPPED]);
+	if (counts->counters[LT_COUNT_CUT_SHORT])
+		warn(fn,
+		     "%llu calls ended in a jump to another function, whose time is left out.",
+		     counts->counters[LT_COUNT_CUT_SHORT]);
+}
+
+static void describe_losses(struct profile_function *fn,
+			    const struct plan_function *plan,
+			    const struct function_counts *counts,
+			    const struct counts *all)
+{
+	u32 nr_undecoded = 0;
+
+	describe_calls(fn, plan, counts, all->maxactive);
+	if (counts->counters[LT_COUNT_LOST_HITS])
+		warn(fn,
+		     "%llu hits came inside another probe's handler and were lost; their time counts for the line before.",
+		     counts->counters[LT_COUNT_LOST_HITS]);
+	if (counts->counters[LT_COUNT_LOST_PAIRS])
+		warn(fn,
+		     "%llu steps took ways that the plan did not foresee, so hits and edges are too low.",
+		     counts->counters[LT_COUNT_LOST_PAIRS]);
+	if (counts->dropped_sites)
+		warn(fn,
+		     "Some inlined copies are not measured: the kernel refused a probe at their start or end.");
+	if (fn->probes.changed)
+		warn(fn,
+		     "%llu probes changed between jump and trap during the run, so the correction for their cost is wrong; measure again.",
+		     fn->probes.changed);
+	for (u32 i = 0; all->stops_at_return && i < plan->nr_sites; i++)
+		nr_undecoded += counts->site_errors[i] == EILSEQ;
+	if (nr_undecoded)
+		warn(fn,
+		     "This kernel refuses every probe that lies after a function's first return instruction: %u of %u here. Whole calls are timed correctly, but the time of those lines counts for the last line that was probed before them. To go deeper, measure the callees. RHEL 8.6 to 8.10 and 9.1 have this fault; 9.4 does not.",
+		     nr_undecoded, plan->nr_sites);
+	describe_refusals(fn, plan, counts->site_errors,
+			  nr_undecoded ? EILSEQ : 0);
+}
+
+static void describe_cost(struct profile_function *fn, u64 calibrated_ns,
+			  u32 cost_percent)
+{
+	/* This much is not taken off, and stays in the lines. */
+	double excess_ns = (double)min(calibrated_ns, fn->overhead_ns) *
+			   profile_less(cost_percent, 100) / 100;
+	double hits = fn->calls;
+
+	if (!cost_percent || !fn->overhead_ns)
+		return;
+	excess_ns = min(excess_ns, 0x1p62);
+	fn->taken_off_ns = fn->overhead_ns;
+	fn->overhead_ns = profile_sum(fn->overhead_ns, excess_ns);
+	for (u32 i = 0; i < fn->nr_lines; i++)
+		hits += fn->lines[i].hits;
+	fn->noise_ns += excess_ns / max(hits, 1.0);
+}
+
+void describe_function(struct counts *counts, u32 index)
+{
+	struct profile_function *fn = &counts->measured->functions[index];
+
+	describe_cost(fn, counts->functions[index].calibrated_ns,
+		      counts->cost_percent);
+	describe_losses(fn, &counts->plan.functions[index],
+			&counts->functions[index], counts);
+}
+
+static void describe_left_out(struct profile *profile,
+			      const struct profile_task *process,
+			      const struct profile_task *tracer)
+{
+	if (tracer->pid)
+		warn(profile,
+		     "%s (pid %u) is left out from the time that %s (pid %u) began to trace it, and so are the processes that it forks: a debugger's breakpoints and probes spoil each other. Measure again when that has detached.",
+		     process->comm ?: "?", process->pid, tracer->comm ?: "?",
+		     tracer->pid);
+	else
+		warn(profile,
+		     "%s (pid %u) is left out, and so are the processes that it forks: it has also mapped the measured file as data, and would read the probes in place of its bytes.",
+		     process->comm ?: "?", process->pid);
+}
+
+void describe_conditions(struct counts *c)
+{
+	struct profile *profile = c->measured;
+	const struct profile_overload *overload = &profile->overload;
+
+	for (u32 i = 0; i < c->nr_left_out; i++)
+		describe_left_out(profile, &c->left_out[i].process,
+				  &c->left_out[i].tracer);
+	if (c->more_left_out)
+		warn(profile, "More processes are left out for such reasons.");
+	if (c->kprobes_off)
+		warn(profile,
+		     "All kprobes were switched off for a while, in /sys/kernel/debug/kprobes/enabled. The kernel's calls of that time are missing, and one that was open then has time on the wrong line; measure again.");
+	else if (c->ftrace_off)
+		warn(profile,
+		     "kernel.ftrace_enabled was 0 for a while. The starts of the kernel's calls are seen through ftrace, so those of that time are missing; measure again.");
+	if (c->clock_bad)
+		warn(profile,
+		     "The kernel found the CPUs' clocks unstable during the run, so times may be wrong; measure again.");
+	if (overload->limit_percent)
+		warn(profile,
+		     "Overload: measuring stopped after %.1f s, because the probes took %u%% of CPU %u and the limit is %u%%. Try --sparse or --lines A-B, or raise --max-overhead.",
+		     overload->after_ns / 1e9, overload->percent, overload->cpu,
+		     overload->limit_percent);
+}

@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* A way of measuring: an engine, or the compiler's hooks. Each has a folder here. */
+#ifndef LT_COLLECTOR_H
+#define LT_COLLECTOR_H
+
+#include "collect/counts.h"
+#include "kmod/control.h"
+
+/* All zero is the default. Each collector takes what applies to it. */
+struct collect_settings {
+	struct lt_control_filter filter;
+	unsigned int maxactive;
+	unsigned int max_overhead; /* percent */
+	unsigned int max_paths;
+	unsigned int max_trace;
+};
+
+enum collector_state {
+	COLLECTOR_RUNNING,
+	COLLECTOR_STOPPED, /* by us, or by another process */
+	COLLECTOR_OVERLOADED,
+};
+
+/* A measurement under way. Each collector's own structure starts with this. */
+struct collector {
+	const struct collector_ops *ops;
+	/* The command that the tool has started for it, if any. */
+	const char *command;
+	pid_t command_pid;
+};
+
+struct collector_ops {
+	/*
+	 * Returns once measuring has begun. After a failure, @blamed is the index of
+	 * the function that caused it, or PROFILE_NONE.
+	 */
+	struct collector *(*start)(const struct plan *plan,
+				   const struct collect_settings *settings,
+				   u32 *blamed);
+	enum collector_state (*state)(struct collector *collector);
+	/* The counts so far. Release them even after a failure. */
+	int (*read)(struct collector *collector, struct counts *counts);
+	/*
+	 * The same, and counting then starts from zero. A call that is in flight is
+	 * in the counts of the time in which it ends. NULL if that cannot be done.
+	 */
+	int (*read_and_clear)(struct collector *collector,
+			      struct counts *counts);
+	/* Afterwards the counts are final. */
+	int (*stop)(struct collector *collector);
+	/* Stops it if need be, and frees it. */
+	void (*close)(struct collector *collector);
+};
+
+extern const struct collector_ops module_collector, hooks_collector;
+
+#endif

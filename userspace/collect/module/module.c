@@ -1,0 +1,238 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "collect/module/device.h"
+#include "collect/module/module.h"
+#include "collect/objects.h"
+#include "collect/stuck.h"
+#include "util/progress.h"
+
+#define MAX_RESULTS_BYTES (256 << 20)
+
+struct module {
+	struct collector collector;
+	int fd;
+};
+
+static int fd_of(const struct collector *collector)
+{
+	return ((const struct module *)collector)->fd;
+}
+
+static struct collector *create(int fd)
+{
+	struct module *module = xcalloc(1, sizeof(*module));
+
+	module->collector.ops = &module_collector;
+	module->fd = fd;
+	return &module->collector;
+}
+
+static int arm_and_wait(int fd, struct lt_control_arm *arm, u32 *blamed)
+{
+	struct lt_control_status status;
+
+	/* The last session's probes may still be going out. */
+	if (device_wait(fd, &status))
+		return -1;
+	if (ioctl(fd, LT_IOC_ARM, arm)) {
+		if (!*arm->message)
+			return fail("cannot arm the probes: %m");
+		if (!ioctl(fd, LT_IOC_STATUS, &status))
+			*blamed = status.blamed - 1;
+		return fail("%.*s", LT_MESSAGE_SIZE, arm->message);
+	}
+	if (device_wait(fd, &status))
+		return -1;
+	if (!status.error)
+		return 0;
+	*blamed = status.blamed - 1;
+	return fail("%.*s", LT_MESSAGE_SIZE, status.message);
+}
+
+static void announce(const struct plan *plan)
+{
+	u32 sites = plan_count_sites(plan);
+
+	if (plan->nr_functions == 1)
+		progress_say("arming %u probe%s in %s", sites,
+			     sites == 1 ? "" : "s", plan->functions[0].name);
+	else
+		progress_say("arming %u probes in %u functions", sites,
+			     plan->nr_functions);
+}
+
+/* Checks each object's build, and opens those that are programs. */
+static int open_objects(const struct plan *plan, pid_t pid, __s32 *fds,
+			u32 *blamed)
+{
+	for (u32 i = 0; i < plan->nr_functions; i++) {
+		const struct plan_function *fn = &plan->functions[i];
+
+		if (fn->in_program)
+			fds[i] = objects_open_program(fn, pid);
+		if (fn->in_program ? fds[i] < 0 : objects_check_kernel(fn)) {
+			*blamed = i;
+			return -1;
+		}
+	}
+	if (!table_needs_calibration(plan))
+		return 0;
+	fds[plan->nr_functions] = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+	return fds[plan->nr_functions] < 0 ? fail("/proc/self/exe: %m") : 0;
+}
+
+static int arm_and_begin(int fd, struct lt_control_arm *arm,
+			 const struct plan *plan, u32 *blamed)
+{
+	if (arm_and_wait(fd, arm, blamed))
+		return -1;
+	/* From now on the module notices new patches by itself. */
+	for (u32 i = 0; i < plan->nr_functions; i++) {
+		if (objects_check_patches(&plan->functions[i])) {
+			*blamed = i;
+			return -1;
+		}
+	}
+	if (table_needs_calibration(plan))
+		calibration_run();
+	if (!ioctl(fd, LT_IOC_BEGIN))
+		return 0;
+	if (errno == ESRCH)
+		return fail("%s stopped the session before it began",
+			    device_state(fd) == LT_STATE_OVERLOADED ?
+				    "the overload guard" :
+				    "somebody");
+	if (errno == ENODATA)
+		return fail(
+			"uprobes do not fire in linetimes' own file, so their cost is unknown; run it directly, not under valgrind or an emulator");
+	return fail("cannot begin the session: %m");
+}
+
+static int open_device(void)
+{
+	int fd = device_open(true);
+	__autofree char *path = fd < 0 ? NULL : device_snapshot_path();
+
+	if (fd >= 0 && !path)
+		close(fd);
+	return path ? fd : -1;
+}
+
+static struct collector *module_start(const struct plan *plan,
+				      const struct collect_settings *settings,
+				      u32 *blamed)
+{
+	size_t bytes;
+	__autofree void *table = table_build(plan, &bytes);
+	struct lt_control_arm arm = {
+		.table = (uintptr_t)table,
+		.table_bytes = min(bytes, (size_t)UINT32_MAX),
+		.maxactive = settings->maxactive,
+		.max_overhead = settings->max_overhead,
+		.filter = settings->filter,
+	};
+	int fd = -1;
+
+	*blamed = PROFILE_NONE;
+	memset(arm.fds, -1, sizeof(arm.fds));
+	if (!device_check_root() &&
+	    !open_objects(plan, arm.filter.pids[0], arm.fds, blamed))
+		fd = open_device();
+	if (fd >= 0) {
+		stuck_find(plan, &arm.filter);
+		announce(plan);
+		if (arm_and_begin(fd, &arm, plan, blamed)) {
+			close(fd);
+			fd = -1;
+		}
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(arm.fds); i++)
+		if (arm.fds[i] >= 0)
+			close(arm.fds[i]);
+	return fd < 0 ? NULL : create(fd);
+}
+
+static enum collector_state module_state(struct collector *collector)
+{
+	enum lt_state state = device_state(fd_of(collector));
+
+	if (state == LT_STATE_RUNNING)
+		return COLLECTOR_RUNNING;
+	return state == LT_STATE_OVERLOADED ? COLLECTOR_OVERLOADED :
+					      COLLECTOR_STOPPED;
+}
+
+static int read_file(const char *path, struct counts *counts)
+{
+	size_t bytes;
+	__autofree char *data =
+		path ? file_read(path, MAX_RESULTS_BYTES, &bytes) : NULL;
+
+	*counts = (struct counts){};
+	if (!data || results_parse(counts, data, bytes))
+		return -1;
+	profile_set_host(counts->measured);
+	stuck_describe(counts->measured);
+	return 0;
+}
+
+static int module_read(struct collector *collector, struct counts *counts)
+{
+	__autofree char *path = device_snapshot_path();
+
+	return read_file(path, counts);
+}
+
+static int module_read_and_clear(struct collector *collector,
+				 struct counts *counts)
+{
+	return read_file(DEVICE, counts);
+}
+
+/* A signal ends the wait for the probes, and is no failure. */
+static int module_stop(struct collector *collector)
+{
+	struct lt_control_status status;
+
+	if (device_command(fd_of(collector), LT_IOC_STOP, "stop"))
+		return -1;
+	if (device_wait(fd_of(collector), &status))
+		progress_say("the module will take the probes out when it can");
+	return 0;
+}
+
+static void module_close(struct collector *collector)
+{
+	close(fd_of(collector));
+	free(collector);
+}
+
+const struct collector_ops module_collector = {
+	.start = module_start,
+	.state = module_state,
+	.read = module_read,
+	.read_and_clear = module_read_and_clear,
+	.stop = module_stop,
+	.close = module_close,
+};
+
+struct collector *module_attach(void)
+{
+	int fd = device_open(false);
+
+	return fd < 0 ? NULL : create(fd);
+}
+
+int module_detach(struct collector *collector)
+{
+	return device_command(fd_of(collector), LT_IOC_DETACH, "keep");
+}
+
+int module_reset(struct collector *collector)
+{
+	return device_command(fd_of(collector), LT_IOC_RESET, "reset");
+}

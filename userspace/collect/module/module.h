@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The engine that is linetimes.ko. Its session can outlive the tool. */
+#ifndef LT_MODULE_H
+#define LT_MODULE_H
+
+#include "collect/collector.h"
+
+/* The session that any process has begun. Closing this does not stop it. */
+struct collector *module_attach(void);
+/* Lets the session of module_collector.start() go on after it is closed. */
+int module_detach(struct collector *collector);
+/* Drops the counts, and the calls in flight too. */
+int module_reset(struct collector *collector);
+
+/* table.c: @plan as kmod/table.h describes it, to be freed. */
+void *table_build(const struct plan *plan, size_t *bytes);
+bool table_needs_calibration(const struct plan *plan);
+
+/* results.c: reads what kmod/control.h describes, which is aligned as by malloc(). */
+int results_parse(struct counts *counts, const void *data, size_t bytes);
+
+/* calibration.c. The code must run after LT_IOC_ARM and before LT_IOC_BEGIN. */
+void calibration_plan(struct plan_function *fn);
+void calibration_run(void);
+
+#endif

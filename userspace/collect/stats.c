@@ -1,0 +1,222 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* From the core's statistics, wherever the core ran, to counts. */
+
+#include "collect/counts.h"
+
+struct reader {
+	const struct lt_stats *stats;
+	const struct stats_context *context;
+	const struct plan_function *plan;
+	struct profile_function *fn;
+	struct function_counts *counts;
+};
+
+/* A sum of corrected times can be negative. It stops at zero. */
+u64 ticks_to_ns(s64 ticks, u64 clock_mult)
+{
+	unsigned __int128 ns = (unsigned __int128)max(ticks, 0) * clock_mult;
+
+	return min(ns >> LT_CLOCK_SHIFT, (unsigned __int128)INT64_MAX);
+}
+
+static u64 to_ns(const struct reader *r, s64 ticks)
+{
+	return ticks_to_ns(ticks, r->context->clock_mult);
+}
+
+void task_from_core(struct profile_task *to, const struct lt_task *task)
+{
+	to->pid = task->pid;
+	to->tid = task->tid;
+	to->comm = xstrndup(task->comm, sizeof(task->comm) - 1);
+}
+
+static void read_measures(const struct reader *r, struct profile_times *times,
+			  s64 total_ticks, const s64 *ticks)
+{
+	times->has |= HAS_MEASURES;
+	times->total_ns = to_ns(r, total_ticks);
+	for_each_measure(m)
+		times->measure_ns[m] = to_ns(r, ticks[m]);
+}
+
+/* Returns the row's hits. */
+static u64 read_row(const struct reader *r, struct profile_times *times,
+		    const struct lt_row *row)
+{
+	u64 hits = 0;
+
+	for (u32 i = 0; i < LT_NR_BUCKETS; i++) {
+		if (row->buckets[i])
+			profile_histogram_add(times, i, row->buckets[i]);
+		hits = profile_sum(hits, min(row->buckets[i], (u64)INT64_MAX));
+	}
+	times->has |= HAS_RAW | HAS_MEASURES;
+	if (!hits)
+		return 0;
+	read_measures(r, times, row->total_ticks, row->sum_ticks);
+	times->has |= HAS_MIN | HAS_MAX;
+	times->raw_ns =
+		to_ns(r, (u64)row->total_ticks + row->sum_ticks[LT_SUM_COST]);
+	times->min_ns = to_ns(r, row->min_ticks);
+	times->max_ns = to_ns(r, row->max_ticks);
+	times->recursive_ns = to_ns(r, row->sum_ticks[LT_SUM_RECURSIVE]);
+	return hits;
+}
+
+static void read_totals(const struct reader *r)
+{
+	const u64 *counters = r->counts->counters;
+	struct profile_function *fn = r->fn;
+
+	for (u32 i = 0; i < LT_NR_COUNTERS; i++)
+		r->counts->counters[i] = max(r->stats->counters[i], 0);
+	fn->has |= HAS_BOOKS | HAS_UNWOUND | HAS_OVERHEAD | HAS_PROBES |
+		   HAS_UNMATCHED;
+	fn->calls = read_row(r, &fn->times, &r->stats->whole);
+	fn->missed = counters[LT_COUNT_MISSED];
+	fn->filtered = counters[LT_COUNT_FILTERED];
+	fn->unwound = counters[LT_COUNT_UNWOUND];
+	fn->unmatched_hits = lt_stats_unmatched_hits(r->stats);
+	fn->overhead_ns = to_ns(r, counters[LT_COUNT_OVERHEAD_TICKS]);
+	for (u32 i = 0; i < fn->nr_lines; i++)
+		fn->lines[i].hits =
+			read_row(r, &fn->lines[i].times, &r->stats->rows[i]);
+}
+
+static int read_pairs(const struct reader *r)
+{
+	u64 calibrated = r->fn->calls * r->context->return_after_ticks;
+	const struct lt_pair *pair, *pairs = lt_stats_pairs(r->stats);
+	u32 nr_sites = r->plan->nr_sites;
+
+	for (u32 from = 0; from < nr_sites; from++) {
+		lt_for_each_pair(pair, r->stats, from) {
+			u32 to = lt_tag_site(pair->to);
+
+			if (to > nr_sites ||
+			    pair->next >= r->stats->layout.nr_pairs ||
+			    (pair->next && pair->next <= pair - pairs))
+				return -1;
+			*array_add(r->counts->pairs,
+				   r->counts->nr_pairs) = (struct site_pair){
+				from, to == nr_sites ? LT_NONE : to, pair->count
+			};
+			calibrated += pair->count * pair->cost_ticks;
+		}
+	}
+	r->counts->calibrated_ns = to_ns(r, calibrated);
+	return 0;
+}
+
+/* A node may have no calls yet, and be the parent of some that have. */
+static void read_nodes(const struct reader *r, struct counts *counts, u32 index)
+{
+	u64 root_calls = r->fn->calls, root_ticks = r->stats->whole.total_ticks;
+	u64 self_ticks = root_ticks;
+
+	for (u32 i = LT_NR_NODES; i--;) {
+		const struct lt_node *node = &r->stats->nodes[i];
+		u32 parent = r->context->node_parents[i];
+		u64 calls = i == LT_ROOT_NODE ? root_calls : node->calls;
+		u64 ticks = i == LT_ROOT_NODE ? root_ticks :
+						(u64)node->total_ticks;
+
+		root_calls -= calls;
+		root_ticks -= ticks;
+		self_ticks -= node->children_ticks;
+		if (i == LT_ROOT_NODE || parent)
+			*array_add(counts->nodes,
+				   counts->nr_nodes) = (struct counted_node){
+				.id = index * LT_NR_NODES + i,
+				.parent = parent ? parent - 1 : PROFILE_NONE,
+				.function = index,
+				.calls = calls,
+				.total_ns = to_ns(r, ticks),
+				.self_ns =
+					to_ns(r, ticks - node->children_ticks),
+			};
+	}
+	r->fn->self_ns = to_ns(r, self_ticks);
+}
+
+/* A line may have several watched sites that reach one function. */
+static void add_callee(const struct reader *r, u64 site, u64 address, u64 count)
+{
+	u16 row = site < r->plan->nr_sites ? r->plan->sites[site].row : LT_NONE;
+	__autofree char *object = NULL;
+	__autofree char *name = NULL;
+
+	if (row == LT_NONE || !count)
+		return;
+	if (address)
+		name = r->context->name(r->context, r->plan, address, &object);
+	if (object)
+		*strchrnul(name, '+') = '\0';
+	profile_target_add(&r->fn->lines[row], name,
+			   name ? object ?: r->plan->object : NULL, count);
+}
+
+static void read_callees(const struct reader *r)
+{
+	for (u32 i = 0; i < r->plan->nr_sites; i++)
+		add_callee(r, i, 0, lt_stats_sites(r->stats)[i].other_callees);
+	for (u32 i = 0; i < LT_NR_CALLEES; i++) {
+		const struct lt_callee *callee = &r->stats->callees[i];
+
+		add_callee(r, callee->site, callee->address, callee->count);
+	}
+}
+
+static void add_frame(const struct reader *r, struct profile_strings *stack,
+		      u64 address)
+{
+	__autofree char *object = NULL;
+	__autofree char *name =
+		r->context->name(r->context, r->plan, address, &object);
+
+	if (object && strcmp(object, "kernel"))
+		profile_strings_addf(stack, "%s [%s]", name, object);
+	else if (name)
+		profile_strings_addf(stack, "%s", name);
+}
+
+static void read_slow_call(const struct reader *r,
+			   const struct lt_slow_call *slow)
+{
+	struct profile_slow_call *call =
+		array_add(r->fn->slowest, r->fn->nr_slowest);
+
+	call->start_ns = slow->kept_ns - to_ns(r, slow->age_ticks);
+	call->cpu = slow->cpu;
+	read_measures(r, &call->times, slow->total_ticks, slow->measure_ticks);
+	task_from_core(&call->task, &slow->task);
+	for (u32 i = 0; i < slow->depth && i < LT_STACK_DEPTH; i++)
+		if (slow->stack[i])
+			add_frame(r, &call->stack, slow->stack[i]);
+	for (u32 i = 0; i < r->fn->nr_lines; i++)
+		if (slow->row_ticks[i])
+			*array_add(call->lines, call->nr_lines) =
+				(struct profile_slow_line){
+					i, to_ns(r, slow->row_ticks[i])
+				};
+}
+
+int counts_add_stats(struct counts *counts, u32 index,
+		     const struct lt_stats *stats,
+		     const struct stats_context *context)
+{
+	const struct reader r = { stats, context,
+				  &counts->plan.functions[index],
+				  &counts->measured->functions[index],
+				  &counts->functions[index] };
+
+	read_totals(&r);
+	if (read_pairs(&r) || stats->nr_slow > LT_NR_SLOW)
+		return fail("the statistics of %s are damaged", r.plan->name);
+	read_nodes(&r, counts, index);
+	read_callees(&r);
+	for (u32 i = 0; i < stats->nr_slow; i++)
+		read_slow_call(&r, lt_stats_slow(stats, i));
+	return 0;
+}

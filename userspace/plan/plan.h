@@ -1,0 +1,109 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* A plan. Documentation/plan-format.md says what each field means. */
+#ifndef LT_PLAN_H
+#define LT_PLAN_H
+
+#include "kmod/table.h"
+#include "util/util.h"
+
+#define PLAN_VERSION 1
+#define PLAN_MAX_BYTES (16 << 20)
+
+/* The word of does= for each bit of enum lt_site_flags. */
+extern const char *const plan_flag_names[LT_NR_SITE_FLAGS];
+
+struct plan_code {
+	const char *symbol;
+	const char *anchor;
+	s64 delta;
+	u64 file_offset;
+	u32 size;
+	u32 inside; /* an offset in @anchor at which no instruction starts */
+	u32 position; /* among the namesakes of @symbol, from 1; or 0 */
+};
+
+struct plan_callee {
+	const char *name;
+	const char *file; /* or NULL */
+	bool inlined;
+	bool indirect;
+	bool conditional;
+};
+
+struct plan_row {
+	const char *file; /* if it is not the function's; or NULL */
+	const char *label; /* or NULL */
+	const char *reason; /* or NULL */
+	struct plan_callee *callees;
+	u32 nr_callees;
+	u32 line; /* or 0 */
+	u16 charged_to; /* or LT_NONE */
+	bool outside;
+};
+
+struct plan_path {
+	u16 *rows;
+	u16 *doubts;
+	u32 nr_rows;
+	u32 nr_doubts;
+	u16 from;
+	u16 to; /* LT_NONE for the return */
+};
+
+/*
+ * All that is needed to measure one function with any engine, and to explain the
+ * counts. The planner builds it, or plan_parse() does; either way every index in it
+ * is in range. Strings that the plan leaves out are NULL; name and object never are.
+ */
+struct plan_function {
+	const char *name;
+	const char *object;
+	const char *open;
+	const char *file;
+	const char *dir;
+	const char *build_id;
+	const char *release;
+	const char *lines;
+	u32 line;
+	u32 nr_pairs; /* steps=: of sites that can follow each other, at most */
+	u16 within; /* an earlier function, or LT_NONE */
+	bool in_program;
+	bool sparse;
+	bool nodebug;
+	bool optimized;
+	bool scope;
+	bool calibrates; /* it is the tool's own code, and is never saved */
+
+	const char **notes;
+	struct plan_code *codes;
+	struct plan_row *rows;
+	struct lt_plan_site *sites;
+	struct plan_path *paths;
+	char **strings; /* the copies that plan_keep() has made */
+	u32 nr_notes, nr_codes, nr_rows, nr_sites, nr_paths, nr_strings;
+};
+
+/* All zero is an empty plan. */
+struct plan {
+	struct plan_function functions[LT_MAX_PLANS];
+	u32 nr_functions;
+};
+
+#define plan_for_each(fn, plan)                                    \
+	for (typeof(&(plan)->functions[0]) fn = (plan)->functions; \
+	     fn < (plan)->functions + (plan)->nr_functions; fn++)
+
+/* A copy of @text, which may be NULL, that lasts as long as @fn. */
+const char *plan_keep(struct plan_function *fn, const char *text);
+void plan_function_release(struct plan_function *fn);
+void plan_release(struct plan *plan);
+u32 plan_count_sites(const struct plan *plan);
+
+/* After a failure @plan is empty. @name is for the message. */
+int plan_parse(struct plan *plan, const char *name, const char *text,
+	       size_t len);
+int plan_read(struct plan *plan, const char *path);
+void plan_print(const struct plan *plan, FILE *out);
+void plan_print_function(const struct plan_function *fn, FILE *out);
+
+#endif
