@@ -131,7 +131,7 @@ static __always_inline struct lt_walk lt_walk_start(const struct lt_call *call,
 
 	if (has_extra && call->extra.spilled)
 		return call->extra.walk;
-	return (struct lt_walk){ call->start, ticks, ticks, ticks };
+	return (struct lt_walk){ call->start, ticks, ticks, ticks, 0 };
 }
 
 /* What probes have added to the time of @call, as far as @walk has come. */
