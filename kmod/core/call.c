@@ -126,6 +126,21 @@ static nokprobe_inline u64 last_seen(struct lt_call *call)
 	return read_log(call, NULL).site_ticks;
 }
 
+/* The same, moved on by what probes have cost since, which will be taken off. */
+static nokprobe_inline u64 last_seen_with_cost(struct lt_call *call)
+{
+	struct lt_walk walk = read_log(call, NULL);
+	const struct lt_entry *note = call->pos;
+	u64 ticks = walk.site_ticks +
+		    call->fn->sites[lt_tag_site(walk.at.tag)].after_ticks;
+
+	while (note > call->log && (--note)->tag < lt_site_tag(0))
+		if (note->tag == LT_NOTE_SUM + LT_SUM_COST)
+			ticks += note->ticks;
+	return ticks + call->extra.sum_ticks[LT_SUM_COST] -
+	       call->extra.logged_ticks[LT_SUM_COST];
+}
+
 /* Logs a site after what was charged. Unless the call ends, resume() must follow. */
 static void log_site(struct lt_call *call, const struct lt_site *site,
 		     u64 ticks)
@@ -557,6 +572,10 @@ static void end_call(struct lt_call *call, const struct lt_site *site,
 	u64 since = site ? now - site->after_ticks : lt_host_clock();
 	struct lt_stats *stats = lt_host_stats(&call->fn->host);
 
+	/* The log's last pair assumes the cost of a return hook, but none ran. */
+	if (!site)
+		lt_call_charge(call, LT_SUM_COST,
+			       -call->fn->return_site->before_ticks);
 	log_site(call, call->fn->return_site, now);
 	if (!close_call(call, stats, site, context, since, false))
 		return;
@@ -666,14 +685,15 @@ void lt_core_unwind_to(unsigned long frame, bool on_signal_stack)
 	lt_host_assert_exclusive();
 	if (!call || !is_gone(call, frame, on_signal_stack))
 		return;
-	seen = last_seen(call);
+	seen = last_seen_with_cost(call);
 	for (i = 0; i < LT_NR_MEASURES; i++) {
 		later_ticks[i] = call->extra.sum_ticks[i] -
 				 call->extra.logged_ticks[i];
 		call->extra.sum_ticks[i] -= later_ticks[i];
 	}
 	do {
-		end_call(call, NULL, NULL, max(seen, last_seen(call)));
+		end_call(call, NULL, NULL,
+			 max(seen, last_seen_with_cost(call)));
 		call = lt_host_top();
 	} while (call && is_gone(call, frame, on_signal_stack));
 	for (i = 0; call && i < LT_NR_MEASURES; i++)
