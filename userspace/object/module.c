@@ -3,6 +3,10 @@
  * Gives a module's sections addresses and applies its relocations. Addresses
  * depend only on the loaded sections, so a stripped module and its separate
  * debug file come out alike.
+ *
+ * libdwfl cannot do this. It relocates only debug sections and only with absolute
+ * relocations, while the planner needs the calls in the code and the kernel's patch
+ * tables, which are relative.
  */
 
 #include "arch.h"

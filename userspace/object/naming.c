@@ -130,7 +130,7 @@ static void find_descriptions(const struct cu *unit, const char *name,
 {
 	Dwarf_Die die = unit->die;
 
-	if (unit->nr_scopes || unit->dwarf || dwarf_child(&die, &die))
+	if (unit->nr_scopes || dwarf_child(&die, &die))
 		return;
 	do {
 		if (dwarf_tag(&die) == DW_TAG_subprogram &&

@@ -9,8 +9,6 @@
 
 /* How much of a vmlinux's debug information a search keeps mapped. */
 #define RESIDENT_BYTES (16 << 20)
-/* Opening units alone pays only for the first few. */
-#define MAX_UNITS_ALONE 32
 
 /* Where a unit is in .debug_info. */
 struct extent {
@@ -63,8 +61,6 @@ static struct units *units_of(struct object *object)
 
 static void unit_free(struct cu *unit)
 {
-	dwarf_end(unit->dwarf);
-	elf_end(unit->elf);
 	free(unit->scopes);
 	free(unit);
 }
@@ -169,70 +165,6 @@ static const struct cu *read_unit(struct object *object, size_t i)
 	return add_read(object, unit);
 }
 
-static bool refers_to_others(Dwarf_Die *unit)
-{
-	Dwarf_Abbrev *abbrev;
-	unsigned int form;
-	size_t length;
-
-	for (Dwarf_Off at = 0;
-	     (abbrev = dwarf_getabbrev(unit, at, &length)) != DWARF_END_ABBREV;
-	     at += length) {
-		if (!abbrev)
-			return true;
-		for (size_t i = 0;
-		     !dwarf_getabbrevattr(abbrev, i, NULL, &form, NULL); i++)
-			if (form == DW_FORM_ref_addr ||
-			    form == DW_FORM_ref_sig8 ||
-			    form == DW_FORM_indirect)
-				return true;
-	}
-	return false;
-}
-
-static bool open_alone(struct units *units, struct cu *unit)
-{
-	size_t index = elf_ndxscn(image_find(units->image, ".debug_info"));
-	GElf_Shdr shdr;
-	Elf_Scn *info;
-
-	unit->elf = elf_begin(units->image->fd, ELF_C_READ_MMAP, NULL);
-	info = elf_getscn(unit->elf, index);
-	if (!gelf_getshdr(info, &shdr) || unit->offset >= shdr.sh_size)
-		return false;
-	/* Only the header moves both elf_getdata() and elf_rawdata(). */
-	shdr.sh_offset += unit->offset;
-	shdr.sh_size -= unit->offset;
-	if (!gelf_update_shdr(info, &shdr))
-		return false;
-	unit->dwarf = dwarf_begin_elf(unit->elf, DWARF_C_READ, NULL);
-	return unit->dwarf &&
-	       !dwarf_get_units(unit->dwarf, NULL, &(Dwarf_CU *){ NULL }, NULL,
-				NULL, &unit->die, NULL) &&
-	       !refers_to_others(&unit->die);
-}
-
-/*
- * libdw reaches a unit by way of all those before it, which from a cold cache
- * reads most of a vmlinux. So it is shown a section that starts at the unit.
- * That is sound unless the unit refers to others, as after LTO or dwz.
- */
-static const struct cu *read_alone(struct object *object, Dwarf_Off offset)
-{
-	struct units *units = object->units;
-	struct cu *unit;
-
-	if (!units->mapped || object->shared ||
-	    units->nr_read >= MAX_UNITS_ALONE)
-		return NULL;
-	unit = xcalloc(1, sizeof(*unit));
-	unit->offset = offset;
-	if (open_alone(units, unit))
-		return add_read(object, unit);
-	unit_free(unit);
-	return NULL;
-}
-
 /* The header of one unit's ranges in .debug_aranges, in 32-bit DWARF. */
 struct arange_set {
 	u32 length; /* of what follows it */
@@ -274,13 +206,9 @@ static const struct cu *unit_by_aranges(struct object *object, u64 address)
 {
 	struct units *units = units_of(object);
 	Dwarf_Off offset;
-	const struct cu *unit;
 
 	if (!find_arange(units, address, &offset))
 		return NULL;
-	unit = find_read(units, offset) ?: read_alone(object, offset);
-	if (unit)
-		return unit;
 	for (size_t i = 0; has_extent(object, i); i++)
 		if (offset < units->extents[i].end)
 			return read_unit(object, i);

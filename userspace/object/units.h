@@ -22,9 +22,6 @@ struct cu {
 	u64 dropped_end; /* below it the line table also has dropped code */
 
 	Dwarf_Off offset; /* in the object's .debug_info */
-	/* If it was opened alone, @die belongs to these. */
-	Elf *elf;
-	Dwarf *dwarf;
 };
 
 /* These need object->dwarf. Units live as long as the object. */
