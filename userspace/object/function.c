@@ -83,32 +83,11 @@ static const char *inner_label(struct object *object,
 	return NULL;
 }
 
-bool object_is_forbidden(struct object *object, const struct symbol *symbol)
+/* Why no kprobe may go into @symbol, to be freed; or NULL. */
+static char *kprobes_refusal(struct object *object, const struct symbol *symbol)
 {
-	return object->kind != OBJECT_PROGRAM &&
-	       !object_is_init(object, symbol->address) &&
-	       (object_is_blacklisted(object, symbol->address) ||
-		denylist_reason(object, symbol) || inner_label(object, symbol));
-}
-
-/* Why the code at @symbol cannot be measured, to be freed; or NULL. */
-static char *refusal(struct gathering *gathering, const struct symbol *symbol,
-		     bool host)
-{
-	struct object *object = gathering->function->object;
 	const char *name = symbol->name, *reason, *label;
 
-	if (symbol->chooser)
-		return xasprintf(
-			"%s is an ifunc, which only chooses among several functions: name the one that it chooses",
-			name);
-	if (object->kind == OBJECT_PROGRAM)
-		return NULL;
-	/* Under LTO, the only symbol of a module's init function is init_module. */
-	if (object_is_init(object, symbol->address))
-		return xasprintf(
-			"%s is init code, which was freed after it ran: there is nothing left to probe",
-			host ? name : gathering->function->name);
 	if (object_is_blacklisted(object, symbol->address))
 		return xasprintf(
 			"%s is on the kprobes blacklist (noinstr, entry code or NOKPROBE_SYMBOL)",
@@ -122,6 +101,41 @@ static char *refusal(struct gathering *gathering, const struct symbol *symbol,
 		return xasprintf(
 			"%s has a label inside, %s, which the kernel takes for another function",
 			name, label);
+	return NULL;
+}
+
+bool object_is_forbidden(struct object *object, const struct symbol *symbol)
+{
+	__autofree char *why = NULL;
+
+	if (object->kind != OBJECT_PROGRAM &&
+	    !object_is_init(object, symbol->address))
+		why = kprobes_refusal(object, symbol);
+	return why;
+}
+
+/* Why the code at @symbol cannot be measured, to be freed; or NULL. */
+static char *refusal(struct gathering *gathering, const struct symbol *symbol,
+		     bool host)
+{
+	struct object *object = gathering->function->object;
+	const char *name = symbol->name;
+	char *why;
+
+	if (symbol->chooser)
+		return xasprintf(
+			"%s is an ifunc, which only chooses among several functions: name the one that it chooses",
+			name);
+	if (object->kind == OBJECT_PROGRAM)
+		return NULL;
+	/* Under LTO, the only symbol of a module's init function is init_module. */
+	if (object_is_init(object, symbol->address))
+		return xasprintf(
+			"%s is init code, which was freed after it ran: there is nothing left to probe",
+			host ? name : gathering->function->name);
+	why = kprobes_refusal(object, symbol);
+	if (why)
+		return why;
 	/* With files named, the plan may be for a machine that has no patch. */
 	if (!gathering->catalog->live && gathering->catalog->nr_given)
 		return NULL;
