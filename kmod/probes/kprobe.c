@@ -288,8 +288,11 @@ static bool has_stale_jump(const struct kprobe *kp)
 	       lt_arch_kprobe_patch(kp) == LT_PATCH_JUMP;
 }
 
-/* The optimiser cannot be waited for, so this polls while a kprobe is @busy. */
-static void await_optimiser(struct lt_session *session,
+/*
+ * The optimiser cannot be waited for, so this polls while a kprobe is @busy. Only
+ * those in @module count, unless that is NULL.
+ */
+static void await_optimiser(struct lt_session *session, const char *module,
 			    bool (*busy)(const struct kprobe *kp), long timeout)
 {
 	unsigned long limit = jiffies + timeout;
@@ -299,6 +302,8 @@ static void await_optimiser(struct lt_session *session,
 	lt_for_each_of_type(target, session, &lt_kprobe_ops)
 		lt_for_each_probe(probe, target)
 			while (probe->registered && !target->gone &&
+			       (!module ||
+				!strcmp(target->plan->object, module)) &&
 			       busy(&kprobe_of(probe)->kp) &&
 			       time_before(jiffies, limit))
 				msleep(POLL_MS);
@@ -361,7 +366,7 @@ static int arm_kprobes(struct lt_session *session, char *message)
 	err = err ?: enable(session, true, message);
 	if (err)
 		return err;
-	await_optimiser(session, is_unsettled, SETTLE_LIMIT);
+	await_optimiser(session, NULL, is_unsettled, SETTLE_LIMIT);
 	return lt_probes_cancelled() ? -EINTR : check_entries(session, message);
 }
 
@@ -373,7 +378,7 @@ static void disarm_kprobes(struct lt_session *session)
 	unregister_kretprobes((struct kretprobe **)batch,
 			      list_probes(session, true));
 	unregister_kprobes(batch, list_probes(session, false));
-	await_optimiser(session, has_stale_jump, REMOVAL_LIMIT);
+	await_optimiser(session, NULL, has_stale_jump, REMOVAL_LIMIT);
 	kvfree(batch);
 	batch = NULL;
 }
@@ -396,7 +401,7 @@ void lt_kprobe_module_going(struct lt_session *session, const char *name)
 			    !strcmp(target->plan->object, name))
 				disable_kprobe(&kprobe_of(probe)->kp);
 	/* Not before all are disabled: two functions may share a jump. */
-	await_optimiser(session, has_stale_jump, REMOVAL_LIMIT);
+	await_optimiser(session, name, has_stale_jump, REMOVAL_LIMIT);
 	lt_for_each_of_type(target, session, &lt_kprobe_ops)
 		target->gone |= !strcmp(target->plan->object, name);
 }
