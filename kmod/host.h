@@ -3,7 +3,8 @@
  * What the core needs from the kernel: a clock, state for each CPU, and records.
  *
  * Events keep the core's locking rule because kprobes never nests its handlers and
- * runs them with preemption off, and all other callers have interrupts off.
+ * runs them with preemption off, and the other callers run in a task, with interrupts
+ * off. An interrupt may arrive inside a handler, so its own hooks must not call the core.
  */
 #ifndef _LT_HOST_H
 #define _LT_HOST_H

@@ -41,6 +41,7 @@ typedef __s64 s64;
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 
+#define OPTIMIZER_HIDE_VAR(var) asm("" : "+r"(var))
 #define data_race(expression) (expression) /* only marks it for the reader */
 #define READ_ONCE(x) __atomic_load_n(&(x), __ATOMIC_RELAXED)
 #define WRITE_ONCE(x, value) __atomic_store_n(&(x), value, __ATOMIC_RELAXED)

@@ -197,8 +197,7 @@ int lt_sched_init(unsigned int maxactive)
 	parked = lt_calloc(1, lt_sched_bytes(maxactive));
 	if (!parked)
 		return -ENOMEM;
-	for_each_kernel_tracepoint(match_tracepoint, NULL)
-		;
+	for_each_kernel_tracepoint(match_tracepoint, NULL);
 	for (hook = hooks; hook < hooks + ARRAY_SIZE(hooks); hook++) {
 		err = hook->tracepoint ?
 			      tracepoint_probe_register(hook->tracepoint,

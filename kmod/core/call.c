@@ -47,6 +47,7 @@ void lt_site_init(struct lt_function *fn, u32 id, u16 flags, u16 row)
 void lt_core_set_state(struct lt_function *fn, bool measuring, bool paused)
 {
 	WRITE_ONCE(fn->paused, paused);
+	WRITE_ONCE(fn->counts_all, measuring && !fn->slower_than_ticks);
 	/* An event that sees either of these also sees the sites' costs. */
 	smp_store_release(&fn->measuring, measuring);
 	/* The same. */
@@ -69,16 +70,20 @@ static __always_inline void leave_part(struct lt_call *call)
 		  call->extra.outer_frames[--call->extra.nr_parts]);
 }
 
+static __always_inline void charge_callee_cost(struct lt_call *call, s64 ticks)
+{
+	lt_call_charge(call, LT_SUM_COST, ticks);
+	call->extra.nested_cost_ticks += ticks;
+}
+
 /* The cost of a hit that belongs to no record still falls in some call's time. */
 void lt_core_waste(s64 ticks)
 {
 	struct lt_call *top = lt_host_top();
 
 	lt_host_spend(ticks);
-	if (top) {
-		lt_call_charge(top, LT_SUM_COST, ticks);
-		top->extra.nested_cost_ticks += ticks;
-	}
+	if (top)
+		charge_callee_cost(top, ticks);
 }
 NOKPROBE_SYMBOL(lt_core_waste);
 
@@ -200,8 +205,10 @@ static void spill(struct lt_call *call)
 
 	if (stats)
 		fold_log(call, stats, true);
-	if (stats && !extra->pending && !extra->unfinished) {
-		extra->unfinished = true;
+	if (stats && !extra->pending &&
+	    extra->last_period != stats->period + 1) {
+		extra->last_period = stats->period + 1;
+		extra->first_period = extra->first_period ?: extra->last_period;
 		stats->counters[LT_COUNT_UNFINISHED]++;
 	}
 	lt_host_spend(own_ticks - extra->spent_ticks);
@@ -456,7 +463,10 @@ static nokprobe_inline void count_extra(struct lt_call *call,
 	for (sum = 0; sum < LT_NR_SUMS; sum++)
 		if (sum != LT_SUM_COST)
 			stats->whole.sum_ticks[sum] += extra->sum_ticks[sum];
-	stats->counters[LT_COUNT_UNFINISHED] -= extra->unfinished;
+	stats->counters[LT_COUNT_UNFINISHED] -= extra->last_period ==
+						stats->period + 1;
+	stats->counters[LT_COUNT_CONTINUED] +=
+		extra->first_period && extra->first_period != stats->period + 1;
 	stats->counters[LT_COUNT_WRAPPED] += !!extra->entry_frame;
 	if (extra->callers && call->parent)
 		lt_call_extra(call->parent)->children_ticks += total_ticks;
@@ -534,7 +544,8 @@ static __always_inline bool close_call(struct lt_call *call,
 		      (call->generation == stats->generation &&
 		       !call->fn->slower_than_ticks) ||
 		      is_wanted(call, stats, now);
-	s64 cost_ticks;
+	struct lt_call *parent = usual ? NULL : call->parent;
+	s64 cost_ticks, last_ticks;
 
 	if (counts) {
 		s64 total_ticks = fold_log(call, stats, !usual).total_ticks;
@@ -553,10 +564,13 @@ static __always_inline bool close_call(struct lt_call *call,
 		lt_host_set_top(NULL);
 	else
 		unlink_call(call);
-
-	cost_ticks += lt_host_clock() - since;
 	if (!usual && call->has_extra)
 		cost_ticks -= close_extra(call, cost_ticks);
+
+	last_ticks = lt_host_clock() - since;
+	if (parent)
+		charge_callee_cost(parent, last_ticks);
+	cost_ticks += last_ticks;
 	lt_host_spend(cost_ticks);
 	if (counts)
 		stats->counters[LT_COUNT_OVERHEAD_TICKS] += cost_ticks;
@@ -761,7 +775,7 @@ int lt_core_leave(struct lt_function *fn, unsigned long frame, u64 now,
 	lt_host_assert_exclusive();
 	if (unlikely(!call || call->frame != frame || call->fn != fn ||
 		     call->has_extra || call->generation != stats->generation ||
-		     fn->slower_than_ticks || !READ_ONCE(fn->measuring)))
+		     !READ_ONCE(fn->counts_all)))
 		return leave_slowly(fn, frame, now, context);
 	lt_log_push(call, site->position.tag, now);
 	close_call(call, stats, site, context, now - site->after_ticks, true);

@@ -37,6 +37,7 @@ struct lt_function {
 	bool has_filter; /* lt_host_accepts() must agree */
 	bool measuring; /* while false, no call starts or ends */
 	bool paused; /* new calls count as missed */
+	bool counts_all; /* it is measuring, and every call that ends counts */
 	bool gated; /* any of these may keep a call from starting */
 
 	/* These hold long calls until --slower-than has judged them. */
@@ -75,8 +76,9 @@ struct lt_call_extra {
 
 	/* For a call whose log has been full, and so was folded early. */
 	bool spilled;
-	bool unfinished; /* those pieces are in the function's statistics */
 	bool lost; /* it needed pending statistics, and none were free */
+	/* The first and last periods whose statistics have pieces, plus 1; or 0. */
+	u32 first_period, last_period;
 	struct lt_stats *pending;
 	struct lt_walk walk;
 	s64 spent_ticks; /* the own cost that the host has been told */
@@ -172,7 +174,10 @@ static __always_inline struct lt_call_extra *lt_call_extra(struct lt_call *call)
 	return &call->extra;
 }
 
-/* Adds to the hit that @call is in. Its next site will log this. */
+/*
+ * Adds to the hit that @call is in; its next site will log this. This is an event too,
+ * so it must not interrupt another one.
+ */
 static __always_inline void lt_call_charge(struct lt_call *call,
 					   enum lt_sum sum, s64 ticks)
 {

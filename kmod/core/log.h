@@ -32,16 +32,29 @@ static __always_inline struct lt_pair lt_pair_of(const struct lt_function *fn,
 					       to->before_ticks };
 }
 
-/* The pair in @stats, which is made if it is new. */
+/*
+ * The pair in @stats that leads to @entry, which is made if it is new. A site's most
+ * frequent pair moves to the front, where lt_log_walk() finds it without this.
+ */
 static noinline struct lt_pair *lt_pair_get(const struct lt_function *fn,
 					    struct lt_stats *stats,
-					    u32 from_tag, u32 to_tag)
+					    u32 from_tag,
+					    const struct lt_entry *entry)
 {
+	u32 to_tag = entry->tag;
 	struct lt_pair *pair = lt_stats_find_pair(stats, from_tag, to_tag);
+	struct lt_pair *first = lt_stats_at(lt_stats_pairs(stats), from_tag);
+	struct lt_pair was_first = *first;
 
 	if (!pair->to)
 		*pair = lt_pair_of(fn, from_tag, to_tag);
-	return pair;
+	if (pair->count <= first->count)
+		return pair;
+	*first = *pair;
+	*pair = was_first;
+	pair->next = first->next;
+	first->next = was_first.next;
+	return first;
 }
 NOKPROBE_SYMBOL(lt_pair_get);
 
@@ -57,6 +70,33 @@ static noinline void lt_fold_note(struct lt_stats *stats, struct lt_row *row,
 }
 NOKPROBE_SYMBOL(lt_fold_note);
 
+/* Takes @walk along @pair to a site at @ticks. With @fold, @row has the time. */
+static __always_inline void lt_walk_pair(struct lt_walk *walk,
+					 struct lt_pair *pair, bool ends_hit,
+					 u64 ticks, bool fold,
+					 struct lt_row *row, s64 *row_ticks)
+{
+	s64 cost_ticks = pair->cost_ticks, hit_ticks;
+
+	walk->site_ticks = ticks;
+	walk->hit_ticks += cost_ticks;
+	if (fold) {
+		row->sum_ticks[LT_SUM_COST] += cost_ticks;
+		pair->count++;
+	}
+	if (!ends_hit)
+		return;
+	hit_ticks = ticks - walk->hit_ticks;
+	if (fold)
+		lt_row_add(row, hit_ticks);
+	if (row_ticks)
+		row_ticks[lt_offset_row(walk->at.row_offset)] += hit_ticks;
+	walk->total_ticks += hit_ticks;
+	walk->at.row_offset = pair->row_offset;
+	walk->row_ticks = ticks;
+	walk->hit_ticks = ticks;
+}
+
 /*
  * Goes on with @walk over the entries from @entry to LT_NOTE_END. With @fold, which
  * is a constant, it adds the pairs and the hits that end to @stats. What those
@@ -69,57 +109,43 @@ lt_log_walk(const struct lt_function *fn, const struct lt_entry *entry,
 	    s64 *row_ticks)
 {
 	void *pairs = fold ? lt_stats_pairs(stats) : NULL;
-	struct lt_row *row = fold ? lt_stats_at(stats, walk.at.row_offset) :
-				    NULL;
+	struct lt_pair *pair = fold ? pairs + walk.at.tag : NULL;
 
+	/* Or the compiler works it out again for each entry. */
+	OPTIMIZER_HIDE_VAR(pairs);
 	for (;; entry++) {
-		struct lt_pair *kept = fold ? pairs + walk.at.tag : NULL;
-		u32 tag = entry->tag;
-		u32 row_offset;
-		bool ends_hit = true;
-		s64 cost, ticks;
+		struct lt_row *row =
+			fold ? lt_stats_at(stats, walk.at.row_offset) : NULL;
+		u32 tag = entry->tag,
+		    from = fold ? (void *)pair - pairs : walk.at.tag;
 
-		if (!fold || unlikely(kept->ends_hit_at != tag)) {
-			if (tag == LT_NOTE_END)
-				return walk;
-			if (lt_tag_site(tag) > fn->layout.nr_sites) {
-				if (tag == LT_NOTE_SUM + LT_SUM_COST)
-					walk.hit_ticks += entry->ticks;
-				if (fold)
-					lt_fold_note(stats, row, walk.at.tag,
-						     entry);
-				continue;
-			}
-			if (fold && kept->to != tag)
-				kept = lt_pair_get(fn, stats, walk.at.tag, tag);
-			ends_hit = fold ? kept->ends_hit_at :
-					  lt_pair_of(fn, walk.at.tag, tag)
-						   .ends_hit_at;
-		}
-		cost = fold ? kept->cost_ticks :
-			      lt_pair_of(fn, walk.at.tag, tag).cost_ticks;
-		row_offset = fold ? kept->row_offset :
-				    lt_pair_of(fn, walk.at.tag, tag).row_offset;
-		walk.at.tag = tag;
-		walk.site_ticks = entry->ticks;
-		walk.hit_ticks += cost;
-		if (fold) {
-			row->sum_ticks[LT_SUM_COST] += cost;
-			kept->count++;
-		}
-		if (!ends_hit)
+		if (fold && likely(pair->ends_hit_at == tag)) {
+			lt_walk_pair(&walk, pair, true, entry->ticks, true, row,
+				     row_ticks);
+		} else if (fold && pair->to == tag) {
+			lt_walk_pair(&walk, pair, false, entry->ticks, true,
+				     row, row_ticks);
+		} else if (tag == LT_NOTE_END) {
+			walk.at.tag = from;
+			return walk;
+		} else if (lt_tag_site(tag) > fn->layout.nr_sites) {
+			if (tag == LT_NOTE_SUM + LT_SUM_COST)
+				walk.hit_ticks += entry->ticks;
+			if (fold)
+				lt_fold_note(stats, row, from, entry);
 			continue;
-		ticks = walk.site_ticks - walk.hit_ticks;
-		if (fold) {
-			lt_row_add(row, ticks);
-			row = lt_stats_at(stats, row_offset);
+		} else if (fold) {
+			pair = lt_pair_get(fn, stats, from, entry);
+			lt_walk_pair(&walk, pair, pair->ends_hit_at,
+				     entry->ticks, true, row, row_ticks);
+		} else {
+			struct lt_pair made = lt_pair_of(fn, from, tag);
+
+			lt_walk_pair(&walk, &made, made.ends_hit_at,
+				     entry->ticks, false, NULL, row_ticks);
 		}
-		if (row_ticks)
-			row_ticks[lt_offset_row(walk.at.row_offset)] += ticks;
-		walk.total_ticks += ticks;
-		walk.at.row_offset = row_offset;
-		walk.row_ticks = walk.site_ticks;
-		walk.hit_ticks = walk.site_ticks;
+		walk.at.tag = tag;
+		pair = fold ? pairs + tag : NULL;
 	}
 }
 

@@ -36,7 +36,10 @@ struct lt_position {
 struct lt_site {
 	struct lt_function *fn;
 	struct lt_position position;
-	/* What a hit costs before and after it reads the clock. */
+	/*
+	 * What a hit costs before and after it reads the clock. For a call that
+	 * lt_core_enter() starts, the return's after_ticks includes the entry's before_ticks.
+	 */
 	s32 before_ticks;
 	s32 after_ticks;
 	u16 flags;

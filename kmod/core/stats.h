@@ -28,6 +28,7 @@ enum lt_counter {
 	LT_COUNT_EARLIER, /* calls that may have begun before measuring did */
 	LT_COUNT_WRAPPED, /* calls that ran in another tracer's trampoline */
 	LT_COUNT_UNFINISHED, /* long calls that are in the rows, but not ended */
+	LT_COUNT_CONTINUED, /* long calls with rows in results that were cleared */
 	LT_COUNT_UNWOUND,
 	LT_COUNT_CUT_SHORT, /* calls in a program that ended at a tail jump */
 	LT_COUNT_LOST_HITS, /* they came inside another probe's handler */

@@ -135,7 +135,7 @@ def part_floor():
         show.table([function, "probes", "hits", "of jumps", "floor",
                     "added", "own/hit"], *rows)
         target(f"{function}: own instructions for a hit", own["linetimes"],
-               at_most=80, goal=50)
+               at_most=60, goal=45)
 
 
 def part_peers():

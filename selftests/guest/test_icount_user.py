@@ -46,7 +46,7 @@ def test_probes_of_a_measured_callee_are_taken_off():
         server.ask(f"counted_call {CALLS}")
     line = guest.report().function("counted_call").row("user_call")
     ktap.note(f"{line['min_ns']} for 1000")
-    ktap.near(line["min_ns"], 1000, slack=200, what="instructions in @user_call")
+    ktap.near(line["min_ns"], 1000, slack=150, what="instructions in @user_call")
 
 
 def test_probe_that_ends_a_call_and_starts_the_next_is_taken_off_once():
@@ -57,7 +57,7 @@ def test_probe_that_ends_a_call_and_starts_the_next_is_taken_off_once():
         server.ask(f"counted_rally {CALLS}")
     least = guest.report().function("counted_rally")["min_ns"]
     ktap.note(f"{least} for 30200")
-    ktap.near(least, 30200, slack=4000, what="instructions in counted_rally")
+    ktap.near(least, 30200, slack=1500, what="instructions in counted_rally")
 
 
 guest.main()

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
 #include "analysis/describe.h"
+#include "format/page.h"
 
 #define warn(owner, ...) profile_strings_addf(&(owner)->warnings, __VA_ARGS__)
 
@@ -69,6 +70,11 @@ static void describe_calls(struct profile_function *fn,
 		     counts->counters[LT_COUNT_UNFINISHED] == 1 ? "" : "s",
 		     counts->counters[LT_COUNT_UNFINISHED] == 1 ? "it" :
 								  "they");
+	if (counts->counters[LT_COUNT_CONTINUED])
+		warn(fn,
+		     "%llu long call%s began before the results were last cleared. The earlier results have their first lines and edges, so the lines here add up to less than the whole calls.",
+		     counts->counters[LT_COUNT_CONTINUED],
+		     plural(counts->counters[LT_COUNT_CONTINUED]));
 	if (counts->counters[LT_COUNT_WRAPPED])
 		warn(fn,
 		     "%llu calls ran through a trampoline, as for a BPF fexit program. Its time counts for the first line and the last.",

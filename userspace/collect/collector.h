@@ -42,7 +42,8 @@ struct collector_ops {
 	int (*read)(struct collector *collector, struct counts *counts);
 	/*
 	 * The same, and counting then starts from zero. A call that is in flight is
-	 * in the counts of the time in which it ends. NULL if that cannot be done.
+	 * in the counts of the time in which it ends, except for the lines that a long
+	 * call has folded already. NULL if that cannot be done.
 	 */
 	int (*read_and_clear)(struct collector *collector,
 			      struct counts *counts);

@@ -152,6 +152,7 @@ void test_slower_than_with_pending_stats(void)
 	struct lt_stats *pending = stats_create(f);
 
 	f->slower_than_ticks = MANY * 8 + 1;
+	lt_core_set_state(f, true, false);
 	f->pending = &pending;
 	f->nr_pending = 1;
 	/* One tick too fast, though not with the cost of its probes. */
@@ -212,6 +213,22 @@ void test_only_a_new_generation_drops_a_call(void)
 	}
 	call(f, 0, 6);
 	EQ_CALLS(f, 1, 6);
+}
+
+void test_long_call_is_flagged_in_each_period_that_it_spans(void)
+{
+	struct lt_function *f = function_create(false);
+
+	enter(f, 0, 0);
+	for (int period = 0; period < 2; period++) {
+		loop(f, 0, MANY);
+		EQ(COUNTER(f, UNFINISHED), 1);
+		lt_stats_clear(STATS(f));
+		STATS(f)->period++;
+	}
+	leave(f, 0, 0);
+	EQ(COUNTER(f, UNFINISHED), 0);
+	EQ(COUNTER(f, CONTINUED), 1);
 }
 
 /* f calls g, which calls h, which jumps back to f. */

@@ -112,6 +112,18 @@ static int arm_and_begin(int fd, struct lt_control_arm *arm,
 	return fail("cannot begin the session: %m");
 }
 
+/* The results are read with the plan's text, so a fault in that must show first. */
+static int check_text(const struct lt_table *table, size_t bytes)
+{
+	struct plan plan = {};
+	int ret = plan_parse(&plan, "the plan",
+			     (const char *)table + bytes - table->text_bytes,
+			     table->text_bytes);
+
+	plan_release(&plan);
+	return ret;
+}
+
 static int open_device(void)
 {
 	int fd = device_open(true);
@@ -139,7 +151,7 @@ static struct collector *module_start(const struct plan *plan,
 
 	*blamed = PROFILE_NONE;
 	memset(arm.fds, -1, sizeof(arm.fds));
-	if (!device_check_root() &&
+	if (!device_check_root() && !check_text(table, bytes) &&
 	    !open_objects(plan, arm.filter.pids[0], arm.fds, blamed))
 		fd = open_device();
 	if (fd >= 0) {
