@@ -3,6 +3,7 @@
 """No call is lost or mixed with another, whoever else is in the function."""
 
 import os
+import subprocess
 import sys
 import time
 
@@ -32,6 +33,39 @@ def test_calls_that_straddle_arming_or_a_reset():
     parked.check_calls(4)
     parked.check_hits(parked_before=4, parked_wait=4, parked_after=4)
     parked.check_straight()
+
+
+def read_and_clear():
+    return guest.Profile(ktap.tool("report", "--clear", "--format=json").stdout)
+
+
+def test_clearing_keeps_the_calls_in_flight():
+    with guest.session(*guest.fixtures("fix_parked", "fix_spin")):
+        guest.drive("fix_spin 5", "fix_park 3")
+        first = read_and_clear()
+        guest.drive("fix_spin 2", "fix_release")
+        second = read_and_clear()
+    first.function("fix_spin").check_calls(5)
+    first.function("fix_parked").check_calls(0, in_flight=3)
+    second.function("fix_spin").check_calls(2)
+    second.function("fix_parked").check_calls(3)
+    second.function("fix_parked").check_straight()
+    check(second["start_ns"] > first["start_ns"], "the second period's start")
+    eq(guest.call_counts(), [0, 0], "calls that are left")
+
+
+def test_clearing_under_load_counts_each_call_once():
+    calls, periods = 60000, []
+    with guest.session(*guest.fixtures("fix_branches")):
+        with subprocess.Popen(guest.command(f"fix_branches {calls}")[1:]) as task:
+            while task.poll() is None:
+                periods += read_and_clear().functions
+        periods += read_and_clear().functions
+    ktap.note([period["calls"] for period in periods])
+    eq(sum(period["calls"] for period in periods), calls, "calls in all periods")
+    for period in periods:
+        period.check_balance()
+        eq(period.get("unexplained_calls", 0), 0, "calls that were not seen to start")
 
 
 def test_idle_cpus_at_once_then_interrupts_of_a_busy_task():

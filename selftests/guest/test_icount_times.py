@@ -43,7 +43,9 @@ def function(name):
 
 
 def near_us(ns, us, what, percent=guest.TIME_PERCENT):
-    near(ns / 1000, us, percent=percent, slack=guest.TICK_US,
+    """A debug kernel's tick may add to a time, but never takes from it."""
+    got = ns / 1000
+    near(got, us, percent=percent, slack=guest.TICK_US if got > us else 0,
          what=f"{what} in microseconds")
 
 
@@ -154,6 +156,18 @@ def test_slower_than_with_long_loops():
     loop.check_hits(loop_first=3000, loop_second=3000, loop_end=2)
     loop.check_balance()
     loop.check_times(loop_end=50000)
+
+
+def test_time_above_32_bits():
+    sleep, = guest.record(*guest.fixtures("fix_sleep"),
+                          *guest.command("fix_sleep 2 5000000")).functions
+    nap, slowest = sleep.row("sleep_nap"), sleep["slowest"][0]
+    for times in sleep, nap:
+        for key, us in ("total", 10e6), ("sleep", 10e6), ("min", 5e6), ("p50", 5e6):
+            near_us(times[f"{key}_ns"], us, key, percent=1)
+    near_us(slowest["sleep_ns"], 5e6, "the slowest call's sleep", percent=1)
+    near_us(max(line["total_ns"] for line in slowest["lines"]), 5e6, "its line",
+            percent=1)
 
 
 def test_same_flow_without_kaslr():

@@ -77,6 +77,23 @@ def shell(*argv):
         raise OSError(errno.EBUSY, "refused")
 
 
+def check_whole_calls(report):
+    """Whatever goes on, fix_branches has its first line once in each call."""
+    calls = re.search(r"call count: (\d+)", report)
+    hits = re.search(r"^ *\d+ +([1-9]\d*) +\d+\.\d", report, re.M)
+    if calls:
+        eq(hits[1] if hits else "0", calls[1], f"hits in\n{report}")
+
+
+def check_counts_are_exact(text):
+    with control.Device() as device:
+        device.start(text)
+        guest.drive("fix_branches 20")
+    branches = guest.report().function("fix_branches")
+    branches.check_calls(20)
+    branches.check_balance()
+
+
 def test_start_stop_reset_read_and_rmmod_against_each_other():
     text = plan("fix_branches", "fix_recurse")
     guest.load("linetimes")
@@ -98,7 +115,7 @@ def test_start_stop_reset_read_and_rmmod_against_each_other():
         time.sleep(0.2)
 
     def read():
-        guest.REPORT.read_text()
+        check_whole_calls(guest.REPORT.read_text())
         control.SNAPSHOT.read_bytes()
         time.sleep(0.2)
 
@@ -108,6 +125,8 @@ def test_start_stop_reset_read_and_rmmod_against_each_other():
 
     with guest.calling("fix_branches"), guest.calling("fix_recurse", 4):
         race(start, stop, reset, read, reload, until=2 * ROUNDS)
+    ktap.tool("stop", status=None)
+    check_counts_are_exact(text)
     guest.unload("linetimes")
 
 
@@ -119,7 +138,7 @@ def test_target_comes_and_goes_while_sessions_start():
         with control.Device() as device:
             device.start(text)
             time.sleep(0.2)
-            guest.REPORT.read_text()
+            check_whole_calls(guest.REPORT.read_text())
 
     def reload():
         guest.drive("fix_branches 50")
@@ -128,6 +147,7 @@ def test_target_comes_and_goes_while_sessions_start():
         time.sleep(0.3)
 
     race(measure, reload, until=2 * ROUNDS)
+    check_counts_are_exact(text)
 
 
 def test_cpu_hotplug():

@@ -10,6 +10,7 @@ import random
 import re
 import shutil
 import signal
+import statistics
 import sys
 import time
 
@@ -136,6 +137,19 @@ def test_the_hooks_cost_is_taken_off():
     runs = (calls(build("scenes.c", BUILDS[1]), "tiny", 24) for _ in range(30))
     check(any(run.functions["main"]["total_ns"] < run["duration_ns"] / 3
               for run in runs), "the hooks are in the times")
+
+
+def test_no_more_than_the_hooks_cost_is_taken_off():
+    runs = [calls(build("scenes.c", BUILDS[1]), "busy") for _ in range(15)]
+    hooked, bare = (statistics.median_low(run.functions[name]["total_ns"] for run in runs)
+                    for name in ("with_hooks", "without_hooks"))
+    ktap.note(f"{hooked} ns with hooks, {bare} without")
+    check(hooked > bare * 0.6, "the work has been taken off too")
+
+
+def test_time_above_32_bits():
+    nap = calls(build(), "long_nap").functions["nap"]
+    check(4.35e9 < nap["max_ns"] == nap["total_ns"] < 8e9, nap)
 
 
 def test_reports():
@@ -432,6 +446,15 @@ def test_the_users_preload_and_descriptors_are_kept():
     environment = {**os.environ, "LD_PRELOAD": "libm.so.6"}
     contains(calls("sh", "-c", script, env=environment).output,
              ":" + ktap.run("sh", "-c", script, env=environment).stdout)
+
+
+def test_a_program_that_closes_all_its_descriptors():
+    own = ktap.scratch() / "own"
+    eq(calls(build(), "closes_all", own).column("calls", "f"), [9])
+    eq(own.read_text(), "its own", "the program's file")
+    files, _ = preloaded(build(), "closes_all", own)
+    eq(sorted(report(file).functions["f"]["calls"] for file in files), [4, 5])
+    eq(own.read_text(), "its own", "the program's file")
 
 
 def test_installed_under_any_prefix():

@@ -60,6 +60,41 @@ static void naps(void)
 	nap(60);
 }
 
+static void long_nap(void)
+{
+	nap(4400);
+}
+
+static NOINLINE UNHOOKED void spin(void)
+{
+	for (int i = 0; i < 100; i++)
+		sink = sink * 3 + 1;
+}
+
+static NOINLINE void spin_hooked(void)
+{
+	spin();
+}
+
+static NOINLINE void with_hooks(void)
+{
+	for (int i = 0; i < 2000; i++)
+		spin_hooked();
+}
+
+static NOINLINE void without_hooks(void)
+{
+	for (int i = 0; i < 2000; i++)
+		spin();
+}
+
+/* The same work twice. */
+static void busy(void)
+{
+	with_hooks();
+	without_hooks();
+}
+
 static NOINLINE void dive(int depth)
 {
 	if (!depth)
@@ -361,6 +396,23 @@ static void lingers(void)
 	sink = read(STDIN_FILENO, &byte, 1);
 }
 
+/* As a daemon does. Its next file gets a number that the library may have had. */
+static void closes_all(void)
+{
+	FILE *file;
+
+	repeat(2);
+	closefrom(0);
+	file = fopen(args[2], "w");
+	repeat(3);
+	if (!fork()) {
+		repeat(4);
+		_exit(0);
+	}
+	wait(NULL);
+	fputs("its own", file);
+}
+
 /* A wild write, into the first records after the header. */
 static void scribbles(void)
 {
@@ -396,6 +448,9 @@ int main(int argc, char **argv)
 	SCENE(abandons);
 	SCENE(coroutines);
 	SCENE(lingers);
+	SCENE(closes_all);
+	SCENE(long_nap);
+	SCENE(busy);
 	SCENE(scribbles);
 	return 0;
 }
