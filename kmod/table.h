@@ -4,7 +4,7 @@
  * mean. The parts follow each other with no gaps:
  *
  *	struct lt_table, with an lt_plan for each function
- *	for each function: its codes, its rows and its sites
+ *	for each function: its codes, its rows, its sites and its sources
  *	the strings, each with a NUL after it
  *	the plan's text, which the module only hands back with its results
  *
@@ -17,9 +17,10 @@
 #include <abi.h>
 
 #include "core/site.h"
+#include "core/value.h"
 
 /* Of this table and all of control.h, which are private to one release. */
-#define LT_CONTROL_VERSION 4
+#define LT_CONTROL_VERSION 5
 
 #define LT_MAX_TABLE_BYTES (48 << 20)
 #define LT_MAX_FUNCTIONS 16
@@ -70,7 +71,25 @@ struct lt_plan_site {
 	u16 flags; /* enum lt_site_flags */
 	u16 row; /* or LT_NONE */
 	u32 copy;
-	u32 once;
+	u16 once;
+	/*
+	 * The return register holds the function's whole result: at this site if it ends
+	 * a call in a program, or at the return that follows this entry in the kernel.
+	 */
+	u16 result;
+};
+
+/*
+ * Where a value starts, at one place of a site that starts calls: at a register plus
+ * @offset, or with @load in the eight bytes there. Those of one place are together.
+ */
+struct lt_plan_source {
+	s64 offset;
+	u16 site;
+	u16 base_register; /* or LT_NONE, for a constant */
+	u8 place;
+	u8 value;
+	u16 load;
 };
 
 enum lt_probe_type {
@@ -87,7 +106,12 @@ struct lt_plan {
 	struct lt_plan_code *codes;
 	struct lt_plan_row *rows;
 	struct lt_plan_site *sites;
+	struct lt_plan_source *sources;
+	struct lt_test tests[LT_MAX_TESTS];
+	struct lt_expr values[LT_MAX_VALUES];
+	struct lt_expr returns; /* with a size of 0 if no error is looked for */
 	u32 nr_codes, nr_rows, nr_sites, nr_pairs;
+	u32 nr_sources, nr_values, nr_tests;
 	u32 within; /* an earlier function, or LT_NONE */
 	u8 type; /* enum lt_probe_type */
 	u8 is_scope;

@@ -5,14 +5,22 @@
  * To add one, add a row here and call lt_call_charge() where it is measured. The
  * statistics, the JSON key NAME_ns, merging and every format follow from the row:
  *
- *	X(ID, NAME, column heading, words that follow "mostly")
+ *	X(ID, NAME, WHOLE, column heading, words that follow "mostly")
+ *
+ * Those whose WHOLE is TOTAL do not overlap. Any other is a part of that measure.
  */
 #ifndef _LT_MEASURES_H
 #define _LT_MEASURES_H
 
-#define LT_MEASURES(X)                      \
-	X(SLEEP, sleep, "asleep", "asleep") \
-	X(RUNQ, runq, "run queue", "waiting for a CPU")
+#define LT_MEASURES(X)                                         \
+	X(SLEEP, sleep, TOTAL, "asleep", "asleep")             \
+	X(RUNQ, runq, TOTAL, "run queue", "waiting for a CPU") \
+	X(IRQ, irq, TOTAL, "irq", "in hard interrupts")        \
+	X(SOFTIRQ, softirq, TOTAL, "softirq", "in softirqs")   \
+	X(SPIN, spin, TOTAL, "spinning", "spinning on locks")  \
+	X(IOWAIT, iowait, SLEEP, "for I/O", "waiting for I/O") \
+	X(THROTTLED, throttled, RUNQ, "throttled",             \
+	  "throttled by a cgroup's CPU quota")
 
 #define LT_SUM_ID(id, ...) LT_SUM_##id,
 
@@ -23,7 +31,8 @@ enum lt_sum {
 	LT_SUM_COST, /* of probes; it is taken off the time */
 	/* clang-format on */
 	LT_SUM_RECURSIVE, /* time in nested calls of the same function */
-	LT_NR_SUMS
+	LT_NR_SUMS,
+	LT_SUM_TOTAL = LT_NR_SUMS
 };
 
 #define LT_NR_MEASURES LT_SUM_COST

@@ -40,9 +40,9 @@ enum owner {
 #define MEASURE_GAUGE(what, owner, id, name, words)        \
 	{ what "_" #name "_seconds", "Time " words, owner, \
 	  IN_TIMES(measure_ns[LT_SUM_##id]), HAS_MEASURE(LT_SUM_##id) },
-#define CALL_GAUGE(id, name, heading, words) \
+#define CALL_GAUGE(id, name, whole, heading, words) \
 	MEASURE_GAUGE("call", OF_CALLS, id, name, words)
-#define LINE_GAUGE(id, name, heading, words) \
+#define LINE_GAUGE(id, name, whole, heading, words) \
 	MEASURE_GAUGE("line", OF_HITS, id, name, words)
 
 static const struct gauge {

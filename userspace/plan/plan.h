@@ -50,6 +50,18 @@ struct plan_path {
 	u16 to; /* LT_NONE for the return */
 };
 
+/* An expression of --show, --if or --by. Each is there once, whatever uses it. */
+struct plan_value {
+	const char *text; /* as it was typed */
+	bool show;
+	struct lt_expr expr;
+};
+
+struct plan_test {
+	const char *text; /* as it was typed */
+	struct lt_test test;
+};
+
 /*
  * All that is needed to measure one function with any engine, and to explain the
  * counts. The planner builds it, or plan_parse() does; either way every index in it
@@ -73,6 +85,13 @@ struct plan_function {
 	bool optimized;
 	bool scope;
 	bool calibrates; /* it is the tool's own code, and is never saved */
+
+	/* A signed type or a pointer, of 4 or 8 bytes; else its size is 0. */
+	struct lt_expr returns;
+	struct plan_value values[LT_MAX_VALUES];
+	struct plan_test tests[LT_MAX_TESTS];
+	struct lt_plan_source *sources;
+	u32 nr_values, nr_tests, nr_sources;
 
 	const char **notes;
 	struct plan_code *codes;

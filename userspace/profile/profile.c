@@ -214,7 +214,8 @@ void profile_set_host(struct profile *profile)
 	profile->release = xstrdup(names.release);
 }
 
-#define MEASURE_ROW(id, name, heading, words) { #name, heading, words },
+#define MEASURE_ROW(id, name, whole, heading, words) \
+	{ #name, heading, words, LT_SUM_##whole },
 const struct measure measures[LT_NR_MEASURES] = { LT_MEASURES(MEASURE_ROW) };
 
 u64 profile_work_ns(const struct profile_times *times)
@@ -222,7 +223,8 @@ u64 profile_work_ns(const struct profile_times *times)
 	u64 ns = times->total_ns;
 
 	for_each_measure(m)
-		ns = profile_less(ns, times->measure_ns[m]);
+		if (measures[m].whole == LT_SUM_TOTAL)
+			ns = profile_less(ns, times->measure_ns[m]);
 	return ns;
 }
 

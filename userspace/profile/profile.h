@@ -53,6 +53,7 @@ extern const struct measure {
 	const char *name;
 	const char *heading;
 	const char *words;
+	enum lt_sum whole; /* the measure that it is a part of, or LT_SUM_TOTAL */
 } measures[LT_NR_MEASURES];
 
 #define for_each_measure(m) for (u32 m = 0; m < LT_NR_MEASURES; m++)
@@ -84,6 +85,77 @@ struct profile_target {
 	bool other; /* stands for the targets that are not listed */
 };
 
+struct profile_task {
+	u32 pid;
+	u32 tid;
+	char *comm;
+	char *host; /* set by merging */
+};
+
+struct profile_frame {
+	char *function; /* never NULL */
+	char *object;
+	char *file;
+	u32 line; /* or 0 */
+	bool inlined; /* into the next frame */
+};
+
+/* Innermost first. */
+struct profile_frames {
+	struct profile_frame *items;
+	u32 nr;
+};
+
+/* Who ended a sleep. An interrupt is "interrupt" or "softirq", with a pid of 0. */
+struct profile_waker {
+	char *comm; /* NULL if that is not known, or has been redacted */
+	u32 pid; /* 0 also for several tasks of one name */
+	struct profile_frames frames;
+};
+
+/*
+ * Where a part of a line's time went. The frames end with the function that the
+ * line calls, so the line's own code has none. For each state, the stacks of a line
+ * add up to its time in that state, recursive calls included. "work" is all its time
+ * on a CPU outside hard interrupts, shared out by samples.
+ */
+struct profile_stack {
+	char *state; /* "sleep", "runq" or "work" */
+	struct profile_frames frames;
+	struct profile_waker waker; /* only for a sleep */
+	u64 count; /* of waits, or of samples */
+	u64 total_ns;
+	u32 id; /* in a slowest call: the line; or PROFILE_NONE */
+	bool estimated; /* from samples */
+	bool cut; /* it was too deep, so the outermost frames are missing */
+	bool other; /* stands for the stacks of this state that are not listed */
+};
+
+/* The longest first. */
+struct profile_stacks {
+	struct profile_stack *items;
+	u32 nr;
+};
+
+struct profile_value {
+	char *expr; /* as it was typed */
+	char *text;
+};
+
+/* The calls that had one value, or returned one error. */
+struct profile_group {
+	char *value; /* such as "slow.log" or "-28 (ENOSPC)"; NULL with @other */
+	u64 calls;
+	struct profile_times times;
+	bool other; /* stands for the values that are not listed */
+};
+
+/* The longest in total first. */
+struct profile_groups {
+	struct profile_group *items;
+	u32 nr;
+};
+
 /* A row of the report. Its id is its index in the function's lines. */
 struct profile_line {
 	u32 has;
@@ -106,19 +178,13 @@ struct profile_line {
 	bool indirect; /* it calls through a pointer */
 	struct profile_target *targets;
 	u32 nr_targets;
+	struct profile_stacks stacks;
 };
 
 struct profile_edge {
 	u32 from; /* a line's id, or PROFILE_NONE */
 	u32 to;
 	u64 count;
-};
-
-struct profile_task {
-	u32 pid;
-	u32 tid;
-	char *comm;
-	char *host; /* set by merging */
 };
 
 struct profile_slow_line {
@@ -134,6 +200,9 @@ struct profile_slow_call {
 	struct profile_slow_line *lines;
 	u32 nr_lines;
 	struct profile_strings stack; /* "name+0x1c [module]", caller first */
+	struct profile_stacks stacks;
+	struct profile_value *values;
+	u32 nr_values;
 };
 
 /* A call that had not returned. */
@@ -197,6 +266,10 @@ struct profile_function {
 	u32 nr_slowest;
 	u32 nr_oldest;
 	u32 nr_context;
+	char *by; /* the expression of --by */
+	struct profile_groups groups; /* all calls, by its value */
+	struct profile_groups errors; /* the calls that failed */
+	struct profile_strings conditions; /* each --if that applied to it */
 	struct profile_strings warnings;
 };
 
@@ -265,6 +338,7 @@ struct profile {
 	char *release; /* the kernel's */
 	char *command;
 	char *clock;
+	bool redacted; /* by report --redact */
 	bool running; /* the session was still measuring */
 	u32 cpus; /* or 0 */
 	u32 runs; /* how many profiles were merged into this one; or 0 */
