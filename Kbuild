@@ -2,11 +2,12 @@
 
 # What a probe runs through is built without ftrace's hooks. The architecture's
 # file keeps them, because its calibration code needs one.
-lt-probe-path := core/call core/stats core/unmatched filter host sched \
-	probes/debugger probes/kprobe probes/probe probes/uprobe
-lt-rest := calibrate debugfs device guard helper main results session slowdown \
-	table target worker probes/denylist probes/livepatch probes/selftest \
-	probes/symbol arch/$(SRCARCH)/arch
+lt-probe-path := core/call core/stats core/unmatched core/value filter host \
+	irq sched stacks probes/debugger probes/kprobe probes/probe \
+	probes/uprobe $(if $(CONFIG_CFS_BANDWIDTH),throttle)
+lt-rest := calibrate debugfs device guard helper hooks main results session \
+	slowdown table target worker probes/denylist probes/livepatch \
+	probes/selftest probes/symbol arch/$(SRCARCH)/arch
 
 obj-m := linetimes.o
 linetimes-y := $(patsubst %,kmod/%.o,$(lt-probe-path) $(lt-rest))
@@ -20,7 +21,7 @@ CFLAGS_kmod/main.o := -DLT_VERSION='"$(shell cat $(src)/VERSION)"'
 lt-features := COPY_FROM_KERNEL_NOFAULT COPY_FROM_USER_NOFAULT CONST_DATA_RACE \
 	EXIT_GROUP_DEAD GET_KRETPROBE HRTIMER_SETUP KERNEL_IS_LOCKED_DOWN \
 	KPROBE_DEBUG_TRAP KRETPROBE_RET_ADDR SWITCH_PREV_STATE TASK_STATE \
-	UPROBE_FILTER_CTX UPROBE_HANDLE UPROBE_HANDLER_DATA \
+	TASK_THROTTLED UPROBE_FILTER_CTX UPROBE_HANDLE UPROBE_HANDLER_DATA \
 	VMA_FLAGS_TYPE VMALLOC_PGPROT
 
 # Every file gets compat.h, so that it can be written for the latest kernel.

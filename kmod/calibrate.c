@@ -12,6 +12,7 @@
  *	after(K) = time(K, R) and before(K) = time(R, K) - time(R, R).
  */
 
+#include "hooks.h"
 #include "probes/probe.h"
 
 #define REFERENCE 1
@@ -102,6 +103,7 @@ void lt_calibrate_prepare(struct lt_session *session, s64 trap_ticks)
 	insn_ticks = DIV_ROUND_CLOSEST(bare, own[0].plan->nr_sites +
 						     own[1].plan->nr_sites) /
 		     2;
+	lt_hook_ticks = quickest_run(lt_irq_idle_hook);
 	own[0].bases[0] = (unsigned long)lt_calibration_outer;
 	own[1].bases[0] = (unsigned long)lt_calibration_inner;
 	lt_for_each_target(target, session)

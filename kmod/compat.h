@@ -24,6 +24,7 @@
 #include <linux/uaccess.h>
 #include <linux/uprobes.h>
 #include <linux/vmalloc.h>
+#include <trace/events/irq.h>
 #include <trace/events/sched.h>
 
 #include "kernel-features.h"
@@ -44,6 +45,13 @@
 #define lt_compat_task_state(task) READ_ONCE((task)->state)
 #else
 #define lt_compat_task_state(task) READ_ONCE((task)->__state)
+#endif
+
+/* Newer kernels throttle each task as it returns to user space, not its group. */
+#ifdef HAVE_TASK_THROTTLED
+#define lt_compat_task_is_throttled(task) ((task)->throttled)
+#else
+#define lt_compat_task_is_throttled(task) false
 #endif
 
 #ifndef HAVE_GET_KRETPROBE

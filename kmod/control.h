@@ -45,7 +45,7 @@ struct lt_control_arm {
 	/* For these two, 0 leaves it to the module's parameter. */
 	__u32 maxactive;
 	__u32 max_overhead; /* percent, 1 to 100 */
-	__u32 padding;
+	__u32 stacks; /* --stacks */
 	/* For each function in a program: that file, open for reading. */
 	__s32 fds[LT_MAX_PLANS];
 	struct lt_control_filter filter;
@@ -97,11 +97,11 @@ struct lt_left_out {
 /*
  * The results start with this, and the plan's text, padded to eight bytes. For each
  * function there follow an lt_function_results, an lt_site_results for each site, and
- * its lt_stats. The names come last.
+ * its lt_stats. With --stacks, an lt_stack_table follows. The names come last.
  *
  * The statistics hold no addresses: 0 stands for one that has no name. A
  * program's have become offsets in its file, and the kernel's are 1 + an offset in
- * the names, where there is a string like "ext4 ext4_sync_file+0x1c".
+ * the names, where there is a string like "ext4 ext4_sync_file+0x1c/0x3a0".
  */
 struct lt_results {
 	u32 version;
@@ -119,7 +119,8 @@ struct lt_results {
 	u8 clock_is_cycles;
 	u8 clock_went_bad;
 	u8 kprobes_off, ftrace_off; /* at some time */
-	u64 stops_at_return;
+	u32 stops_at_return;
+	u32 stacks;
 	struct lt_left_out left_out[LT_MAX_LEFT_OUT];
 	struct lt_control_filter filter;
 };
@@ -140,6 +141,25 @@ struct lt_function_results {
 	char patch[LT_NAME_SIZE]; /* the live patch that has replaced it */
 	u32 node_parents[LT_NR_NODES];
 	struct lt_open_call oldest[LT_NR_OLDEST]; /* the oldest first */
+};
+
+#define LT_NR_STACKS 8192
+#define LT_NR_ADDRESSES 16384
+#define LT_NAME_LOST 0xffffffff /* its module has gone, or there was no room */
+
+/* A stack below a line ends with the frame of its function, unless it is @cut. */
+struct lt_stack {
+	u16 frames[LT_MAX_FRAMES]; /* innermost first; indexes in the table's names */
+	u64 program_offset; /* where in its file the program was; or 0 */
+	char comm[LT_COMM_SIZE]; /* of a waker */
+	u16 nr_frames;
+	u16 cut;
+	u32 is_in_program; /* the frames are the kernel's, for a call in a program */
+};
+
+struct lt_stack_table {
+	struct lt_stack stacks[LT_NR_STACKS]; /* by their numbers, less 1 */
+	u32 names[LT_NR_ADDRESSES];
 };
 
 /* How a site is probed, or why it is not. */

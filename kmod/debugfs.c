@@ -118,7 +118,7 @@ static unsigned int list_edges(const struct lt_target *target,
 static int put_edges(struct seq_file *m, const struct lt_target *target)
 {
 	struct edge *e, *end,
-		*edges = lt_calloc(2 * target->fn.layout.nr_pairs, sizeof(*e));
+		*edges = lt_calloc(2 * target->fn.layout.max_pairs, sizeof(*e));
 	const struct lt_plan *plan = target->plan;
 
 	if (!edges)

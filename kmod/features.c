@@ -22,6 +22,8 @@ static void __always_unused test(struct kretprobe_instance *ri,
 	trace_sched_process_exit(current, false);
 #elif defined(TEST_TASK_STATE)
 	current->state = 0;
+#elif defined(TEST_TASK_THROTTLED)
+	current->throttled = false;
 #elif defined(TEST_GET_KRETPROBE)
 	get_kretprobe(ri)->nmissed = 0;
 #elif defined(TEST_KRETPROBE_RET_ADDR)

@@ -1,7 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The clock, and the records: a stack of free ones, and a spare for each CPU. */
+/*
+ * The clock; reading values; and the records, of which there is a stack of free ones,
+ * and a spare for each CPU.
+ */
 
 #include <linux/math64.h>
+#include <linux/random.h>
+#include <linux/siphash.h>
 #include <linux/vmalloc.h>
 
 #include "session.h"
@@ -14,6 +19,7 @@ DEFINE_STATIC_KEY_FALSE(lt_clock_is_slow);
 bool lt_pool_has_spares __read_mostly;
 u64 lt_counting_since_ns __read_mostly;
 
+static siphash_key_t hash_key __read_mostly;
 static void *records __read_mostly;
 static size_t record_bytes __read_mostly;
 static unsigned int nr_records __read_mostly;
@@ -43,6 +49,37 @@ s64 lt_clock_from_ns(u64 ns)
 {
 	return mul_u64_u32_div(ns, 1 << LT_CLOCK_SHIFT, lt_scale.mult);
 }
+
+/*
+ * Never faults, and never touches a device, for which a read may be a command. A
+ * program's values come only from its own memory, and an interrupt's only from the
+ * kernel's. @to is on the stack, which spares it the checks of hardened usercopy.
+ */
+bool lt_host_read(const struct lt_function *fn, void *to, u64 address,
+		  unsigned int size)
+{
+	long err;
+
+	if (address >= TASK_SIZE_MAX)
+		return !fn->in_program && !lt_arch_is_device(address) &&
+		       !lt_arch_is_device(address + size - 1) &&
+		       !copy_from_kernel_nofault(to, (void *)address, size);
+	if (lt_context(irq_count()) || !current->mm)
+		return false;
+	/* Or access_ok() would warn in a trap, which looks like an NMI. */
+	pagefault_disable();
+	err = copy_from_user_nofault(to, u64_to_user_ptr(address), size);
+	pagefault_enable();
+	return !err;
+}
+NOKPROBE_SYMBOL(lt_host_read);
+
+/* Each session has its own key. */
+u64 lt_host_hash(u64 number)
+{
+	return siphash_1u64(number, &hash_key);
+}
+NOKPROBE_SYMBOL(lt_host_hash);
 
 static __always_inline struct lt_call *record_at(unsigned int i)
 {
@@ -91,28 +128,54 @@ static unsigned int records_for(unsigned int maxactive)
 	       (maxactive >= MIN_FOR_SPARES ? num_possible_cpus() : 0);
 }
 
-size_t lt_pool_bytes(unsigned int maxactive, unsigned int nr_rows)
+/* A record is followed by its values, and then by its stacks. */
+static size_t stacks_offset(const struct lt_shape *largest)
 {
-	return records_for(maxactive) * L1_CACHE_ALIGN(lt_call_bytes(nr_rows));
+	return lt_call_bytes(largest->nr_rows) +
+	       largest->nr_values * sizeof(struct lt_value);
 }
 
-int lt_pool_init(unsigned int maxactive, unsigned int nr_rows)
+static size_t bytes_for(const struct lt_shape *largest)
+{
+	return L1_CACHE_ALIGN(stacks_offset(largest) +
+			      largest->has_stacks *
+				      lt_stack_sums_bytes(LT_CALL_STACKS));
+}
+
+size_t lt_pool_bytes(unsigned int maxactive, const struct lt_shape *largest)
+{
+	return records_for(maxactive) * bytes_for(largest);
+}
+
+static void init_record(unsigned int i, const struct lt_shape *largest)
+{
+	struct lt_call *call = record_at(i);
+
+	lt_call_init(call);
+	call->host.number = i;
+	call->values = (void *)call + lt_call_bytes(largest->nr_rows);
+	if (largest->has_stacks) {
+		call->stacks = (void *)call + stacks_offset(largest);
+		call->stacks->size = LT_CALL_STACKS;
+	}
+	lt_pool_push(call);
+}
+
+int lt_pool_init(unsigned int maxactive, const struct lt_shape *largest)
 {
 	unsigned int i;
 	int cpu;
 
-	records = __vmalloc(lt_pool_bytes(maxactive, nr_rows),
+	records = __vmalloc(lt_pool_bytes(maxactive, largest),
 			    GFP_KERNEL | __GFP_ZERO | __GFP_NOWARN);
 	if (!records)
 		return -ENOMEM;
-	record_bytes = L1_CACHE_ALIGN(lt_call_bytes(nr_rows));
+	get_random_bytes(&hash_key, sizeof(hash_key));
+	record_bytes = bytes_for(largest);
 	nr_records = records_for(maxactive);
 	lt_pool_has_spares = maxactive >= MIN_FOR_SPARES;
-	for (i = nr_records; i--;) {
-		lt_call_init(record_at(i));
-		record_at(i)->host.number = i;
-		lt_pool_push(record_at(i));
-	}
+	for (i = nr_records; i--;)
+		init_record(i, largest);
 	for_each_possible_cpu(cpu)
 		per_cpu(lt_cpu, cpu) = (struct lt_cpu){};
 	return 0;

@@ -4,7 +4,7 @@
  *
  * Events keep the core's locking rule because kprobes never nests its handlers and
  * runs them with preemption off, and the other callers run in a task, with interrupts
- * off. An interrupt may arrive inside a handler, so its own hooks must not call the core.
+ * off. The hooks of an interrupt may run inside a handler, so they only charge a call.
  */
 #ifndef _LT_HOST_H
 #define _LT_HOST_H
@@ -33,6 +33,25 @@ struct lt_host_function {
 	const struct lt_filter *filter; /* or NULL */
 };
 
+/* An interrupt that a call is waiting for. */
+struct lt_interruption {
+	u64 start_ticks; /* or 0 */
+	s64 charged_ticks; /* what the call had been charged by then */
+};
+
+/* A task's time off the CPU. */
+struct lt_wait {
+	u64 off_ticks;
+	u64 woken_ticks; /* 0 while it sleeps */
+	bool for_io;
+	u16 waker; /* its stack */
+	s32 waker_pid;
+	/* From the moment at which it became runnable; see throttle.c. */
+	bool throttled;
+	const void *group;
+	u64 group_ticks;
+};
+
 /*
  * While a task runs, its chain of calls hangs from lt_cpu.top; while it does not,
  * from the table in sched.c. So one CPU at a time writes a record.
@@ -42,10 +61,13 @@ struct lt_host_call {
 	int irq_count;
 	u32 number; /* in the pool */
 	u32 next_free;
+	struct lt_interruption irq, softirq;
 	/* For the newest call of a task that is off the CPU. */
 	struct hlist_bl_node parked;
-	u64 off_ticks;
-	u64 woken_ticks; /* 0 while it sleeps */
+	struct lt_wait wait;
+	/* For stacks.c. */
+	union lt_stack_key waiting_in;
+	unsigned long bias; /* a program's addresses, less their file offsets */
 };
 
 struct lt_cpu {
@@ -66,6 +88,8 @@ extern u64 lt_counting_since_ns;
 #define lt_host_spend(ticks) __this_cpu_add(lt_cpu.spent_ticks, ticks)
 #define lt_host_accepts(fn) lt_filter_passes((fn)->filter)
 #define lt_host_take_spare() this_cpu_xchg(lt_cpu.spare, NULL)
+#define lt_host_result(context) regs_return_value(context)
+#define lt_host_allow_interrupts(flags) local_irq_restore(flags)
 #define lt_host_task_id() (current->pid)
 /* Whether the task can have no call from before the results were last cleared. */
 #define lt_host_task_is_new() \
@@ -78,9 +102,17 @@ static __always_inline u64 lt_host_clock(void)
 	return lt_arch_cycles();
 }
 
+static __always_inline unsigned long lt_host_block_interrupts(void)
+{
+	unsigned long flags;
+
+	local_irq_save(flags);
+	return flags;
+}
+
 static __always_inline void lt_host_set_top(struct lt_call *call)
 {
-	barrier(); /* An NMI must find the record whole. */
+	barrier(); /* An interrupt must find the record whole. */
 	__this_cpu_write(lt_cpu.top, call);
 }
 
@@ -137,6 +169,12 @@ static __always_inline void lt_host_put_record(struct lt_call *call)
 		lt_pool_push(call);
 }
 
+struct lt_hit;
+
+bool lt_host_argument(const struct lt_hit *hit, unsigned int value, u64 *start);
+bool lt_host_read(const struct lt_function *fn, void *to, u64 address,
+		  unsigned int size);
+u64 lt_host_hash(u64 number);
 bool lt_filter_passes(const struct lt_filter *filter);
 void lt_host_describe_slow(struct lt_slow_call *slow,
 			   const struct lt_call *call,

@@ -4,6 +4,7 @@
 #include <linux/debugfs.h>
 #include <linux/module.h>
 
+#include "hooks.h"
 #include "probes/kprobe.h"
 
 static char *func;
@@ -34,6 +35,7 @@ static void module_going(const struct module *module)
 	mutex_lock(&lt_lock);
 	if (lt_session && lt_session->has_probes)
 		lt_kprobe_module_going(lt_session, module->name);
+	lt_stacks_forget(module);
 	mutex_unlock(&lt_lock);
 	mutex_unlock(&lt_probes_lock);
 }

@@ -41,6 +41,7 @@ typedef __s64 s64;
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 
+#define barrier() asm volatile("" : : : "memory")
 #define OPTIMIZER_HIDE_VAR(var) asm("" : "+r"(var))
 #define data_race(expression) (expression) /* only marks it for the reader */
 #define READ_ONCE(x) __atomic_load_n(&(x), __ATOMIC_RELAXED)

@@ -1,7 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The results for the tool, as struct lt_results describes them. */
 
+#include "hooks.h"
 #include "probes/kprobe.h"
+
+/* Several times what the names of a stack's addresses take on average. */
+#define STACK_NAMES_BYTES (LT_NR_ADDRESSES * 128)
 
 /* What a file holds from its first read on, so that all reads see one moment. */
 struct buffer {
@@ -119,6 +123,7 @@ static void describe_session(struct lt_results *r,
 	}
 	r->kprobes_off = READ_ONCE(lt_switches.kprobes_off);
 	r->ftrace_off = READ_ONCE(lt_switches.ftrace_off);
+	r->stacks = session->stacks;
 	r->stops_at_return = lt_status.selftest.stops_at_return;
 	/* Pairs with lt_session_leave_out(). */
 	r->nr_left_out = smp_load_acquire(&session->nr_left_out);
@@ -129,11 +134,11 @@ static void describe_session(struct lt_results *r,
 
 static struct buffer *create_buffer(struct lt_session *session, bool clear)
 {
-	const size_t names_bytes =
-		(LT_NR_SLOW * LT_STACK_DEPTH + LT_NR_CALLEES) * KSYM_SYMBOL_LEN;
 	bool has_results = session && session->state != LT_STATE_ARMING;
 	size_t bytes = sizeof(struct lt_results), used = 0;
 	unsigned int i, nr = has_results ? session->nr_targets : 0;
+	size_t names_bytes = nr * KSYM_SYMBOL_LEN *
+			     (LT_NR_SLOW * LT_STACK_DEPTH + LT_NR_CALLEES);
 	struct lt_results *results;
 	struct buffer *b;
 	u64 now;
@@ -143,7 +148,11 @@ static struct buffer *create_buffer(struct lt_session *session, bool clear)
 		bytes += function_bytes(&session->targets[i]);
 	bytes += has_results ? ALIGN(session->table->text_bytes, sizeof(u64)) :
 			       0;
-	b = lt_calloc(1, sizeof(*b) + bytes + nr * names_bytes);
+	if (has_results && session->stacks) {
+		bytes += sizeof(struct lt_stack_table);
+		names_bytes += STACK_NAMES_BYTES;
+	}
+	b = lt_calloc(1, sizeof(*b) + bytes + names_bytes);
 	if (!b)
 		return NULL;
 	results = append(b, NULL, sizeof(*results));
@@ -165,6 +174,9 @@ static struct buffer *create_buffer(struct lt_session *session, bool clear)
 		export_addresses(&session->targets[i],
 				 append_function(b, &session->targets[i], now),
 				 b->data + bytes, &used);
+	if (session->stacks)
+		lt_stacks_export(append(b, NULL, sizeof(struct lt_stack_table)),
+				 b->data + bytes, &used, names_bytes);
 	b->used += used;
 	if (clear)
 		lt_session_clear(session, now);

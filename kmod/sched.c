@@ -7,8 +7,8 @@
 
 #include <linux/sched/signal.h>
 #include <linux/sched/task_stack.h>
-#include <linux/tracepoint.h>
 
+#include "hooks.h"
 #include "probes/kprobe.h"
 #include "probes/uprobe.h"
 
@@ -33,22 +33,42 @@ static __always_inline struct lt_call *find(struct hlist_bl_head *head,
 	return NULL;
 }
 
-static nokprobe_inline void park(struct lt_call *call, bool runnable)
+static noinline void park(struct task_struct *task, unsigned int state,
+			  bool runnable)
 {
-	struct hlist_bl_head *head = bucket(call->host.owner);
+	struct hlist_bl_head *head = bucket(task);
+	struct lt_call *call;
+	u64 now;
 
-	call->host.off_ticks = lt_host_clock();
-	call->host.woken_ticks = runnable ? call->host.off_ticks : 0;
+	if (lt_debugger_has_had(task->mm))
+		lt_core_end_calls(LT_END_PROBES);
+	if (state == TASK_DEAD)
+		lt_core_end_calls(LT_END_TASK);
+	call = lt_host_top();
+	if (call && call->stacks && state != TASK_DEAD)
+		lt_stacks_wait_begins(call);
+	lt_host_set_top(NULL);
+	if (!call || state == TASK_DEAD)
+		return;
+
+	now = lt_host_clock();
+	call->host.wait = (struct lt_wait){ now, runnable ? now : 0,
+					    .for_io = task->in_iowait };
+	if (runnable)
+		lt_throttle_begin(&call->host.wait, task);
 	hlist_bl_lock(head);
 	hlist_bl_add_head(&call->host.parked, head);
 	hlist_bl_unlock(head);
 }
+NOKPROBE_SYMBOL(park);
 
-static nokprobe_inline void unpark(struct hlist_bl_head *head,
-				   struct task_struct *task)
+static noinline void unpark(struct hlist_bl_head *head,
+			    struct task_struct *task)
 {
 	struct lt_call *call;
-	u64 now, woken;
+	struct lt_wait *wait;
+	s64 sleep_ticks;
+	u64 now;
 
 	hlist_bl_lock(head);
 	call = find(head, task);
@@ -59,55 +79,98 @@ static nokprobe_inline void unpark(struct hlist_bl_head *head,
 		return;
 
 	now = lt_host_clock();
-	woken = call->host.woken_ticks ?: now;
-	lt_call_charge(call, LT_SUM_SLEEP, woken - call->host.off_ticks);
-	lt_call_charge(call, LT_SUM_RUNQ, now - woken);
-	__this_cpu_write(lt_cpu.top, call);
+	wait = &call->host.wait;
+	wait->woken_ticks = wait->woken_ticks ?: now;
+	sleep_ticks = wait->woken_ticks - wait->off_ticks;
+	lt_call_charge(call, LT_SUM_SLEEP, sleep_ticks);
+	lt_call_charge(call, LT_SUM_IOWAIT, wait->for_io ? sleep_ticks : 0);
+	lt_call_charge(call, LT_SUM_RUNQ, now - wait->woken_ticks);
+	lt_call_charge(call, LT_SUM_THROTTLED,
+		       lt_throttle_end(wait, task, now));
+	lt_host_set_top(call);
+	/* This stands for park() and the wakeup too, which do about as much. */
+	lt_host_spend(3 * (lt_host_clock() - now));
+	if (call->stacks)
+		lt_stacks_wait_ends(call, now);
 	if (lt_debugger_has_had(task->mm))
 		lt_core_end_calls(LT_END_PROBES);
 }
+NOKPROBE_SYMBOL(unpark);
 
 static void on_switch(void *data, bool preempt, struct task_struct *prev,
 		      LT_COMPAT_SWITCH_ARGS(struct task_struct *next))
 {
+	unsigned int state = lt_compat_task_state(prev);
+	bool runnable = preempt || state == TASK_RUNNING;
 	struct hlist_bl_head *head = bucket(next);
 
+	lt_hook_spend();
 	lt_switches_look();
+	lt_throttle_switch(runnable ? prev : NULL, next);
 	if (unlikely(prev->ptrace))
 		lt_debugger_notice(prev);
-	if (unlikely(__this_cpu_read(lt_cpu.top))) {
-		unsigned int state = lt_compat_task_state(prev);
-		struct lt_call *call;
-
-		if (lt_debugger_has_had(prev->mm))
-			lt_core_end_calls(LT_END_PROBES);
-		if (state == TASK_DEAD)
-			lt_core_end_calls(LT_END_TASK);
-		call = this_cpu_xchg(lt_cpu.top, NULL);
-		if (call && state != TASK_DEAD)
-			park(call, preempt || state == TASK_RUNNING);
-	}
+	if (unlikely(lt_host_top()))
+		park(prev, state, runnable);
 	/* The run queues' locks order this after the task's own park(). */
 	if (unlikely(!hlist_bl_empty(head)))
 		unpark(head, next);
 }
 NOKPROBE_SYMBOL(on_switch);
 
+/* Locks the bucket, and gives the task's wait if it is asleep in a call. */
+static nokprobe_inline struct lt_wait *lock_sleeper(struct task_struct *task)
+{
+	struct lt_call *call;
+
+	hlist_bl_lock(bucket(task));
+	call = find(bucket(task), task);
+	return call && !call->host.wait.woken_ticks ? &call->host.wait : NULL;
+}
+
+/* This one runs in the waker. sched_wakeup often runs on the CPU of the task. */
+static void on_waking(void *data, struct task_struct *task)
+{
+	struct lt_wait *wait;
+	unsigned long flags;
+	u16 waker;
+	s32 pid;
+
+	lt_hook_spend();
+	if (likely(hlist_bl_empty(bucket(task))))
+		return;
+	local_irq_save(flags);
+	wait = lock_sleeper(task);
+	hlist_bl_unlock(bucket(task));
+	if (wait) {
+		/* Not under the lock, which every CPU's switches may need. */
+		waker = lt_stacks_waker(&pid);
+		wait = lock_sleeper(task);
+		if (wait) {
+			wait->waker = waker;
+			wait->waker_pid = pid;
+		}
+		hlist_bl_unlock(bucket(task));
+	}
+	local_irq_restore(flags);
+}
+NOKPROBE_SYMBOL(on_waking);
+
 static void on_wakeup(void *data, struct task_struct *task)
 {
-	struct hlist_bl_head *head = bucket(task);
-	struct lt_call *call;
+	struct lt_wait *wait;
 	unsigned long flags;
 
-	if (likely(hlist_bl_empty(head)))
+	lt_hook_spend();
+	if (likely(hlist_bl_empty(bucket(task))))
 		return;
 	/* A task that wakes itself comes here with interrupts on. */
 	local_irq_save(flags);
-	hlist_bl_lock(head);
-	call = find(head, task);
-	if (call && !call->host.woken_ticks)
-		call->host.woken_ticks = lt_host_clock();
-	hlist_bl_unlock(head);
+	wait = lock_sleeper(task);
+	if (wait) {
+		wait->woken_ticks = lt_host_clock();
+		lt_throttle_begin(wait, task);
+	}
+	hlist_bl_unlock(bucket(task));
 	local_irq_restore(flags);
 }
 NOKPROBE_SYMBOL(on_wakeup);
@@ -151,26 +214,14 @@ static void on_fork(void *data, struct task_struct *parent,
 }
 NOKPROBE_SYMBOL(on_fork);
 
-static struct hook {
-	const char *name;
-	void *callback;
-	struct tracepoint *tracepoint;
-	bool registered;
-} hooks[] = {
-	{ "sched_switch", on_switch },	   { "sched_wakeup", on_wakeup },
-	{ "sched_process_exit", on_exit }, { "sched_process_exec", on_exec },
-	{ "sched_process_fork", on_fork },
-};
-
-/* The scheduler's tracepoints are not exported, but they can be listed. */
-static void match_tracepoint(struct tracepoint *tracepoint, void *data)
-{
-	struct hook *hook;
-
-	for (hook = hooks; hook < hooks + ARRAY_SIZE(hooks); hook++)
-		if (!strcmp(hook->name, tracepoint->name))
-			hook->tracepoint = tracepoint;
-}
+struct lt_hook lt_sched_hooks[] = { { "sched_switch", on_switch },
+				    { "sched_waking", on_waking,
+				      .for_stacks = true },
+				    { "sched_wakeup", on_wakeup },
+				    { "sched_process_exit", on_exit },
+				    { "sched_process_exec", on_exec },
+				    { "sched_process_fork", on_fork },
+				    {} };
 
 static unsigned int table_bits(unsigned int maxactive)
 {
@@ -184,10 +235,8 @@ size_t lt_sched_bytes(unsigned int maxactive)
 
 int lt_sched_init(unsigned int maxactive)
 {
-	struct hook *hook;
-	int err;
-
 	check_trace_callback_type_sched_switch(on_switch);
+	check_trace_callback_type_sched_waking(on_waking);
 	check_trace_callback_type_sched_wakeup(on_wakeup);
 	check_trace_callback_type_sched_process_exit(on_exit);
 	check_trace_callback_type_sched_process_exec(on_exec);
@@ -195,36 +244,11 @@ int lt_sched_init(unsigned int maxactive)
 
 	parked_bits = table_bits(maxactive);
 	parked = lt_calloc(1, lt_sched_bytes(maxactive));
-	if (!parked)
-		return -ENOMEM;
-	for_each_kernel_tracepoint(match_tracepoint, NULL);
-	for (hook = hooks; hook < hooks + ARRAY_SIZE(hooks); hook++) {
-		err = hook->tracepoint ?
-			      tracepoint_probe_register(hook->tracepoint,
-							hook->callback, NULL) :
-			      -ENOENT;
-		if (err) {
-			lt_sched_uninit();
-			return err;
-		}
-		hook->registered = true;
-	}
-	return 0;
+	return parked ? 0 : -ENOMEM;
 }
 
 void lt_sched_uninit(void)
 {
-	struct hook *hook;
-
-	if (!parked)
-		return;
-	for (hook = hooks; hook < hooks + ARRAY_SIZE(hooks); hook++) {
-		if (hook->registered)
-			tracepoint_probe_unregister(hook->tracepoint,
-						    hook->callback, NULL);
-		hook->registered = false;
-	}
-	tracepoint_synchronize_unregister();
 	kvfree(parked);
 	parked = NULL;
 }

@@ -4,11 +4,11 @@
 #include <linux/cpu.h>
 #include <linux/security.h>
 
+#include "hooks.h"
 #include "probes/kprobe.h"
 #include "probes/uprobe.h"
 
 #define MAX_MEMORY_BYTES SZ_2G
-#define MIN_PENDING 64
 #define MAX_SLOWER_THAN_NS (24ULL * 3600 * NSEC_PER_SEC)
 
 DEFINE_MUTEX(lt_lock);
@@ -128,14 +128,6 @@ static const struct lt_plan *plan_at(const struct lt_table *table,
 				     &lt_calibration_plans[i - table->nr_plans];
 }
 
-static unsigned int nr_pending(const struct lt_session *session,
-			       const struct lt_plan *plan)
-{
-	if (plan->calibrates || !session->filter.asked.slower_than_ns)
-		return 0;
-	return min(session->maxactive, MIN_PENDING + 2 * num_online_cpus());
-}
-
 static void set_conditions(struct lt_session *session, struct lt_target *target)
 {
 	const struct lt_filter *filter = &session->filter;
@@ -158,20 +150,22 @@ static int allocate_targets(struct lt_session *session, char *message)
 	size_t limit = min_t(size_t, MAX_MEMORY_BYTES,
 			     si_mem_available() * PAGE_SIZE / 2);
 	unsigned int nr = session->table->nr_plans + LT_NR_CALIBRATION_PLANS;
-	unsigned int i, nr_rows = 0, nr_sites = 0;
+	struct lt_shape largest = { .has_stacks = session->stacks };
+	unsigned int i, nr_sites = 0;
 	size_t bytes = session->table_bytes;
 	const struct lt_plan *plan;
 	int err = 0;
 
 	for (i = 0; i < nr; i++) {
 		plan = plan_at(session->table, i);
-		bytes += lt_target_bytes(plan, nr_pending(session, plan),
-					 session->maxactive);
-		nr_rows = max(nr_rows, plan->nr_rows);
+		bytes += lt_target_bytes(session, plan);
+		largest.nr_rows = max(largest.nr_rows, plan->nr_rows);
+		largest.nr_values =
+			max_t(u32, largest.nr_values, plan->nr_values);
 		nr_sites += plan->calibrates ? 0 : plan->nr_sites;
 	}
-	bytes += lt_pool_bytes(session->maxactive, nr_rows) +
-		 lt_sched_bytes(session->maxactive);
+	bytes += lt_pool_bytes(session->maxactive, &largest) +
+		 lt_hooks_bytes(session);
 	if (bytes > limit)
 		return lt_fail(
 			message, -E2BIG,
@@ -185,10 +179,11 @@ static int allocate_targets(struct lt_session *session, char *message)
 		plan = plan_at(session->table, i);
 		session->nr_probed++;
 		session->nr_targets += !plan->calibrates;
-		err = lt_target_init(&session->targets[i], plan, i,
-				     nr_pending(session, plan));
+		err = lt_target_init(session, &session->targets[i], plan);
 	}
-	return err ?: lt_pool_init(session->maxactive, nr_rows);
+	if (!err && session->stacks)
+		err = lt_stacks_init();
+	return err ?: lt_pool_init(session->maxactive, &largest);
 }
 
 /* Returns @err. If that is an error, the tool learns that @target was its cause. */
@@ -279,6 +274,7 @@ static int prepare_session(struct lt_session *session,
 			"the plan's table is refused, since %s: install the tool and the module of one release",
 			fault);
 	session->maxactive = request->maxactive;
+	session->stacks = request->stacks;
 	session->guard.limit = request->max_overhead;
 	return lt_filter_init(&session->filter, &request->filter,
 			      request->message);
@@ -371,7 +367,7 @@ static int arm_session(struct lt_session *session, char *message)
 	if (err)
 		return err;
 	lt_calibrate_prepare(session, lt_clock_from_ns(lt_selftest_trap_ns()));
-	err = lt_sched_init(session->maxactive);
+	err = lt_hooks_start(session);
 	if (err)
 		return err;
 	if (measures_with(session, &lt_uprobe_ops))
@@ -391,7 +387,7 @@ static void disarm_session(struct lt_session *session)
 	lt_guard_stop();
 	for (type = LT_NR_PROBE_TYPES; type--;)
 		lt_probe_types[type]->disarm(session);
-	lt_sched_uninit();
+	lt_hooks_stop();
 	lt_debugger_stop();
 	session->has_probes = false;
 }
@@ -491,6 +487,7 @@ void lt_session_destroy(void)
 		return;
 	lt_session = NULL;
 	lt_pool_uninit();
+	lt_stacks_uninit();
 	free_session(session);
 	WRITE_ONCE(lt_status.state, LT_STATE_IDLE);
 	WRITE_ONCE(lt_status.armed, 0);

@@ -83,6 +83,7 @@ struct lt_session {
 	struct lt_left_out left_out[LT_MAX_LEFT_OUT];
 	unsigned int nr_left_out;
 	unsigned int maxactive;
+	bool stacks;
 	u64 started_ns; /* since 1970 */
 	u64 start_ticks;
 	u64 stop_ticks;
@@ -131,10 +132,10 @@ void lt_session_destroy(void);
 void lt_session_leave_out(const struct lt_left_out *process);
 
 /* target.c: memory, and the moving of counts from CPUs to readers. */
-size_t lt_target_bytes(const struct lt_plan *plan, unsigned int nr_pending,
-		       unsigned int maxactive);
-int lt_target_init(struct lt_target *target, const struct lt_plan *plan,
-		   unsigned int index, unsigned int nr_pending);
+size_t lt_target_bytes(const struct lt_session *session,
+		       const struct lt_plan *plan);
+int lt_target_init(const struct lt_session *session, struct lt_target *target,
+		   const struct lt_plan *plan);
 void lt_target_uninit(struct lt_target *target);
 void lt_target_count_misses(struct lt_target *target);
 void lt_target_swap(struct lt_target *target, enum lt_collect how);
@@ -144,16 +145,11 @@ void lt_target_collect(struct lt_target *target, enum lt_collect how);
 void lt_clock_choose(void);
 u64 lt_clock_to_ns(s64 ticks);
 s64 lt_clock_from_ns(u64 ns);
-size_t lt_pool_bytes(unsigned int maxactive, unsigned int nr_rows);
-int lt_pool_init(unsigned int maxactive, unsigned int nr_rows);
+size_t lt_pool_bytes(unsigned int maxactive, const struct lt_shape *largest);
+int lt_pool_init(unsigned int maxactive, const struct lt_shape *largest);
 void lt_pool_uninit(void);
 const struct lt_call *lt_pool_next(const struct lt_target *target,
 				   const struct lt_call *call);
-
-/* sched.c: following tasks on and off the CPU. */
-size_t lt_sched_bytes(unsigned int maxactive);
-int lt_sched_init(unsigned int maxactive);
-void lt_sched_uninit(void);
 
 /* filter.c */
 int lt_filter_init(struct lt_filter *filter,

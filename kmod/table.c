@@ -92,6 +92,40 @@ static const char *check_sites(const struct lt_plan *plan)
 	return flags & LT_SITE_START ? NULL : "no site starts a call";
 }
 
+static bool expr_makes_sense(const struct lt_expr *expr)
+{
+	if (expr->type >= LT_NR_TYPES || expr->nr_reads > LT_MAX_READS ||
+	    !expr->size || expr->at_return > 1)
+		return false;
+	if (expr->type == LT_STRING)
+		return expr->nr_reads && expr->size <= LT_TEXT_SIZE;
+	return expr->size <= sizeof(u64) && (expr->bits || !expr->shift) &&
+	       expr->shift + expr->bits <= 8 * expr->size;
+}
+
+static const char *check_values(const struct lt_plan *plan)
+{
+	const struct lt_plan_source *s;
+	const struct lt_test *t;
+	unsigned int i;
+
+	if (plan->nr_values > LT_MAX_VALUES || plan->nr_tests > LT_MAX_TESTS)
+		return "it has too many values";
+	for (i = 0; i < plan->nr_values; i++)
+		if (!expr_makes_sense(&plan->values[i]))
+			return "a value makes no sense";
+	for (t = plan->tests; t < plan->tests + plan->nr_tests; t++)
+		if (t->value >= plan->nr_values || t->op >= LT_NR_OPS ||
+		    t->text[LT_TEXT_SIZE - 1])
+			return "a test makes no sense";
+	for (s = plan->sources; s < plan->sources + plan->nr_sources; s++)
+		if (s->site >= plan->nr_sites || s->value >= plan->nr_values ||
+		    s->place >= plan->sites[s->site].nr_places ||
+		    !is_index(s->base_register, LT_NR_REGISTERS))
+			return "the source of a value makes no sense";
+	return NULL;
+}
+
 static const char *load_plan(struct loader *l, struct lt_plan *plan)
 {
 	bool ok = load_string(l, &plan->name) &&
@@ -102,7 +136,8 @@ static const char *load_plan(struct loader *l, struct lt_plan *plan)
 	plan->codes = take(l, plan->nr_codes, sizeof(*plan->codes));
 	plan->rows = take(l, plan->nr_rows, sizeof(*plan->rows));
 	plan->sites = take(l, plan->nr_sites, sizeof(*plan->sites));
-	if (!plan->codes || !plan->rows || !plan->sites)
+	plan->sources = take(l, plan->nr_sources, sizeof(*plan->sources));
+	if (!plan->codes || !plan->rows || !plan->sites || !plan->sources)
 		return "an array is too long";
 	for (i = 0; ok && i < plan->nr_codes; i++)
 		ok = load_string(l, &plan->codes[i].symbol) &&
@@ -116,7 +151,7 @@ static const char *load_plan(struct loader *l, struct lt_plan *plan)
 	if (!ok || plan->type >= LT_NR_PROBE_TYPES ||
 	    plan->nr_pairs > LT_MAX_PAIRS)
 		return "a field is out of range";
-	return check_sites(plan);
+	return check_sites(plan) ?: check_values(plan);
 }
 
 /*

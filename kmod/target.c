@@ -2,20 +2,71 @@
 
 #include "probes/probe.h"
 
-static struct lt_layout layout_of(const struct lt_plan *plan)
+#define MIN_PENDING 64
+
+/* The value of --by, or one past the last. */
+static unsigned int grouped_value(const struct lt_plan *plan)
 {
-	return lt_stats_layout(plan->nr_sites, plan->nr_rows, plan->nr_pairs);
+	unsigned int i = 0;
+
+	while (i < plan->nr_values && !plan->values[i].groups)
+		i++;
+	return i;
 }
 
-size_t lt_target_bytes(const struct lt_plan *plan, unsigned int nr_pending,
-		       unsigned int maxactive)
+static struct lt_layout layout_of(const struct lt_session *session,
+				  const struct lt_plan *plan)
+{
+	struct lt_shape shape = { plan->nr_sites, plan->nr_rows, plan->nr_pairs,
+				  plan->nr_values };
+
+	shape.has_groups = grouped_value(plan) < plan->nr_values;
+	shape.has_errors = !!plan->returns.size;
+	shape.has_stacks = session->stacks && !plan->calibrates;
+	return lt_stats_layout(shape);
+}
+
+static bool tests_result(const struct lt_plan *plan)
+{
+	unsigned int i;
+
+	for (i = 0; i < plan->nr_tests; i++)
+		if (plan->values[plan->tests[i].value].at_return)
+			return true;
+	return false;
+}
+
+static unsigned int nr_pending(const struct lt_session *session,
+			       const struct lt_plan *plan)
+{
+	if (plan->calibrates ||
+	    (!session->filter.asked.slower_than_ns && !tests_result(plan)))
+		return 0;
+	return min(session->maxactive, MIN_PENDING + 2 * num_online_cpus());
+}
+
+size_t lt_target_bytes(const struct lt_session *session,
+		       const struct lt_plan *plan)
 {
 	const struct lt_probe_ops *ops = lt_probe_types[plan->type];
-	size_t nr_stats = 2 * num_possible_cpus() + 1 + nr_pending;
+	size_t nr_stats = 2 * num_possible_cpus() + 1 +
+			  nr_pending(session, plan);
 
 	return plan->nr_sites * (sizeof(struct lt_site) + ops->probe_bytes) +
-	       nr_stats * layout_of(plan).bytes +
-	       (ops->kernel_bytes ? ops->kernel_bytes(plan, maxactive) : 0);
+	       nr_stats * layout_of(session, plan).bytes +
+	       (ops->kernel_bytes ?
+			ops->kernel_bytes(plan, session->maxactive) :
+			0);
+}
+
+static void set_values(struct lt_function *fn, const struct lt_plan *plan)
+{
+	fn->values = plan->nr_values ? plan->values : NULL;
+	fn->tests = plan->tests;
+	fn->nr_tests = plan->nr_tests;
+	fn->tests_result = tests_result(plan);
+	fn->grouped_value = grouped_value(plan);
+	fn->result_bytes = plan->returns.size;
 }
 
 static int create_sites(struct lt_target *target)
@@ -37,6 +88,7 @@ static int create_sites(struct lt_target *target)
 		fn->sites[i].needs_call =
 			!site->copy &&
 			!(site->flags & (LT_SITE_START | LT_SITE_BACK));
+		fn->sites[i].has_result = site->result;
 		lt_probe_at(target, i)->site = &fn->sites[i];
 	}
 	lt_site_init(fn, i, 0, LT_NONE);
@@ -55,19 +107,21 @@ static struct lt_stats *create_stats(const struct lt_function *fn, int node)
 }
 
 /* lt_target_uninit() must follow, even after a failure. */
-int lt_target_init(struct lt_target *target, const struct lt_plan *plan,
-		   unsigned int index, unsigned int nr_pending)
+int lt_target_init(const struct lt_session *session, struct lt_target *target,
+		   const struct lt_plan *plan)
 {
+	unsigned int nr = nr_pending(session, plan);
 	struct lt_function *fn = &target->fn;
 	int cpu;
 
 	target->plan = plan;
 	target->ops = lt_probe_types[plan->type];
-	fn->index = index;
+	fn->index = target - session->targets;
 	fn->in_program = target->ops->in_program;
-	fn->layout = layout_of(plan);
+	fn->layout = layout_of(session, plan);
+	set_values(fn, plan);
 	fn->host.buffers = alloc_percpu(struct lt_stats_buffers);
-	fn->pending = lt_calloc(nr_pending, sizeof(*fn->pending));
+	fn->pending = lt_calloc(nr, sizeof(*fn->pending));
 	target->total = create_stats(fn, NUMA_NO_NODE);
 	lt_core_set_state(fn, false, false);
 	if (!fn->host.buffers || !fn->pending || !target->total)
@@ -81,7 +135,7 @@ int lt_target_init(struct lt_target *target, const struct lt_plan *plan,
 		if (!buffers->live || !buffers->idle)
 			return -ENOMEM;
 	}
-	for (; fn->nr_pending < nr_pending; fn->nr_pending++) {
+	for (; fn->nr_pending < nr; fn->nr_pending++) {
 		fn->pending[fn->nr_pending] = create_stats(fn, NUMA_NO_NODE);
 		if (!fn->pending[fn->nr_pending])
 			return -ENOMEM;

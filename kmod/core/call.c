@@ -34,7 +34,7 @@ void lt_call_init(struct lt_call *call)
 
 void lt_site_init(struct lt_function *fn, u32 id, u16 flags, u16 row)
 {
-	u32 timed_row = row == LT_NONE ? fn->layout.nr_rows : row;
+	u32 timed_row = row == LT_NONE ? fn->layout.shape.nr_rows : row;
 
 	fn->sites[id] = (struct lt_site){
 		.fn = fn,
@@ -166,8 +166,8 @@ static void log_site(struct lt_call *call, const struct lt_site *site,
 NOKPROBE_SYMBOL(log_site);
 
 /*
- * Where a piece of the log goes, or NULL. With --slower-than, a call that may yet
- * turn out fast keeps its pieces in pending statistics of its own.
+ * Where a piece of the log goes, or NULL. A call that may yet turn out too fast, or
+ * return the wrong value, keeps its pieces in pending statistics of its own.
  */
 static nokprobe_inline struct lt_stats *stats_for_piece(struct lt_call *call,
 							s64 total_ticks)
@@ -181,8 +181,9 @@ static nokprobe_inline struct lt_stats *stats_for_piece(struct lt_call *call,
 		return NULL;
 	if (extra->pending)
 		return extra->pending;
-	if (!fn->slower_than_ticks || total_ticks >= fn->slower_than_ticks ||
-	    extra->spilled)
+	if (!fn->tests_result &&
+	    (!fn->slower_than_ticks || total_ticks >= fn->slower_than_ticks ||
+	     extra->spilled))
 		return stats;
 	for (i = 0; i < fn->nr_pending && !extra->pending; i++)
 		if (!READ_ONCE(fn->pending[i]->taken) &&
@@ -253,12 +254,12 @@ u32 lt_call_peek(const struct lt_call *call, const struct lt_function *fn,
 			break;
 	}
 	copy[i].tag = LT_NOTE_END;
-	if (lt_tag_site(walk.at.tag) >= fn->layout.nr_sites)
+	if (lt_tag_site(walk.at.tag) >= fn->layout.shape.nr_sites)
 		return LT_NONE;
 	walk = lt_log_walk(fn, copy, walk, false, NULL, NULL);
 	*since = walk.row_ticks;
 	row = lt_offset_row(walk.at.row_offset);
-	return row < fn->layout.nr_rows ? row : LT_NONE;
+	return row < fn->layout.shape.nr_rows ? row : LT_NONE;
 }
 
 /* Starting a call */
@@ -310,8 +311,19 @@ static nokprobe_inline bool is_selected(const struct lt_function *fn,
 	       (!fn->has_filter || lt_host_accepts(&fn->host));
 }
 
-/* A record for a new call, linked to its caller's. Counts a call that gets none. */
-static noinline struct lt_call *admit(struct lt_function *fn)
+static nokprobe_inline struct lt_call *filter_out(struct lt_stats *stats)
+{
+	stats->counters[LT_COUNT_FILTERED]++;
+	stats->counters[LT_COUNT_FILTERED_EARLY]++;
+	return NULL;
+}
+
+/*
+ * A record for a new call, linked to its caller's. Counts a call that gets none. Only
+ * a function with values needs the @hit.
+ */
+static noinline struct lt_call *admit(struct lt_function *fn,
+				      const struct lt_hit *hit)
 {
 	struct lt_stats *stats = lt_host_stats(&fn->host);
 	struct lt_call *call, *parent = lt_host_top();
@@ -327,11 +339,8 @@ static noinline struct lt_call *admit(struct lt_function *fn)
 		in_scope = lt_host_is_running(&parent->host) &&
 			   (parent->extra.in_scope || parent->fn->is_scope);
 	}
-	if (!is_selected(fn, callers, in_scope)) {
-		stats->counters[LT_COUNT_FILTERED]++;
-		stats->counters[LT_COUNT_FILTERED_EARLY]++;
-		return NULL;
-	}
+	if (!is_selected(fn, callers, in_scope))
+		return filter_out(stats);
 	if (READ_ONCE(fn->paused)) {
 		stats->counters[LT_COUNT_WITHHELD]++;
 		call = NULL;
@@ -339,6 +348,10 @@ static noinline struct lt_call *admit(struct lt_function *fn)
 		call = lt_host_take_spare() ?: lt_host_take_record();
 	}
 	stats->counters[LT_COUNT_MISSED] += !call;
+	if (call && fn->values && !lt_values_at_entry(call, hit)) {
+		lt_host_put_record(call);
+		return filter_out(stats);
+	}
 	if (!call || !parent)
 		return call;
 	call->parent = parent;
@@ -369,18 +382,20 @@ static noinline int enter_slowly(const struct lt_site *site,
 				 unsigned long frame)
 {
 	struct lt_call *call;
+	unsigned long flags;
 
 	if (!READ_ONCE(site->fn->measuring)) {
 		lt_host_spend(lt_site_cost(site));
 		return 1;
 	}
-	call = admit(site->fn);
-	if (!call) {
+	flags = lt_host_block_interrupts();
+	call = admit(site->fn, NULL);
+	if (call)
+		open_call(call, site, frame);
+	else
 		waste_hit(site, 0);
-		return 1;
-	}
-	open_call(call, site, frame);
-	return 0;
+	lt_host_allow_interrupts(flags);
+	return !call;
 }
 NOKPROBE_SYMBOL(enter_slowly);
 
@@ -434,8 +449,10 @@ static noinline bool is_wanted(struct lt_call *call, struct lt_stats *stats,
 {
 	if (call->generation != stats->generation)
 		return false;
-	if ((s64)(now - call->start_ticks) - cost_so_far(call) <
-	    call->fn->slower_than_ticks) {
+	if (call->extra.rejected ||
+	    (call->fn->slower_than_ticks &&
+	     (s64)(now - call->start_ticks) - cost_so_far(call) <
+		     call->fn->slower_than_ticks)) {
 		stats->counters[LT_COUNT_FILTERED]++;
 		return false;
 	}
@@ -449,20 +466,64 @@ static noinline bool is_wanted(struct lt_call *call, struct lt_stats *stats,
 }
 NOKPROBE_SYMBOL(is_wanted);
 
-static nokprobe_inline void count_extra(struct lt_call *call,
-					struct lt_stats *stats, s64 total_ticks)
+/* Adds a whole call to @row. Unless it @has_extra, only its cost is not 0. */
+static __always_inline void count_whole(struct lt_row *row,
+					const struct lt_call *call,
+					bool has_extra, s64 total_ticks,
+					s64 cost_ticks)
 {
+	unsigned int sum;
+
+	lt_row_add(row, total_ticks);
+	row->sum_ticks[LT_SUM_COST] += cost_ticks;
+	for (sum = 0; has_extra && sum < LT_NR_SUMS; sum++)
+		if (sum != LT_SUM_COST)
+			row->sum_ticks[sum] += call->extra.sum_ticks[sum];
+}
+
+/* Whether the return register holds the result of a call that ends at @site. */
+static nokprobe_inline bool has_result(const struct lt_call *call,
+				       const struct lt_site *site)
+{
+	if (site == call->fn->return_site)
+		return call->fn->sites[lt_tag_site(call->start.tag)].has_result;
+	return site && site->flags & LT_SITE_LEAVE && site->has_result;
+}
+
+static noinline void count_error(const struct lt_call *call,
+				 struct lt_stats *stats,
+				 const struct lt_site *site, u64 result,
+				 s64 total_ticks, s64 cost_ticks)
+{
+	u32 error = lt_errno_of(result, call->fn->result_bytes);
+	const struct lt_value value = { -(u64)error, LT_NUMBER };
+
+	if (error && has_result(call, site))
+		count_whole(lt_groups_find(lt_stats_errors(stats), LT_NR_ERRORS,
+					   &value),
+			    call, call->has_extra, total_ticks, cost_ticks);
+}
+NOKPROBE_SYMBOL(count_error);
+
+static nokprobe_inline void count_extra(struct lt_call *call,
+					struct lt_stats *stats, s64 total_ticks,
+					s64 cost_ticks)
+{
+	const struct lt_shape *shape = &call->fn->layout.shape;
 	const struct lt_call_extra *extra = &call->extra;
 	struct lt_node *node = &stats->nodes[extra->node];
 	struct lt_call *outer;
-	unsigned int sum;
 
 	node->calls++;
 	node->total_ticks += total_ticks;
 	node->children_ticks += extra->children_ticks;
-	for (sum = 0; sum < LT_NR_SUMS; sum++)
-		if (sum != LT_SUM_COST)
-			stats->whole.sum_ticks[sum] += extra->sum_ticks[sum];
+	if (shape->has_groups)
+		count_whole(
+			lt_groups_find(lt_stats_groups(stats), LT_NR_GROUPS,
+				       &call->values[call->fn->grouped_value]),
+			call, true, total_ticks, cost_ticks);
+	if (shape->has_stacks)
+		lt_stack_sums_merge(lt_stats_stacks(stats), call->stacks);
 	stats->counters[LT_COUNT_UNFINISHED] -= extra->last_period ==
 						stats->period + 1;
 	stats->counters[LT_COUNT_CONTINUED] +=
@@ -480,6 +541,7 @@ static noinline void keep_slow_call(struct lt_call *call,
 				    const struct lt_site *site, void *context)
 {
 	struct lt_slow_call *slow = lt_stats_add_slow(stats, total_ticks);
+	const struct lt_shape *shape = &call->fn->layout.shape;
 
 	memcpy(slow->measure_ticks, call->extra.sum_ticks,
 	       sizeof(slow->measure_ticks));
@@ -487,8 +549,14 @@ static noinline void keep_slow_call(struct lt_call *call,
 	slow->task = call->task;
 	lt_host_describe_slow(slow, call, site, context);
 	memcpy(slow->row_ticks, call->row_ticks,
-	       (call->fn->layout.nr_rows + 1) * sizeof(s64));
+	       (shape->nr_rows + 1) * sizeof(s64));
 	read_log(call, slow->row_ticks);
+	if (shape->nr_values)
+		memcpy(lt_slow_values(stats, slow), call->values,
+		       shape->nr_values * sizeof(*call->values));
+	if (shape->has_stacks)
+		memcpy((void *)lt_slow_stacks(stats, slow), call->stacks,
+		       lt_stack_sums_bytes(LT_CALL_STACKS));
 }
 NOKPROBE_SYMBOL(keep_slow_call);
 
@@ -522,7 +590,9 @@ static nokprobe_inline s64 close_extra(struct lt_call *call, s64 cost_ticks)
 	}
 	if (extra->spilled)
 		memset(call->row_ticks, 0,
-		       (call->fn->layout.nr_rows + 1) * sizeof(s64));
+		       (call->fn->layout.shape.nr_rows + 1) * sizeof(s64));
+	if (call->stacks)
+		lt_stack_sums_clear(call->stacks);
 	memset(extra, 0, sizeof(*extra));
 	call->parent = NULL;
 	call->has_extra = false;
@@ -532,7 +602,7 @@ static nokprobe_inline s64 close_extra(struct lt_call *call, s64 cost_ticks)
 /*
  * Ends @call, whose return is in its log, and returns whether it counted. The cost
  * of this event counts from @since. Where @usual is the constant true, the call is
- * known to count and to have no extra, and all else compiles away.
+ * known to count, has no extra and has left the chain, and all else compiles away.
  */
 static __always_inline bool close_call(struct lt_call *call,
 				       struct lt_stats *stats,
@@ -542,7 +612,8 @@ static __always_inline bool close_call(struct lt_call *call,
 	u64 now = call->pos[-1].ticks;
 	bool counts = usual ||
 		      (call->generation == stats->generation &&
-		       !call->fn->slower_than_ticks) ||
+		       !call->fn->slower_than_ticks &&
+		       !call->fn->tests_result) ||
 		      is_wanted(call, stats, now);
 	struct lt_call *parent = usual ? NULL : call->parent;
 	s64 cost_ticks, last_ticks;
@@ -551,18 +622,20 @@ static __always_inline bool close_call(struct lt_call *call,
 		s64 total_ticks = fold_log(call, stats, !usual).total_ticks;
 
 		cost_ticks = now - call->start_ticks - total_ticks;
-		lt_row_add(&stats->whole, total_ticks);
-		stats->whole.sum_ticks[LT_SUM_COST] += cost_ticks;
+		count_whole(&stats->whole, call, !usual, total_ticks,
+			    cost_ticks);
 		if (!usual)
-			count_extra(call, stats, total_ticks);
+			count_extra(call, stats, total_ticks, cost_ticks);
+		/* This one test rules out most results of either size. */
+		if ((usual || site) && (s32)lt_host_result(context) < 0)
+			count_error(call, stats, site, lt_host_result(context),
+				    total_ticks, cost_ticks);
 		if (unlikely(total_ticks > stats->slow_floor_ticks))
 			keep_slow_call(call, stats, total_ticks, site, context);
 	} else {
 		cost_ticks = cost_so_far(call);
 	}
-	if (usual)
-		lt_host_set_top(NULL);
-	else
+	if (!usual)
 		unlink_call(call);
 	if (!usual && call->has_extra)
 		cost_ticks -= close_extra(call, cost_ticks);
@@ -591,6 +664,11 @@ static void end_call(struct lt_call *call, const struct lt_site *site,
 		lt_call_charge(call, LT_SUM_COST,
 			       -call->fn->return_site->before_ticks);
 	log_site(call, call->fn->return_site, now);
+	if (call->fn->values)
+		lt_call_extra(call)->rejected =
+			!lt_values_at_return(call, has_result(call, site),
+					     site ? lt_host_result(context) :
+						    0);
 	if (!close_call(call, stats, site, context, since, false))
 		return;
 	if (!site)
@@ -741,16 +819,13 @@ NOKPROBE_SYMBOL(lt_core_end_calls);
 
 /* Leaving */
 
-static noinline int leave_slowly(struct lt_function *fn, unsigned long frame,
-				 u64 now, void *context)
+static nokprobe_inline void
+leave_frame(struct lt_function *fn, unsigned long frame, u64 now, void *context)
 {
-	struct lt_call *call;
+	struct lt_call *call = find_call(fn, body_frame(fn, frame), now);
 
-	if (!READ_ONCE(fn->measuring))
-		return 0;
-	call = find_call(fn, body_frame(fn, frame), now);
 	if (!call)
-		return 0;
+		return;
 	while (lt_host_top() != call)
 		end_call(lt_host_top(), NULL, NULL, now);
 	if (call->extra.nr_parts) {
@@ -760,6 +835,16 @@ static noinline int leave_slowly(struct lt_function *fn, unsigned long frame,
 		set_frame(call, fn, frame);
 		end_call(call, fn->return_site, context, now);
 	}
+}
+
+static noinline int leave_slowly(struct lt_function *fn, unsigned long frame,
+				 u64 now, void *context)
+{
+	unsigned long flags = lt_host_block_interrupts();
+
+	if (READ_ONCE(fn->measuring))
+		leave_frame(fn, frame, now, context);
+	lt_host_allow_interrupts(flags);
 	return 0;
 }
 NOKPROBE_SYMBOL(leave_slowly);
@@ -773,10 +858,15 @@ int lt_core_leave(struct lt_function *fn, unsigned long frame, u64 now,
 	struct lt_call *call = lt_host_top();
 
 	lt_host_assert_exclusive();
+	/* From here on no interrupt finds the call, and gives it an extra. */
+	lt_host_set_top(NULL);
+	barrier();
 	if (unlikely(!call || call->frame != frame || call->fn != fn ||
 		     call->has_extra || call->generation != stats->generation ||
-		     !READ_ONCE(fn->counts_all)))
+		     !READ_ONCE(fn->counts_all))) {
+		lt_host_set_top(call);
 		return leave_slowly(fn, frame, now, context);
+	}
 	lt_log_push(call, site->position.tag, now);
 	close_call(call, stats, site, context, now - site->after_ticks, true);
 	return 0;
@@ -822,7 +912,7 @@ static nokprobe_inline void end_at_site(struct hit_state *s, s64 before_ticks)
 static nokprobe_inline void start_at_site(struct hit_state *s)
 {
 	struct lt_hit *hit = s->hit;
-	struct lt_call *call = admit(hit->site->fn);
+	struct lt_call *call = admit(hit->site->fn, hit);
 
 	s->call = call;
 	if (!call)
@@ -932,7 +1022,10 @@ static nokprobe_inline bool leave_at_site(struct hit_state *s)
 	return true;
 }
 
-/* Any hit of any site. Returns true if a call has started, or has a new frame. */
+/*
+ * Any hit of any site. Returns true if a call has started, or has a new frame.
+ * Interrupts must have been blocked since before the hit's time was read.
+ */
 bool lt_core_hit(struct lt_hit *hit)
 {
 	const struct lt_site *site = hit->site;

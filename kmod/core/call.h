@@ -7,6 +7,9 @@
  * or thread, and free records. The host also keeps the core's one locking rule:
  * events do not nest, and a task stays on its CPU during one. So the core takes no
  * lock. Each entry point checks that with lt_host_assert_exclusive().
+ *
+ * There is one exception. An interrupt may charge the newest call in the midst of
+ * the usual way through an entry, a hit or a return. The other ways keep it out.
  */
 #ifndef _LT_CALL_H
 #define _LT_CALL_H
@@ -35,12 +38,20 @@ struct lt_function {
 	bool is_scope; /* the target of --within */
 	bool needs_scope;
 	bool has_filter; /* lt_host_accepts() must agree */
+	bool tests_result; /* so a call is known to count only once it has ended */
 	bool measuring; /* while false, no call starts or ends */
 	bool paused; /* new calls count as missed */
 	bool counts_all; /* it is measuring, and every call that ends counts */
 	bool gated; /* any of these may keep a call from starting */
 
-	/* These hold long calls until --slower-than has judged them. */
+	/* If it has values, all its calls must start at lt_core_hit(). */
+	const struct lt_expr *values;
+	const struct lt_test *tests;
+	u8 nr_tests;
+	u8 grouped_value; /* that of --by, if the shape has groups */
+	u8 result_bytes; /* if the shape has errors; else 0 */
+
+	/* These hold long calls until it is known whether they count. */
 	struct lt_stats **pending;
 	u32 nr_pending;
 
@@ -83,6 +94,7 @@ struct lt_call_extra {
 	struct lt_walk walk;
 	s64 spent_ticks; /* the own cost that the host has been told */
 
+	bool rejected; /* its result has failed a test */
 	bool skipped_callee; /* a call that it made got no record */
 	bool handoff; /* its next call goes to a part of the same function */
 	bool tailed; /* it has made a tail jump, whose return will be seen */
@@ -114,6 +126,9 @@ struct lt_call {
 	u32 generation;
 	bool has_extra; /* it has a parent, or extra is in use */
 	struct lt_task task;
+	/* The host provides these two, if any function's shape needs them. */
+	struct lt_value *values;
+	struct lt_stack_sums *stacks; /* which the host also fills */
 	struct lt_host_call host;
 	struct lt_call_extra extra;
 	struct lt_entry log[LT_LOG_SIZE];
@@ -128,7 +143,7 @@ struct lt_hit {
 	unsigned long callee; /* of a call through a pointer, if watched; or 0 */
 	bool on_signal_stack;
 	bool returns_to_site; /* at a tail jump: a site will see the return */
-	void *context; /* for lt_host_describe_slow() */
+	void *context; /* for the host, which finds values and callers in it */
 };
 
 static inline size_t lt_call_bytes(u32 nr_rows)
@@ -175,8 +190,7 @@ static __always_inline struct lt_call_extra *lt_call_extra(struct lt_call *call)
 }
 
 /*
- * Adds to the hit that @call is in; its next site will log this. This is an event too,
- * so it must not interrupt another one.
+ * Adds to the hit that @call is in; its next site will log this. This is an event too.
  */
 static __always_inline void lt_call_charge(struct lt_call *call,
 					   enum lt_sum sum, s64 ticks)

@@ -128,7 +128,7 @@ lt_log_walk(const struct lt_function *fn, const struct lt_entry *entry,
 		} else if (tag == LT_NOTE_END) {
 			walk.at.tag = from;
 			return walk;
-		} else if (lt_tag_site(tag) > fn->layout.nr_sites) {
+		} else if (lt_tag_site(tag) > fn->layout.shape.nr_sites) {
 			if (tag == LT_NOTE_SUM + LT_SUM_COST)
 				walk.hit_ticks += entry->ticks;
 			if (fold)

@@ -46,6 +46,7 @@ struct lt_site {
 	u16 row; /* or LT_NONE */
 	bool needs_call; /* it runs only inside a call of its function */
 	bool once; /* and at most once in each, in a frame that is known */
+	bool has_result; /* see struct lt_plan_site */
 };
 
 static __always_inline s64 lt_site_cost(const struct lt_site *site)

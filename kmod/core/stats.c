@@ -2,6 +2,8 @@
 
 #include "stats.h"
 
+#define STACK_WAYS 16
+
 struct lt_scale lt_scale;
 
 /* Only while no statistics are in use. */
@@ -16,19 +18,26 @@ void lt_stats_set_scale(u64 mult)
 			lt_bucket_of_ticks(ticks);
 }
 
-/* A site that cannot be probed makes more pairs than the plan's @nr_pairs. */
-struct lt_layout lt_stats_layout(u32 nr_sites, u32 nr_rows, u32 nr_pairs)
+struct lt_layout lt_stats_layout(struct lt_shape s)
 {
-	struct lt_layout l = { .nr_sites = nr_sites,
-			       .nr_rows = nr_rows,
-			       .nr_pairs = 2 * nr_sites + 3 + nr_pairs };
+	/* A site that cannot be probed makes more pairs than the plan has. */
+	struct lt_layout l = { s,
+			       .max_pairs = 2 * s.nr_sites + 3 + s.nr_pairs };
 
-	l.pairs_offset = lt_row_offset(nr_rows + 1);
-	l.sites_offset = l.pairs_offset + l.nr_pairs * sizeof(struct lt_pair);
-	l.slow_offset = l.sites_offset +
-			nr_sites * sizeof(struct lt_site_counts);
+	l.pairs_offset = lt_row_offset(s.nr_rows + 1);
+	l.sites_offset = l.pairs_offset + l.max_pairs * sizeof(struct lt_pair);
+	l.errors_offset = l.sites_offset +
+			  s.nr_sites * sizeof(struct lt_site_counts);
+	l.groups_offset = l.errors_offset + s.has_errors * (LT_NR_ERRORS + 1) *
+						    sizeof(struct lt_group);
+	l.stacks_offset = l.groups_offset + s.has_groups * (LT_NR_GROUPS + 1) *
+						    sizeof(struct lt_group);
+	l.slow_offset = l.stacks_offset +
+			s.has_stacks * lt_stack_sums_bytes(LT_FUNCTION_STACKS);
 	l.slow_bytes = sizeof(struct lt_slow_call) +
-		       (nr_rows + 1) * sizeof(s64);
+		       (s.nr_rows + 1) * sizeof(s64) +
+		       s.nr_values * sizeof(struct lt_value) +
+		       s.has_stacks * lt_stack_sums_bytes(LT_CALL_STACKS);
 	l.bytes = l.slow_offset + LT_NR_SLOW * l.slow_bytes;
 	return l;
 }
@@ -74,24 +83,130 @@ static nokprobe_inline void row_merge(struct lt_row *to,
 		to->buckets[i] += from->buckets[i];
 }
 
+static nokprobe_inline bool row_is_used(const struct lt_row *row)
+{
+	return row->min_ticks <= row->max_ticks;
+}
+
+static nokprobe_inline bool values_equal(const struct lt_value *a,
+					 const struct lt_value *b)
+{
+	return a->number == b->number && a->form == b->form &&
+	       (a->form < LT_TEXT || !memcmp(a->text, b->text, LT_TEXT_SIZE));
+}
+
+/*
+ * The row for @value, to which the caller must add. If all @nr groups are in use, the
+ * one with the least time joins the rest, so a value that comes late can still stand out.
+ */
+struct lt_row *lt_groups_find(struct lt_group *groups, u32 nr,
+			      const struct lt_value *value)
+{
+	struct lt_group *group, *least = groups, *rest = groups + nr;
+
+	for (group = groups; group < rest && row_is_used(&group->row);
+	     group++) {
+		if (values_equal(&group->value, value))
+			return &group->row;
+		if (group->row.total_ticks < least->row.total_ticks)
+			least = group;
+	}
+	if (group == rest) {
+		row_merge(&rest->row, &least->row);
+		row_clear(&least->row);
+		group = least;
+	}
+	group->value = *value;
+	return &group->row;
+}
+NOKPROBE_SYMBOL(lt_groups_find);
+
+static nokprobe_inline void groups_merge(struct lt_group *to,
+					 const struct lt_group *from, u32 nr)
+{
+	unsigned int i;
+
+	for (i = 0; i < nr && row_is_used(&from[i].row); i++)
+		row_merge(lt_groups_find(to, nr, &from[i].value), &from[i].row);
+	row_merge(&to[nr].row, &from[nr].row);
+}
+
+void lt_stack_sums_add(struct lt_stack_sums *to, const struct lt_stack_sum *sum)
+{
+	u32 first = hash_long(sum->key.all, 16) * STACK_WAYS & (to->size - 1);
+	struct lt_stack_sum *set = &to->sums[first], *least = set, *s;
+
+	for (s = set; s < set + STACK_WAYS && s->key.all; s++) {
+		if (s->key.all == sum->key.all) {
+			s->ticks += sum->ticks;
+			s->count += sum->count;
+			if (s->waker_pid != sum->waker_pid)
+				s->waker_pid = 0;
+			return;
+		}
+		if (s->ticks < least->ticks)
+			least = s;
+	}
+	if (s == set + STACK_WAYS) {
+		s = least;
+		to->lossy |= s->key.state == LT_STACK_WORK;
+	}
+	*s = *sum;
+	to->used = true;
+}
+NOKPROBE_SYMBOL(lt_stack_sums_add);
+
+void lt_stack_sums_merge(struct lt_stack_sums *to,
+			 const struct lt_stack_sums *from)
+{
+	unsigned int set, i;
+
+	for (set = 0; from->used && set < from->size; set += STACK_WAYS)
+		for (i = set; i < set + STACK_WAYS && from->sums[i].key.all;
+		     i++)
+			lt_stack_sums_add(to, &from->sums[i]);
+	to->lossy |= from->lossy;
+}
+NOKPROBE_SYMBOL(lt_stack_sums_merge);
+
+void lt_stack_sums_clear(struct lt_stack_sums *sums)
+{
+	unsigned int set, i;
+
+	for (set = 0; sums->used && set < sums->size; set += STACK_WAYS)
+		for (i = set; i < set + STACK_WAYS && sums->sums[i].key.all;
+		     i++)
+			sums->sums[i].key.all = 0;
+	sums->used = false;
+	sums->lossy = false;
+}
+NOKPROBE_SYMBOL(lt_stack_sums_clear);
+
 /* The index that the next chained pair would get. */
 static nokprobe_inline u32 pairs_used(const struct lt_stats *stats)
 {
-	return stats->layout.nr_sites + 2 + stats->nr_chained;
+	return stats->layout.shape.nr_sites + 2 + stats->nr_chained;
 }
 
 void lt_stats_clear(struct lt_stats *stats)
 {
 	const size_t start = offsetof(struct lt_stats, slow_floor_ticks);
+	const struct lt_shape *shape = &stats->layout.shape;
 	unsigned int i;
 
 	row_clear(&stats->whole);
-	for (i = 0; i <= stats->layout.nr_rows; i++)
+	for (i = 0; i <= shape->nr_rows; i++)
 		row_clear(&stats->rows[i]);
+	for (i = 0; shape->has_errors && i <= LT_NR_ERRORS; i++)
+		row_clear(&lt_stats_errors(stats)[i].row);
+	for (i = 0; shape->has_groups && i <= LT_NR_GROUPS; i++)
+		row_clear(&lt_stats_groups(stats)[i].row);
+	if (shape->has_stacks)
+		lt_stack_sums_clear(lt_stats_stacks(stats));
 	memset(lt_stats_pairs(stats), 0,
 	       pairs_used(stats) * sizeof(struct lt_pair));
 	memset(lt_stats_sites(stats), 0,
-	       stats->layout.nr_sites * sizeof(struct lt_site_counts));
+	       shape->nr_sites * sizeof(struct lt_site_counts));
 	memset(lt_stats_at(stats, start), 0, lt_row_offset(0) - start);
 	stats->slow_floor_ticks = S64_MIN;
 }
@@ -101,6 +216,8 @@ NOKPROBE_SYMBOL(lt_stats_clear);
 void lt_stats_init(struct lt_stats *stats, const struct lt_layout *layout)
 {
 	stats->layout = *layout;
+	if (layout->shape.has_stacks)
+		lt_stats_stacks(stats)->size = LT_FUNCTION_STACKS;
 	lt_stats_clear(stats);
 }
 
@@ -114,7 +231,7 @@ struct lt_pair *lt_stats_find_pair(struct lt_stats *stats, u32 from, u32 to)
 		pair = &pairs[pair->next];
 	if (pair->to == to || !pair->to)
 		return pair;
-	if (pairs_used(stats) == stats->layout.nr_pairs) {
+	if (pairs_used(stats) == stats->layout.max_pairs) {
 		stats->counters[LT_COUNT_LOST_PAIRS]++;
 		pairs->to = 0;
 		return pairs;
@@ -189,9 +306,9 @@ void lt_stats_merge(struct lt_stats *to, const struct lt_stats *from)
 	for (i = 0; i < LT_NR_COUNTERS; i++)
 		to->counters[i] += from->counters[i];
 	row_merge(&to->whole, &from->whole);
-	for (i = 0; i <= to->layout.nr_rows; i++)
+	for (i = 0; i <= to->layout.shape.nr_rows; i++)
 		row_merge(&to->rows[i], &from->rows[i]);
-	for (i = 0; i < to->layout.nr_sites; i++) {
+	for (i = 0; i < to->layout.shape.nr_sites; i++) {
 		const struct lt_site_counts *counts = &lt_stats_sites(from)[i];
 
 		lt_stats_sites(to)[i].unmatched_hits += counts->unmatched_hits;
@@ -206,6 +323,14 @@ void lt_stats_merge(struct lt_stats *to, const struct lt_stats *from)
 	}
 	for (i = 0; i < LT_NR_CALLEES && from->callees[i].count; i++)
 		lt_stats_add_callee(to, from->callees[i]);
+	if (to->layout.shape.has_errors)
+		groups_merge(lt_stats_errors(to), lt_stats_errors(from),
+			     LT_NR_ERRORS);
+	if (to->layout.shape.has_groups)
+		groups_merge(lt_stats_groups(to), lt_stats_groups(from),
+			     LT_NR_GROUPS);
+	if (to->layout.shape.has_stacks)
+		lt_stack_sums_merge(lt_stats_stacks(to), lt_stats_stacks(from));
 	for (i = 0; i < from->nr_slow; i++) {
 		const struct lt_slow_call *slow = lt_stats_slow(from, i);
 
@@ -221,7 +346,7 @@ u64 lt_stats_unmatched_hits(const struct lt_stats *stats)
 	unsigned int i;
 	u64 hits = 0;
 
-	for (i = 0; i < stats->layout.nr_sites; i++)
+	for (i = 0; i < stats->layout.shape.nr_sites; i++)
 		hits += lt_stats_sites(stats)[i].unmatched_hits;
 	return hits;
 }

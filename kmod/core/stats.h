@@ -6,11 +6,15 @@
 #include "histogram.h"
 #include "measures.h"
 #include "site.h"
+#include "value.h"
 
 #define LT_NR_SLOW 10
-#define LT_STACK_DEPTH 16
+#define LT_STACK_DEPTH 16 /* of the callers of a slow call */
+#define LT_MAX_FRAMES 48 /* of a stack below a line, or of a waker */
 #define LT_NR_CALLEES 32
 #define LT_COMM_SIZE 16
+#define LT_NR_GROUPS 64
+#define LT_NR_ERRORS 12
 
 /* The nodes of the call tree that one function can have. */
 #define LT_NR_NODES 64
@@ -91,6 +95,56 @@ struct lt_task {
 	char comm[LT_COMM_SIZE];
 };
 
+/* The calls that had one value. In an array of these, the last takes the rest. */
+struct lt_group {
+	struct lt_value value;
+	struct lt_row row;
+};
+
+enum lt_stack_state {
+	LT_STACK_SLEEP = 1,
+	LT_STACK_RUNQ,
+	LT_STACK_WORK,
+	LT_NR_STACK_STATES
+};
+
+/* The host numbers the stacks. It gives 0 for one that it could not keep. */
+union lt_stack_key {
+	struct {
+		u16 state; /* enum lt_stack_state */
+		u16 row;
+		u16 stack;
+		u16 waker;
+	};
+	u64 all; /* 0 while unused */
+};
+
+struct lt_stack_sum {
+	union lt_stack_key key;
+	s64 ticks;
+	u64 count;
+	u64 waker_pid; /* 0 if there were several */
+};
+
+/* The sums that a call has room for, and a function. */
+#define LT_CALL_STACKS 128
+#define LT_FUNCTION_STACKS 2048
+
+/*
+ * The time in each stack. A key can be in only one set of a few sums, and when that is
+ * full, its smallest goes. The rows' own times then tell how much is missing.
+ */
+struct lt_stack_sums {
+	u32 size;
+	u16 used; /* by any sum */
+	u16 lossy; /* it has had to drop samples */
+	struct lt_stack_sum sums[];
+};
+
+#define lt_stack_sums_bytes(size) \
+	(sizeof(struct lt_stack_sums) + (size) * sizeof(struct lt_stack_sum))
+
+/* After the time of each row come its values, and then its stacks. */
 struct lt_slow_call {
 	s64 total_ticks;
 	s64 measure_ticks[LT_NR_MEASURES];
@@ -103,10 +157,20 @@ struct lt_slow_call {
 	s64 row_ticks[];
 };
 
-/* The sizes of a function's statistics, and where their arrays are. */
-struct lt_layout {
+/* What a function's statistics must have room for. */
+struct lt_shape {
 	u32 nr_sites, nr_rows, nr_pairs;
-	u32 pairs_offset, sites_offset, slow_offset, slow_bytes, bytes;
+	u8 nr_values;
+	u8 has_groups, has_errors, has_stacks;
+};
+
+/* Where the arrays of its statistics are. */
+struct lt_layout {
+	struct lt_shape shape;
+	u32 max_pairs;
+	u32 pairs_offset, sites_offset;
+	u32 errors_offset, groups_offset, stacks_offset;
+	u32 slow_offset, slow_bytes, bytes;
 };
 
 /*
@@ -114,7 +178,7 @@ struct lt_layout {
  * as it is. It has one writer at a time, and nothing in it is atomic.
  *
  * After the rows, of which the last takes time that is in no row, come the pairs,
- * the counts of each site and the slowest calls.
+ * the counts of each site, the errors, the groups, the stacks and the slowest calls.
  */
 struct lt_stats {
 	struct lt_layout layout;
@@ -185,6 +249,37 @@ lt_stats_slow(const struct lt_stats *s, u32 i)
 	return lt_stats_at(s, s->layout.slow_offset + i * s->layout.slow_bytes);
 }
 
+static __always_inline struct lt_value *
+lt_slow_values(const struct lt_stats *s, const struct lt_slow_call *slow)
+{
+	return (void *)&slow->row_ticks[s->layout.shape.nr_rows + 1];
+}
+
+static __always_inline struct lt_stack_sums *
+lt_slow_stacks(const struct lt_stats *s, const struct lt_slow_call *slow)
+{
+	return (void *)&lt_slow_values(s, slow)[s->layout.shape.nr_values];
+}
+
+/* These three are there only if the shape has them. */
+static __always_inline struct lt_group *
+lt_stats_errors(const struct lt_stats *s)
+{
+	return lt_stats_at(s, s->layout.errors_offset);
+}
+
+static __always_inline struct lt_group *
+lt_stats_groups(const struct lt_stats *s)
+{
+	return lt_stats_at(s, s->layout.groups_offset);
+}
+
+static __always_inline struct lt_stack_sums *
+lt_stats_stacks(const struct lt_stats *s)
+{
+	return lt_stats_at(s, s->layout.stacks_offset);
+}
+
 #define lt_for_each_pair(pair, stats, from_site)                               \
 	for (pair = &lt_stats_pairs(stats)[(from_site) + 1]; pair && pair->to; \
 	     pair = pair->next ? &lt_stats_pairs(stats)[pair->next] : NULL)
@@ -220,7 +315,7 @@ static __always_inline void lt_row_add(struct lt_row *row, s64 ticks)
 }
 
 void lt_stats_set_scale(u64 mult);
-struct lt_layout lt_stats_layout(u32 nr_sites, u32 nr_rows, u32 nr_pairs);
+struct lt_layout lt_stats_layout(struct lt_shape shape);
 void lt_stats_init(struct lt_stats *stats, const struct lt_layout *layout);
 void lt_stats_clear(struct lt_stats *stats);
 void lt_stats_merge(struct lt_stats *to, const struct lt_stats *from);
@@ -228,6 +323,13 @@ u64 lt_row_hits(const struct lt_row *row);
 struct lt_pair *lt_stats_find_pair(struct lt_stats *stats, u32 from, u32 to);
 void lt_stats_add_callee(struct lt_stats *stats, struct lt_callee callee);
 struct lt_slow_call *lt_stats_add_slow(struct lt_stats *stats, s64 total_ticks);
+struct lt_row *lt_groups_find(struct lt_group *groups, u32 nr,
+			      const struct lt_value *value);
+void lt_stack_sums_add(struct lt_stack_sums *to,
+		       const struct lt_stack_sum *sum);
+void lt_stack_sums_merge(struct lt_stack_sums *to,
+			 const struct lt_stack_sums *from);
+void lt_stack_sums_clear(struct lt_stack_sums *sums);
 u64 lt_stats_unmatched_hits(const struct lt_stats *stats);
 
 #endif

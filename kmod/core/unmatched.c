@@ -120,7 +120,7 @@ u64 lt_unmatched_calls(const struct lt_function *fn,
 	unsigned int i;
 	u64 calls = 0;
 
-	for (i = 0; i < fn->layout.nr_sites; i++)
+	for (i = 0; i < fn->layout.shape.nr_sites; i++)
 		if (fn->sites[i].once)
 			calls = max(calls,
 				    lt_stats_sites(stats)[i].unmatched_hits);

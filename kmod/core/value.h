@@ -65,9 +65,26 @@ enum lt_form {
 
 /* Unused bytes are zero, so equal values have equal bytes. */
 struct lt_value {
-	u64 number; /* extended to 64 bits as its type asks */
+	u64 number; /* extended to 64 bits as its type asks; for text, a checksum */
 	u64 form; /* enum lt_form */
 	char text[LT_TEXT_SIZE];
 };
+
+#define LT_MAX_ERRNO 4095
+
+/* The errno in a @result of @size bytes; or 0. */
+static __always_inline u32 lt_errno_of(u64 result, u8 size)
+{
+	u64 negated = size == sizeof(s32) ? -(s64)(s32)result : -result;
+
+	return size && negated <= LT_MAX_ERRNO ? negated : 0;
+}
+
+struct lt_call;
+struct lt_hit;
+
+/* These read a call's values, and return whether they pass its function's tests. */
+bool lt_values_at_entry(struct lt_call *call, const struct lt_hit *hit);
+bool lt_values_at_return(struct lt_call *call, bool known, u64 result);
 
 #endif

@@ -154,7 +154,8 @@ static int add_entry(struct lt_probe *probe, struct kretprobe *rp)
 	if (probe->place->nojump)
 		return -EOPNOTSUPP;
 	probe->plain = probe->site->flags == LT_SITE_ENTRY &&
-		       (probe->site->row != LT_NONE || !plan->nr_rows);
+		       (probe->site->row != LT_NONE || !plan->nr_rows) &&
+		       !plan->nr_values;
 	rp->entry_handler = on_entry;
 	rp->handler = on_return;
 	rp->data_size = sizeof(struct entry_data);
@@ -453,18 +454,10 @@ static unsigned long missed(const struct lt_probe *probe)
 	return READ_ONCE(rp->kp.nmissed) + READ_ONCE(rp->nmissed);
 }
 
-/* An address that has no symbol is left out: it must not be shown. */
 static u64 export_address(const struct lt_target *target, u64 address,
 			  char *names, size_t *used)
 {
-	struct lt_symbol symbol;
-	size_t start = *used;
-
-	if (!lt_symbol_at(address, &symbol))
-		return 0;
-	*used += 1 + scnprintf(names + start, KSYM_SYMBOL_LEN, "%s %s+0x%lx",
-			       symbol.object, symbol.name, symbol.offset);
-	return start + 1;
+	return lt_symbol_export(address, names, used);
 }
 
 const struct lt_probe_ops lt_kprobe_ops = {

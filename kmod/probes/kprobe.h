@@ -49,6 +49,7 @@ struct lt_symbol {
 };
 
 bool lt_symbol_at(unsigned long address, struct lt_symbol *symbol);
+u32 lt_symbol_export(unsigned long address, char *names, size_t *used);
 int lt_symbol_locate(struct lt_target *target, char *message);
 int lt_symbol_check(struct lt_target *target, char *message);
 

@@ -22,8 +22,14 @@ enum turn {
 	NR_TURNS
 };
 
-/* Returns true if a call has started, or has moved into a new frame. */
-bool lt_probe_hit(const struct lt_probe *probe, struct pt_regs *regs)
+static nokprobe_inline unsigned long read_register(struct pt_regs *regs,
+						   unsigned int dwarf_number)
+{
+	return lt_arch_register(regs, lt_arch_register_offset(dwarf_number));
+}
+
+static nokprobe_inline bool take_hit(const struct lt_probe *probe,
+				     struct pt_regs *regs)
 {
 	struct lt_hit hit = { probe->site, .ticks = lt_host_clock(),
 			      .context = regs };
@@ -36,14 +42,43 @@ bool lt_probe_hit(const struct lt_probe *probe, struct pt_regs *regs)
 	if (probe->place->frame_register != LT_NONE)
 		hit.frame = lt_probe_frame(probe, regs);
 	if (probe->place->watch_register != LT_NONE)
-		hit.callee =
-			lt_arch_register(regs,
-					 lt_arch_register_offset(
-						 probe->place->watch_register));
+		hit.callee = read_register(regs, probe->place->watch_register);
 	lt_target_of(probe)->ops->describe_hit(probe, &hit);
 	return lt_core_hit(&hit);
 }
+
+/* Returns true if a call has started, or has moved into a new frame. */
+bool lt_probe_hit(const struct lt_probe *probe, struct pt_regs *regs)
+{
+	unsigned long flags = lt_host_block_interrupts();
+	bool new_frame = take_hit(probe, regs);
+
+	lt_host_allow_interrupts(flags);
+	return new_frame;
+}
 NOKPROBE_SYMBOL(lt_probe_hit);
+
+/* Where a @value starts, for the call that @hit begins. */
+bool lt_host_argument(const struct lt_hit *hit, unsigned int value, u64 *start)
+{
+	const struct lt_function *fn = hit->site->fn;
+	const struct lt_probe *probe =
+		lt_probe_at(container_of(fn, struct lt_target, fn),
+			    lt_site_id(hit->site));
+	const struct lt_plan_source *s;
+
+	for (s = probe->sources; s < probe->sources + probe->nr_sources; s++) {
+		if (s->value != value)
+			continue;
+		*start = s->offset;
+		if (s->base_register != LT_NONE)
+			*start += read_register(hit->context, s->base_register);
+		return !s->load ||
+		       lt_host_read(fn, start, *start, sizeof(*start));
+	}
+	return false;
+}
+NOKPROBE_SYMBOL(lt_host_argument);
 
 /* A call that was unwound has no @site and no registers. */
 void lt_host_describe_slow(struct lt_slow_call *slow,
@@ -79,6 +114,24 @@ static const struct lt_plan_site *plan_of(const struct lt_probe *probe)
 	return &lt_target_of(probe)->plan->sites[lt_site_id(probe->site)];
 }
 
+static void find_sources(struct lt_probe *probe)
+{
+	const struct lt_plan *plan = lt_target_of(probe)->plan;
+	const struct lt_plan_source *s;
+
+	probe->nr_sources = 0;
+	if (!(probe->site->flags & LT_SITE_START))
+		return;
+	for (s = plan->sources; s < plan->sources + plan->nr_sources; s++) {
+		if (&plan->sites[s->site].places[s->place] == probe->place) {
+			if (!probe->nr_sources++)
+				probe->sources = s;
+		} else if (probe->nr_sources) {
+			break;
+		}
+	}
+}
+
 /* Returns false for a fall-back that would take another site's address. */
 static bool move_to(struct lt_probe *probe, const struct lt_plan_place *place)
 {
@@ -92,6 +145,7 @@ static bool move_to(struct lt_probe *probe, const struct lt_plan_place *place)
 			return false;
 	probe->place = place;
 	probe->address = address;
+	find_sources(probe);
 	probe->tag = probe->site->position.tag;
 	probe->frame_offset = place->frame_offset;
 	probe->key_offset = lt_call_key(&target->fn, place->frame_offset);

@@ -31,6 +31,8 @@ struct lt_probe {
 
 	struct lt_site *site;
 	const struct lt_plan_place *place;
+	const struct lt_plan_source *sources; /* of its place */
+	u32 nr_sources;
 	long frame_offset;
 	unsigned long address; /* in a program, the offset in its file */
 	u32 missed_seen;

@@ -23,6 +23,23 @@ bool lt_symbol_at(unsigned long address, struct lt_symbol *symbol)
 }
 
 /*
+ * Appends the name of @address as struct lt_results describes it, in up to
+ * KSYM_SYMBOL_LEN bytes. An address that has no symbol gives 0: it must not be shown.
+ */
+u32 lt_symbol_export(unsigned long address, char *names, size_t *used)
+{
+	struct lt_symbol symbol;
+	size_t start = *used;
+
+	if (!lt_symbol_at(address, &symbol))
+		return 0;
+	*used += 1 + scnprintf(names + start, KSYM_SYMBOL_LEN,
+			       "%s %s+0x%lx/0x%lx", symbol.object, symbol.name,
+			       symbol.offset, symbol.size);
+	return start + 1;
+}
+
+/*
  * Gives the start of the first symbol of that name, or 0. No look-up by name is
  * exported, but register_kprobe() fills in the address even when it then
  * refuses it. At the offset @inside an instruction, it does so before it has

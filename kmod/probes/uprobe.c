@@ -43,8 +43,11 @@ static int handler(struct uprobe_consumer *consumer,
 	    lt_probe_frame(probe, regs) - 1 >= TASK_SIZE_MAX)
 		return 0;
 	local_irq_save(flags);
-	if (!probe->plain || !lt_probe_quick_hit(probe, regs, lt_host_clock))
-		lt_probe_hit(probe, regs);
+	if ((!probe->plain ||
+	     !lt_probe_quick_hit(probe, regs, lt_host_clock)) &&
+	    lt_probe_hit(probe, regs))
+		lt_host_top()->host.bias = instruction_pointer(regs) -
+					   probe->address;
 	local_irq_restore(flags);
 	return 0;
 }

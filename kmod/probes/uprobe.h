@@ -16,4 +16,14 @@ bool lt_debugger_has_had(const struct mm_struct *mm);
 bool lt_debugger_keeps_out(const struct mm_struct *mm);
 void lt_debugger_release_job(void);
 
+/* Whether the task runs a copy of an instruction that has a uprobe. */
+static __always_inline bool lt_uprobe_is_stepping(void)
+{
+#ifdef CONFIG_UPROBES
+	return current->utask && current->utask->active_uprobe;
+#else
+	return false;
+#endif
+}
+
 #endif

@@ -256,6 +256,68 @@ unsigned int lt_arch_stack(struct pt_regs *regs, unsigned long ip,
 }
 NOKPROBE_SYMBOL(lt_arch_stack);
 
+/* The frame address of the function that the unwinder has just left. */
+static nokprobe_inline unsigned long
+frame_left(const struct unwind_state *state)
+{
+#if defined(CONFIG_UNWINDER_ORC)
+	return state->sp;
+#elif defined(CONFIG_UNWINDER_FRAME_POINTER)
+	return (unsigned long)state->bp + 2 * sizeof(long);
+#else
+	return 0;
+#endif
+}
+
+/*
+ * The kernel's stack from @regs, or from here if that is NULL. It ends with the function
+ * in @last_frame; or with @to_interrupt, at the first interrupt.
+ */
+void lt_arch_trace(struct lt_trace *trace, struct pt_regs *regs,
+		   unsigned long last_frame, bool to_interrupt)
+{
+	bool by_frame = IS_ENABLED(CONFIG_UNWINDER_FRAME_POINTER);
+	unsigned long ip = regs ? regs->ip : _THIS_IP_;
+	struct pt_regs *entry = NULL;
+	struct unwind_state state;
+
+	trace->nr = 0;
+	if (regs && user_mode(regs))
+		return;
+	trace->ips[0] = ip;
+	trace->frames[trace->nr++] = 0;
+	/* lt_arch_stack() gives the reasons for this test, and for the next. */
+	if (by_frame && regs && regs->bp & 1)
+		return;
+	for (unwind_start(&state, current, regs, NULL);
+	     !unwind_done(&state) && !(by_frame && entry);
+	     unwind_next_frame(&state)) {
+		entry = unwind_get_entry_regs(&state, NULL);
+		ip = unwind_get_return_address(&state);
+		if (!entry)
+			trace->frames[trace->nr - 1] = frame_left(&state);
+		if (!ip || trace->nr == LT_MAX_FRAMES ||
+		    (entry ? to_interrupt : frame_left(&state) == last_frame))
+			return;
+		trace->ips[trace->nr] = ip - !entry;
+		trace->frames[trace->nr++] = 0;
+	}
+}
+NOKPROBE_SYMBOL(lt_arch_trace);
+
+/* Registers are mapped without caching, among the addresses of vmalloc(). */
+bool lt_arch_is_device(unsigned long address)
+{
+	unsigned int level;
+	pte_t *pte;
+
+	if (address < VMALLOC_START || address > VMALLOC_END)
+		return false;
+	pte = lookup_address(address, &level);
+	return !pte || pte_flags(*pte) & (_PAGE_PCD | _PAGE_PWT);
+}
+NOKPROBE_SYMBOL(lt_arch_is_device);
+
 /*
  * The calibration code does nothing, with a site for each kind of probe, each
  * between two of a reference kind. calibrate.c says how it is read.

@@ -32,6 +32,18 @@ enum lt_patch {
 
 #define LT_TRAP_BYTES 1
 
+/* The timer's interrupt passes no handler, but has a pair of tracepoints of its own. */
+#ifdef CONFIG_X86_LOCAL_APIC
+#define LT_TIMER_TRACEPOINT "local_timer"
+#endif
+
+/* A stack, innermost first. Each address lies inside its instruction, also a call. */
+struct lt_trace {
+	unsigned int nr;
+	u64 ips[LT_MAX_FRAMES];
+	unsigned long frames[LT_MAX_FRAMES]; /* of the function there; or 0 */
+};
+
 /* The calibration code keeps its frame address in rbx, which DWARF numbers so. */
 #define LT_CALIBRATION_FRAME_REGISTER 3
 /* The instructions that set up its frame, or take it down. */
@@ -129,5 +141,8 @@ bool lt_arch_code_matches(unsigned long address,
 			  const struct lt_plan_place *place);
 unsigned int lt_arch_stack(struct pt_regs *regs, unsigned long ip,
 			   unsigned long sp, u64 stack[LT_STACK_DEPTH]);
+void lt_arch_trace(struct lt_trace *trace, struct pt_regs *regs,
+		   unsigned long last_frame, bool to_interrupt);
+bool lt_arch_is_device(unsigned long address);
 
 #endif

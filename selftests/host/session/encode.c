@@ -137,7 +137,7 @@ static void read_site(void)
 		"trap", "jump", "ftrace", "uprobe", "refused", "dropped"
 	};
 	struct lt_site_results *site =
-		&fn->sites[get_index("id", fn->stats->layout.nr_sites)];
+		&fn->sites[get_index("id", fn->stats->layout.shape.nr_sites)];
 
 	while (strcmp(kinds[site->mechanism], fields_need(&f, "kind")))
 		site->mechanism++;
@@ -148,13 +148,14 @@ static void read_site(void)
 
 static void read_row(void)
 {
-	get_row(&fn->stats->rows[get_index("id", fn->stats->layout.nr_rows)],
+	get_row(&fn->stats->rows[get_index("id",
+					   fn->stats->layout.shape.nr_rows)],
 		get("hits"));
 }
 
 static void read_pair(void)
 {
-	u32 nr_sites = fn->stats->layout.nr_sites;
+	u32 nr_sites = fn->stats->layout.shape.nr_sites;
 	u32 to = lt_site_tag(
 		strcmp(fields_need(&f, "to"), "return") ? get("to") : nr_sites);
 	struct lt_pair *pair =
@@ -266,7 +267,7 @@ void *encode_results(char *text, struct plan *plan, size_t *bytes)
 	for (fn = functions; fn < functions + plan->nr_functions; fn++) {
 		fwrite(&fn->results, sizeof(fn->results), 1, out);
 		fwrite(fn->sites, sizeof(*fn->sites),
-		       fn->stats->layout.nr_sites, out);
+		       fn->stats->layout.shape.nr_sites, out);
 		fwrite(fn->stats, fn->stats->layout.bytes, 1, out);
 	}
 	fwrite(names_text, 1, names_bytes, out);
