@@ -94,6 +94,19 @@ struct catalog *catalog_create(const char *const *debug_files, size_t nr,
 	return catalog;
 }
 
+struct catalog *catalog_create_lenient(const char *const *debug_files,
+				       size_t nr)
+{
+	struct catalog *catalog = catalog_create(NULL, 0, 0, true);
+
+	catalog->lenient = true;
+	for (size_t i = 0; i < nr; i++)
+		add_given(catalog, debug_files[i]);
+	if (catalog->nr_given)
+		pair_given(catalog);
+	return catalog;
+}
+
 void catalog_destroy(struct catalog *catalog)
 {
 	if (!catalog)
@@ -220,7 +233,8 @@ static int search_system(struct catalog *catalog, struct search *search,
 		search->build_id = build_id_of_live(name);
 	for (size_t i = 0; i < catalog->nr_given; i++)
 		if (!strcmp(catalog->given[i].name, name) &&
-		    offer_given(search, &catalog->given[i], name))
+		    offer_given(search, &catalog->given[i], name) &&
+		    !catalog->lenient)
 			return -1;
 	for (size_t i = 0; i < catalog->nr_given; i++)
 		if (!strcmp(catalog->given[i].name, name))
@@ -329,12 +343,12 @@ static int offer_program_files(struct catalog *catalog, struct search *search,
 			continue;
 		if (!same_text(given->build_id, search->build_id))
 			other = given;
-		else if (offer_given(search, given, name))
+		else if (offer_given(search, given, name) && !catalog->lenient)
 			return -1;
 	}
 	search_program(search, name);
 	search_debuginfod(search);
-	if (search_has_dwarf(search))
+	if (search_has_dwarf(search) || catalog->lenient)
 		return 0;
 	if (other)
 		return offer_given(search, other, name);

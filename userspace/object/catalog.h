@@ -22,6 +22,7 @@ struct catalog {
 	size_t nr_given;
 	pid_t pid;
 	bool live;
+	bool lenient; /* files of another build are passed over in silence */
 
 	struct object **objects;
 	size_t nr_objects;
@@ -31,6 +32,12 @@ struct catalog {
 /* The arguments are those of planner_create(). */
 struct catalog *catalog_create(const char *const *debug_files, size_t nr,
 			       pid_t pid, bool live);
+/*
+ * For the running system, where a name without a line is better than none. Files that
+ * cannot be read, or are of another build, are left out and cause no failure.
+ */
+struct catalog *catalog_create_lenient(const char *const *debug_files,
+				       size_t nr);
 void catalog_destroy(struct catalog *catalog);
 
 /* @where is "kernel", the name of a module or the path of a program. */

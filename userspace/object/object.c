@@ -2,6 +2,7 @@
 
 #include "object/live.h"
 #include "object/private.h"
+#include "object/source-map.h"
 #include "object/symbols.h"
 #include "object/units.h"
 
@@ -58,6 +59,7 @@ void object_destroy(struct object *object)
 {
 	if (!object)
 		return;
+	source_map_free(object->source_map);
 	units_free(object->units);
 	patches_free(object->patches);
 	frames_free(object->frames);
@@ -144,6 +146,21 @@ u64 object_file_offset(struct object *object, u64 address)
 		image_section_at(object->image, address);
 
 	return section ? address - section->address + section->file_offset : 0;
+}
+
+bool object_code_address(struct object *object, u64 offset, u64 *address)
+{
+	for (size_t i = 0; i < object->image->nr_sections; i++) {
+		const struct section *section = &object->image->sections[i];
+
+		if (section->code &&
+		    offset - section->file_offset < section->size) {
+			*address = offset - section->file_offset +
+				   section->address;
+			return true;
+		}
+	}
+	return false;
 }
 
 bool object_function_at(struct object *object, u64 address, Dwarf_Die *die)

@@ -41,6 +41,7 @@ struct object {
 	struct frames *frames;
 	struct patches *patches;
 	struct units *units;
+	struct source_map *source_map;
 };
 
 struct symbol {
@@ -74,6 +75,15 @@ bool object_code_section(struct object *object, size_t index, u64 *start,
 
 /* Where @address is in a program's file. */
 u64 object_file_offset(struct object *object, u64 address);
+/* The reverse. False if the file has no code at @offset. */
+bool object_code_address(struct object *object, u64 offset, u64 *address);
+
+/*
+ * The address that the kernel prints as @name+@offset/@size. False unless exactly
+ * one symbol in the code has that name and that size.
+ */
+bool object_kernel_address(struct object *object, const char *name, u64 offset,
+			   u64 size, u64 *address);
 
 /* The symbol that holds @address, or NULL. This names the target of a call. */
 const struct symbol *object_symbol_at(struct object *object, u64 address);

@@ -73,21 +73,25 @@ static void add_table(struct symbols *symbols, struct image *image,
 		const char *name = symbol_table_name(table, i);
 		unsigned int type = ELF64_ST_TYPE(sym->st_info);
 		bool global = ELF64_ST_BIND(sym->st_info) != STB_LOCAL;
+		u64 address = image->kind == OBJECT_MODULE ?
+				      module_symbol_address(image, table, i) :
+				      sym->st_value;
 
 		if (type == STT_FILE)
 			file = *name ? name : NULL;
 		if (type == STT_FILE || type == STT_SECTION ||
 		    type == STT_TLS || sym->st_shndx == SHN_ABS ||
-		    (sym->st_shndx == SHN_UNDEF) != imported || !*name ||
-		    symbol_name_is_padding(name))
+		    (sym->st_shndx == SHN_UNDEF) != imported || !*name)
 			continue;
+		if (symbol_name_is_padding(name)) {
+			*array_add(symbols->paddings, symbols->nr_paddings) =
+				address;
+			continue;
+		}
 		*array_add(symbols->items, symbols->nr) = (struct symbol){
 			.name = name,
 			.file = global ? NULL : file,
-			.address =
-				image->kind == OBJECT_MODULE ?
-					module_symbol_address(image, table, i) :
-					sym->st_value,
+			.address = address,
 			.size = sym->st_size,
 			.function = type == STT_FUNC || type == STT_GNU_IFUNC,
 			.chooser = type == STT_GNU_IFUNC,
@@ -222,6 +226,7 @@ void symbols_free(struct symbols *symbols)
 	free(symbols->next);
 	free(symbols->buckets);
 	free(symbols->by_address);
+	free(symbols->paddings);
 	free(symbols->items);
 	free(symbols);
 }

@@ -8,6 +8,8 @@
 struct symbols {
 	struct symbol *items;
 	size_t nr;
+	u64 *paddings; /* the addresses of the labels that @items leaves out */
+	size_t nr_paddings;
 	struct image *mini; /* .gnu_debugdata, which has some names; or NULL */
 	bool lto; /* code was inlined across units */
 	/* These hold indexes into @items and are made when first needed. */

@@ -13,6 +13,7 @@
 /* Where a unit is in .debug_info. */
 struct extent {
 	Dwarf_Off start, end, die;
+	bool resident;
 };
 
 struct span {
@@ -29,6 +30,7 @@ struct units {
 	struct cu **read;
 	size_t nr_read;
 	Dwarf_Off released;
+	size_t resident; /* bytes of the units that units_note_read() has seen */
 	struct span *spans;
 	size_t nr_spans;
 	bool has_spans;
@@ -77,19 +79,41 @@ void units_free(struct units *units)
 	free(units);
 }
 
-/* A walk over a vmlinux touches hundreds of megabytes, but each only once. */
-static void release_behind(struct units *units, Dwarf_Off offset)
+static void release(struct units *units, Dwarf_Off from, Dwarf_Off to)
 {
 	uintptr_t page = getpagesize(), start, end;
 
+	start = ((uintptr_t)units->info->d_buf + from) / page * page;
+	end = ((uintptr_t)units->info->d_buf + to) / page * page;
+	madvise((void *)start, end - start, MADV_DONTNEED);
+}
+
+/* A walk over a vmlinux touches hundreds of megabytes, but each only once. */
+static void release_behind(struct units *units, Dwarf_Off offset)
+{
 	if (offset < units->released)
 		units->released = offset;
 	if (!units->mapped || offset - units->released < RESIDENT_BYTES)
 		return;
-	start = ((uintptr_t)units->info->d_buf + units->released) / page * page;
-	end = ((uintptr_t)units->info->d_buf + offset) / page * page;
-	madvise((void *)start, end - start, MADV_DONTNEED);
+	release(units, units->released, offset);
 	units->released = offset;
+}
+
+void units_note_read(struct object *object, size_t i)
+{
+	struct units *units = object->units;
+	struct extent *extent = &units->extents[i];
+
+	if (!units->mapped || extent->resident)
+		return;
+	extent->resident = true;
+	units->resident += extent->end - extent->start;
+	if (units->resident < RESIDENT_BYTES)
+		return;
+	release(units, 0, units->info->d_size);
+	for (i = 0; i < units->nr_extents; i++)
+		units->extents[i].resident = false;
+	units->resident = 0;
 }
 
 /* Whether there is an @i-th unit. Those before it must have been asked for. */
@@ -161,6 +185,7 @@ static const struct cu *read_unit(struct object *object, size_t i)
 		return known;
 	unit = xcalloc(1, sizeof(*unit));
 	unit->offset = extent->start;
+	unit->index = i;
 	dwarf_offdie(object->dwarf, extent->die, &unit->die);
 	return add_read(object, unit);
 }
@@ -202,17 +227,25 @@ static bool find_arange(struct units *units, u64 address, Dwarf_Off *offset)
 	return false;
 }
 
-static const struct cu *unit_by_aranges(struct object *object, u64 address)
+static bool index_by_aranges(struct object *object, u64 address, size_t *i)
 {
 	struct units *units = units_of(object);
 	Dwarf_Off offset;
 
 	if (!find_arange(units, address, &offset))
-		return NULL;
-	for (size_t i = 0; has_extent(object, i); i++)
-		if (offset < units->extents[i].end)
-			return read_unit(object, i);
-	return NULL;
+		return false;
+	for (*i = 0; has_extent(object, *i); ++*i)
+		if (offset < units->extents[*i].end)
+			return true;
+	return false;
+}
+
+static const struct cu *unit_by_aranges(struct object *object, u64 address)
+{
+	size_t i;
+
+	return index_by_aranges(object, address, &i) ? read_unit(object, i) :
+						       NULL;
 }
 
 static void read_spans(struct object *object, struct units *units)
@@ -253,6 +286,24 @@ const struct cu *units_named_at(struct object *object, u64 address,
 			return other;
 	}
 	return NULL;
+}
+
+bool units_index_at(struct object *object, u64 address, size_t *i)
+{
+	struct units *units = units_of(object);
+
+	if (index_by_aranges(object, address, i))
+		return true;
+	if (!units->has_spans)
+		read_spans(object, units);
+	for (size_t j = 0; j < units->nr_spans; j++) {
+		if (address >= units->spans[j].start &&
+		    address < units->spans[j].end) {
+			*i = units->spans[j].extent;
+			return true;
+		}
+	}
+	return false;
 }
 
 size_t units_count(struct object *object)

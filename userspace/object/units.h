@@ -22,6 +22,7 @@ struct cu {
 	u64 dropped_end; /* below it the line table also has dropped code */
 
 	Dwarf_Off offset; /* in the object's .debug_info */
+	size_t index; /* among all units */
 };
 
 /* These need object->dwarf. Units live as long as the object. */
@@ -38,6 +39,11 @@ size_t units_count(struct object *object);
 const struct cu *units_read(struct object *object, size_t i);
 bool units_die(struct object *object, size_t i, Dwarf_Die *die);
 const u8 *units_bytes(struct object *object, size_t i, size_t *size);
+
+/* The first unit that claims @address. Unlike units_at(), this parses none. */
+bool units_index_at(struct object *object, u64 address, size_t *i);
+/* For those who read units in no order: limits how much of them stays mapped. */
+void units_note_read(struct object *object, size_t i);
 
 void units_free(struct units *units);
 
