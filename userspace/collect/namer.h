@@ -31,12 +31,16 @@ void frame_namer_destroy(struct frame_namer *namer);
  * These append the frames of one address, innermost first: those of the functions that
  * are inlined there, and then that of its own. Without debug information that is one
  * frame with no line. With @returns it is a return address, and stands for the call
- * before it.
+ * before it. @object is "vmlinux", which frames call "kernel", or a loaded module, and
+ * @symbol, @offset and @symbol_size are as the running kernel prints them with %pS.
  */
 void frame_namer_kernel(struct frame_namer *namer, const char *object,
 			const char *symbol, u64 offset, u64 symbol_size,
 			bool returns, struct profile_frames *frames);
-/* For an offset in the file of @fn. Outside its code, that is "(another file)". */
+/*
+ * For an offset in the file of @fn. Outside its code, that is "(another file)", with
+ * no object. For a return address, pass the offset of the byte before it.
+ */
 void frame_namer_program(struct frame_namer *namer,
 			 const struct plan_function *fn, u64 file_offset,
 			 struct profile_frames *frames);

@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Frames that have only a symbol, which is all that a tool without libdw gives. */
+#ifndef LT_BARE_FRAME_H
+#define LT_BARE_FRAME_H
+
+#include "profile/profile.h"
+
+#define UNKNOWN_FUNCTION "(unknown)"
+#define ANOTHER_FILE "(another file)" /* such a frame has no object */
+
+/* Appends a frame with no line. @symbol may be mangled, or empty or NULL. */
+void bare_frame_add(struct profile_frames *frames, const char *object,
+		    const char *symbol);
+
+/* The kernel calls itself "vmlinux", but plans and profiles call it "kernel". */
+static inline const char *kernel_object_name(const char *object)
+{
+	return strcmp(object, "vmlinux") ? object : "kernel";
+}
+
+#endif
