@@ -13,6 +13,7 @@ START_NS = 1700000000 * 10**9
 
 HOSTILE = ("=1+1;<b>&amp;\"q\\N %s%n\x1b[31m\x9b\x7f\u202e\r\n"
            "fn=(1) x} 12")
+KEYWORDS = "collector", "reason", "state"
 
 _directory = ktap.scratch()
 _numbers = itertools.count()
@@ -169,7 +170,7 @@ def hostile(value):
     if isinstance(value, list):
         return [hostile(item) for item in value]
     if isinstance(value, dict):
-        return {key: item if key in ("collector", "reason") else hostile(item)
+        return {key: item if key in KEYWORDS else hostile(item)
                 for key, item in value.items()}
     return f"{HOSTILE} {value} 7" if isinstance(value, str) else value
 

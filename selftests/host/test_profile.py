@@ -10,6 +10,7 @@ import signal
 import sys
 
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "../lib"))
+import causes
 import ktap
 import profiles
 from profiles import report, reread, save
@@ -45,6 +46,54 @@ def test_round_trip():
         ktap.eq(reread(once), once)
         check_kept(profile["functions"], once["functions"])
         check_kept(profile.get("trace"), once.get("trace"))
+
+
+def test_stacks_values_and_groups_round_trip():
+    for profile in causes.every_kind() + profiles.hostile(causes.every_kind()):
+        once = reread(profile)
+        ktap.eq(reread(once), once)
+        for line in profile["functions"][0]["lines"]:
+            line.get("stacks", []).sort(key=lambda stack: (
+                "other" in stack, -stack["total_ns"],
+                [frame["function"] for frame in stack["frames"]]))
+        check_kept(profile["functions"], once["functions"])
+    ktap.eq(reread(profiles.straight([], errors=[]))["functions"][0]["errors"],
+            [])
+    ktap.lacks(reread(profiles.straight([]))["functions"][0], "errors")
+
+
+def test_what_is_beyond_the_limits_goes_to_other():
+    profile = causes.explained("f();", [
+        causes.stack(("sleep", "work")[n % 2], f"f{n}", n, 1)
+        for n in range(1, 600)] + [causes.stack("runq", "deep " * 300, 1000)])
+    profile["functions"][0].update(by="n", groups=[
+        causes.group(str(n), 1, n) for n in range(1, 1031)])
+    function, = reread(profile)["functions"]
+    deep, *_, last, sleep, work = stacks = function["lines"][1]["stacks"]
+    ktap.eq((len(stacks), last["total_ns"]), (514, 89 * profiles.MS))
+    ktap.eq((len(deep["frames"]), deep["cut"]), (256, True))
+    ktap.eq([sleep, work], [
+        causes.stack("sleep", "", sum(range(2, 89, 2)), 44, other=True),
+        causes.stack("work", "", sum(range(1, 89, 2)), 44, other=True)])
+    other = function["groups"][-1]
+    ktap.eq((len(function["groups"]), other["other"], other["calls"],
+             other["total_ns"], other["max_ns"]),
+            (1025, True, 6, 21 * profiles.MS, 6 * profiles.MS))
+
+
+def test_bad_stacks_values_and_groups():
+    def slow(**keys):
+        return {"slowest": [{"total_ns": 1, **keys}]}
+
+    for keys, words in [
+            (slow(stacks=[{"state": "dozing"}]), "sleep, runq or work"),
+            (slow(stacks=[{"state": "work", "id": 9}]), "the id 9"),
+            (slow(stacks=[{"state": "work", "frames": [{}]}]), '"function"'),
+            (slow(values={"count": 1}), "values must hold only strings"),
+            (slow(values=["count"]), "values must be an object"),
+            ({"errors": [{"calls": 1}]}, "errors[0] must have either"),
+            ({"groups": [{"value": "a", "calls": 1}]}, 'no "by"')]:
+        refused(profiles.straight([("f();", 1)], **keys), words)
 
 
 def test_released_profiles_still_read():

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
 #include "profile/check.h"
+#include "profile/stacks.h"
 
 struct place {
 	u32 id;
@@ -46,6 +47,45 @@ static int resolve(const struct places *places, u32 *id, const char *what)
 	return 0;
 }
 
+static int check_stacks(struct profile_stacks *stacks,
+			const struct places *places)
+{
+	for (u32 i = 0; i < stacks->nr; i++) {
+		if (profile_stack_state(&stacks->items[i]) == NR_STATES)
+			return fail(
+				"a stack's state must be sleep, runq or work");
+		if (resolve(places, &stacks->items[i].id, "a stack"))
+			return -1;
+	}
+	return 0;
+}
+
+static int check_groups(const struct profile_groups *groups, const char *key)
+{
+	for (u32 i = 0; i < groups->nr; i++)
+		if (!groups->items[i].value != groups->items[i].other)
+			return fail(
+				"%s[%u] must have either a \"value\" or \"other\"",
+				key, i);
+	return 0;
+}
+
+static int check_causes(struct profile_function *fn,
+			const struct places *places)
+{
+	for (u32 i = 0; i < fn->nr_lines; i++)
+		if (check_stacks(&fn->lines[i].stacks, places))
+			return -1;
+	for (u32 i = 0; i < fn->nr_slowest; i++)
+		if (check_stacks(&fn->slowest[i].stacks, places))
+			return -1;
+	if (fn->groups.nr && !fn->by)
+		return fail("there are \"groups\" but no \"by\"");
+	if (check_groups(&fn->groups, "groups"))
+		return -1;
+	return check_groups(&fn->errors, "errors");
+}
+
 static int check_function(struct profile_function *fn, struct places *places)
 {
 	int err = find_places(fn, places);
@@ -66,7 +106,7 @@ static int check_function(struct profile_function *fn, struct places *places)
 				      "a slow call");
 	for (u32 i = 0; !err && i < fn->nr_oldest; i++)
 		err = resolve(places, &fn->oldest[i].id, "a call in flight");
-	return err;
+	return err ?: check_causes(fn, places);
 }
 
 static int check_drill(struct profile *profile, const struct places *places)

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "profile/schema.h"
+#include "profile/stacks.h"
 
 /* qsort() must not be given the NULL of an empty array. */
 #define sort(array, nr, order) \
@@ -85,6 +86,16 @@ static void finish_line(struct profile_line *line, u32 id)
 		finish_times(&line->times, line->hits);
 	}
 	sort(line->targets, line->nr_targets, most_called_first);
+	for (u32 i = 0; i < line->stacks.nr; i++)
+		line->stacks.items[i].id = PROFILE_NONE;
+	profile_stacks_finish(&line->stacks, PROFILE_MAX_STACKS);
+}
+
+static void finish_groups(struct profile_groups *groups)
+{
+	profile_groups_finish(groups, PROFILE_MAX_GROUPS);
+	for (u32 i = 0; i < groups->nr; i++)
+		finish_times(&groups->items[i].times, groups->items[i].calls);
 }
 
 /* The start comes first and the return last. */
@@ -138,15 +149,22 @@ void profile_finish_function(struct profile_function *fn)
 		fn->has |= HAS_LINES;
 	if (fn->nr_slowest)
 		fn->has |= HAS_SLOWEST;
+	if (fn->errors.nr)
+		fn->has |= HAS_ERRORS;
 
 	finish_times(&fn->times, fn->calls);
 	for (u32 i = 0; i < fn->nr_lines; i++)
 		finish_line(&fn->lines[i], i);
 	finish_edges(fn);
+	finish_groups(&fn->groups);
+	finish_groups(&fn->errors);
 
 	sort(fn->slowest, fn->nr_slowest, slowest_first);
 	while (fn->nr_slowest > PROFILE_MAX_LISTED)
 		schema_clear(&slow_call_schema, &fn->slowest[--fn->nr_slowest]);
+	for (u32 i = 0; i < fn->nr_slowest; i++)
+		profile_stacks_finish(&fn->slowest[i].stacks,
+				      PROFILE_MAX_STACKS);
 	sort(fn->oldest, fn->nr_oldest, oldest_first);
 	while (fn->nr_oldest > PROFILE_MAX_LISTED)
 		schema_clear(&open_call_schema, &fn->oldest[--fn->nr_oldest]);

@@ -28,35 +28,6 @@ void merge_warning(struct profile_strings *warnings, const char *text)
 				    "The merged profiles have more warnings.");
 }
 
-/* The sum has a measure only if all the runs with hits have it. */
-static void merge_times(struct profile_times *to, u64 to_hits,
-			struct profile_times *from, u64 from_hits)
-{
-	if (!(from->has & HAS_TOTAL) || (!from_hits && !from->total_ns))
-		return;
-	if (!(to->has & HAS_TOTAL) || (!to_hits && !to->total_ns)) {
-		swap(*to, *from);
-		return;
-	}
-	to->has &= from->has & ~HAS_PERCENTILES;
-	add(to, from, total_ns);
-	add(to, from, recursive_ns);
-	add(to, from, raw_ns);
-	for_each_measure(m)
-		to->measure_ns[m] = to->has & HAS_MEASURE(m) ?
-					    profile_sum(to->measure_ns[m],
-							from->measure_ns[m]) :
-					    0;
-	keep_max(to, from, max_ns);
-	to->min_ns = min(to->min_ns, from->min_ns);
-	if (!from->histogram) {
-		free(to->histogram);
-		to->histogram = NULL;
-	}
-	for (u32 i = 0; to->histogram && i < LT_NR_BUCKETS; i++)
-		add(to, from, histogram[i]);
-}
-
 /* Returns whether one side timed the line and the other could not. */
 static bool merge_line(struct profile_line *to, struct profile_line *from)
 {
@@ -71,7 +42,7 @@ static bool merge_line(struct profile_line *to, struct profile_line *from)
 		swap(to->reason, from->reason);
 		to->charged_to = from->charged_to;
 	}
-	merge_times(&to->times, to->hits, &from->times, from->hits);
+	profile_times_add(&to->times, to->hits, &from->times, from->hits);
 	add(to, from, hits);
 	to->hits_inexact |= from->hits_inexact;
 	keep_max(to, from, noise_ns);
@@ -119,7 +90,7 @@ static void merge_counts(struct profile_function *to,
 			 struct profile_function *from)
 {
 	to->has &= from->has;
-	merge_times(&to->times, to->calls, &from->times, from->calls);
+	profile_times_add(&to->times, to->calls, &from->times, from->calls);
 	add(to, from, calls);
 	add(to, from, in_flight);
 	add(to, from, missed);

@@ -93,6 +93,35 @@ void profile_histogram_add(struct profile_times *times, u32 bucket, u64 count)
 	times->histogram[bucket] = profile_sum(times->histogram[bucket], count);
 }
 
+void profile_times_add(struct profile_times *to, u64 to_count,
+		       const struct profile_times *from, u64 from_count)
+{
+	if (!(from->has & HAS_TOTAL) || (!from_count && !from->total_ns))
+		return;
+	if (!(to->has & HAS_TOTAL) || (!to_count && !to->total_ns)) {
+		schema_clear(&times_schema, to);
+		schema_copy(&times_schema, to, from);
+		return;
+	}
+	to->has &= from->has & ~HAS_PERCENTILES;
+	to->total_ns = profile_sum(to->total_ns, from->total_ns);
+	to->recursive_ns = profile_sum(to->recursive_ns, from->recursive_ns);
+	to->raw_ns = profile_sum(to->raw_ns, from->raw_ns);
+	for_each_measure(m)
+		to->measure_ns[m] = to->has & HAS_MEASURE(m) ?
+					    profile_sum(to->measure_ns[m],
+							from->measure_ns[m]) :
+					    0;
+	to->max_ns = max(to->max_ns, from->max_ns);
+	to->min_ns = min(to->min_ns, from->min_ns);
+	if (!from->histogram) {
+		free(to->histogram);
+		to->histogram = NULL;
+	}
+	for (u32 i = 0; to->histogram && i < LT_NR_BUCKETS; i++)
+		profile_histogram_add(to, i, from->histogram[i]);
+}
+
 static char *copy_line(const char *text)
 {
 	size_t len = min(strcspn(text, "\n"), MAX_SOURCE_BYTES);

@@ -20,6 +20,10 @@
 #define PROFILE_MAX_OBJECTS 4000000
 #define PROFILE_MAX_DEPTH 2048 /* levels of the tree and of the trace */
 #define PROFILE_MAX_LISTED 10 /* slowest calls, and calls in flight */
+/* profile_finish() moves what is beyond the next two to "other". */
+#define PROFILE_MAX_STACKS 512 /* of a line, or of a slowest call */
+#define PROFILE_MAX_GROUPS 1024 /* of a function; and as many errors */
+#define PROFILE_MAX_FRAMES 256 /* of a stack; the innermost are kept */
 
 /* No line or node; in an edge, the function's start or its return. */
 #define PROFILE_NONE UINT32_MAX
@@ -39,6 +43,7 @@ enum profile_has {
 	HAS_LINES = BIT(10), /* set by profile_finish() */
 	HAS_SLOWEST = BIT(11), /* set by profile_finish() */
 	HAS_UNMATCHED = BIT(14),
+	HAS_ERRORS = BIT(15), /* they were counted, even if there are none */
 	/* In struct profile_line: */
 	HAS_HITS = BIT(12), /* set by profile_finish() */
 	HAS_CHARGE = BIT(13), /* set by profile_finish() */
@@ -126,12 +131,13 @@ struct profile_stack {
 	u64 count; /* of waits, or of samples */
 	u64 total_ns;
 	u32 id; /* in a slowest call: the line; or PROFILE_NONE */
+	u32 hash; /* private to stacks.c; leave it 0 */
 	bool estimated; /* from samples */
 	bool cut; /* it was too deep, so the outermost frames are missing */
 	bool other; /* stands for the stacks of this state that are not listed */
 };
 
-/* The longest first. */
+/* The longest first, and those with @other last. */
 struct profile_stacks {
 	struct profile_stack *items;
 	u32 nr;
@@ -150,7 +156,7 @@ struct profile_group {
 	bool other; /* stands for the values that are not listed */
 };
 
-/* The longest in total first. */
+/* The longest in total first, and the one with @other last. */
 struct profile_groups {
 	struct profile_group *items;
 	u32 nr;
@@ -268,7 +274,7 @@ struct profile_function {
 	u32 nr_context;
 	char *by; /* the expression of --by */
 	struct profile_groups groups; /* all calls, by its value */
-	struct profile_groups errors; /* the calls that failed */
+	struct profile_groups errors; /* the calls that failed; HAS_ERRORS */
 	struct profile_strings conditions; /* each --if that applied to it */
 	struct profile_strings warnings;
 };
@@ -371,7 +377,8 @@ void profile_node_clear(struct profile_node *node);
  * A collector calls this last, and again after any change. It works out
  * percentiles, drops the times of charged lines and the extremes of what never
  * ran, sums equal edges, sorts edges, targets, slowest and oldest calls and the
- * tree, and cuts the tree and the trace at PROFILE_MAX_DEPTH, with a warning.
+ * tree, finishes stacks and groups, and cuts the tree and the trace at
+ * PROFILE_MAX_DEPTH, with a warning.
  */
 void profile_finish(struct profile *profile);
 void profile_finish_function(struct profile_function *function);
@@ -393,6 +400,13 @@ void profile_target_add(struct profile_line *line, const char *name,
 
 /* Adds @count to a bucket below LT_NR_BUCKETS, making the histogram. */
 void profile_histogram_add(struct profile_times *times, u32 bucket, u64 count);
+
+/*
+ * Adds the times of @from_count hits or calls to those of @to_count. The sum has a
+ * measure only if each side that ran has it.
+ */
+void profile_times_add(struct profile_times *to, u64 to_count,
+		       const struct profile_times *from, u64 from_count);
 
 /*
  * Fills in the source of @function's lines in @file from that file's @text. For

@@ -101,6 +101,25 @@ static int read_bucket(json_object *json, u64 *histogram)
 	return 0;
 }
 
+static int read_values(json_object *json, struct profile_value **values,
+		       u32 *nr)
+{
+	struct json_object_iter iter;
+
+	if (expect(json, json_type_object, "an object"))
+		return -1;
+	json_object_object_foreachC(json, iter)
+	{
+		if (!json_object_is_type(iter.val, json_type_string))
+			return fail(" must hold only strings");
+		*array_add(*values, *nr) = (struct profile_value){
+			.expr = xstrdup(iter.key),
+			.text = xstrdup(json_object_get_string(iter.val)),
+		};
+	}
+	return 0;
+}
+
 /* Adds one item to a field that is a list. */
 static int read_item(const struct schema_field *field, json_object *json,
 		     void *owner)
@@ -154,6 +173,8 @@ static int read_value(const struct schema_field *field, json_object *json,
 		return 0;
 	case SCHEMA_OBJECT:
 		return read_object(field->of, json, value);
+	case SCHEMA_VALUES:
+		return read_values(json, value, owner + field->nr_offset);
 	default:
 		if (expect(json, json_type_array, "a list"))
 			return -1;

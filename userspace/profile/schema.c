@@ -14,6 +14,10 @@
 #define LIST(kind, member, schema, ...)      \
 	FIELD(kind, member, .of = &(schema), \
 	      .nr_offset = offsetof(OWNER, nr_##member), __VA_ARGS__)
+/* For a member that has its own items and nr. */
+#define ITEMS(member, schema, ...)            \
+	FIELD(ARRAY, member, .of = &(schema), \
+	      .nr_offset = offsetof(OWNER, member.nr), __VA_ARGS__)
 #define SCHEMA(fields)                                    \
 	{                                                 \
 		fields, ARRAY_SIZE(fields), sizeof(OWNER) \
@@ -46,7 +50,7 @@ static const struct schema_field times_fields[] = {
 	FIELD(HISTOGRAM, histogram),
 	/* clang-format on */
 };
-static const struct schema times_schema = SCHEMA(times_fields);
+const struct schema times_schema = SCHEMA(times_fields);
 
 static const struct schema_field one_time_fields[] = {
 	FIELD(U64, total_ns, .always = true), LT_MEASURES(MEASURE_FIELD)
@@ -62,6 +66,59 @@ static const struct schema_field target_fields[] = {
 	FIELD(BOOL, other),
 };
 static const struct schema target_schema = SCHEMA(target_fields);
+#undef OWNER
+
+#define OWNER struct profile_frame
+static const struct schema_field frame_fields[] = {
+	FIELD(STRING, function, .required = true),
+	FIELD(STRING, object),
+	FIELD(STRING, file),
+	FIELD(U32, line),
+	FIELD(BOOL, inlined),
+};
+const struct schema frame_schema = SCHEMA(frame_fields);
+#undef OWNER
+
+#define OWNER struct profile_waker
+static const struct schema_field waker_fields[] = {
+	FIELD(STRING, comm),
+	FIELD(U32, pid, .always = true),
+	ITEMS(frames, frame_schema, .always = true),
+};
+static const struct schema waker_schema = SCHEMA(waker_fields);
+#undef OWNER
+
+#define OWNER struct profile_stack
+static const struct schema_field stack_fields[] = {
+	FIELD(STRING, state, .required = true),
+	FIELD(ID, id),
+	FIELD(U64, count, .always = true),
+	FIELD(U64, total_ns, .always = true),
+	FIELD(BOOL, estimated),
+	FIELD(BOOL, cut),
+	FIELD(BOOL, other),
+	ITEMS(frames, frame_schema, .always = true),
+	FIELD(OBJECT, waker, .of = &waker_schema),
+};
+const struct schema stack_schema = SCHEMA(stack_fields);
+#undef OWNER
+
+#define OWNER struct profile_group
+static const struct schema_field group_fields[] = {
+	FIELD(STRING, value),
+	FIELD(BOOL, other),
+	FIELD(U64, calls, .always = true, .required = true),
+	FIELD(INLINE, times, .of = &times_schema),
+};
+const struct schema group_schema = SCHEMA(group_fields);
+#undef OWNER
+
+#define OWNER struct profile_value
+static const struct schema_field value_fields[] = {
+	FIELD(STRING, expr),
+	FIELD(STRING, text),
+};
+static const struct schema value_schema = SCHEMA(value_fields);
 #undef OWNER
 
 #define OWNER struct profile_line
@@ -83,6 +140,7 @@ static const struct schema_field line_fields[] = {
 	FIELD(U64, noise_ns),
 	FIELD(INLINE, times, .of = &times_schema),
 	LIST(ARRAY, targets, target_schema),
+	ITEMS(stacks, stack_schema),
 };
 static const struct schema line_schema = SCHEMA(line_fields);
 #undef OWNER
@@ -121,7 +179,9 @@ static const struct schema_field slow_call_fields[] = {
 	FIELD(INLINE, task, .of = &task_schema),
 	FIELD(U32, cpu, .always = true),
 	FIELD(STRINGS, stack),
+	LIST(VALUES, values, value_schema),
 	LIST(ARRAY, lines, slow_line_schema, .always = true),
+	ITEMS(stacks, stack_schema),
 };
 const struct schema slow_call_schema = SCHEMA(slow_call_fields);
 #undef OWNER
@@ -164,6 +224,8 @@ static const struct schema_field function_fields[] = {
 	FIELD(U32, line),
 	FIELD(STRING, build_id),
 	FIELD(STRING, line_range),
+	FIELD(STRINGS, conditions),
+	FIELD(STRING, by),
 	FIELD(BOOL, sparse),
 	FIELD(BOOL, nodebug),
 	FIELD(BOOL, scope),
@@ -187,6 +249,8 @@ static const struct schema_field function_fields[] = {
 	LIST(ARRAY, edges, edge_schema, .has = HAS_LINES),
 	LIST(ARRAY, slowest, slow_call_schema, .has = HAS_SLOWEST),
 	LIST(ARRAY, oldest, open_call_schema),
+	ITEMS(groups, group_schema),
+	ITEMS(errors, group_schema, .has = HAS_ERRORS),
 	LIST(ARRAY, context, text_schema),
 };
 const struct schema function_schema = SCHEMA(function_fields);
@@ -256,6 +320,7 @@ static const struct schema_field profile_fields[] = {
 	FIELD(STRING, release),
 	FIELD(STRING, command),
 	FIELD(STRING, clock),
+	FIELD(BOOL, redacted),
 	FIELD(BOOL, running),
 	FIELD(U32, cpus),
 	FIELD(U32, runs),
@@ -301,6 +366,7 @@ void schema_clear(const struct schema *schema, void *item)
 			break;
 		case SCHEMA_ARRAY:
 		case SCHEMA_TREE:
+		case SCHEMA_VALUES:
 			clear_array(field->of, *(void **)value,
 				    *(u32 *)(item + field->nr_offset));
 			break;
@@ -309,4 +375,66 @@ void schema_clear(const struct schema *schema, void *item)
 		}
 	}
 	memset(item, 0, schema->size);
+}
+
+static void *copy_array(const struct schema *schema, const void *items, u32 nr)
+{
+	void *copy = NULL;
+
+	for (u32 i = 0; i < nr; i++) {
+		copy = array_grow(copy, i, schema->size);
+		schema_copy(schema, copy + i * schema->size,
+			    items + i * schema->size);
+	}
+	return copy;
+}
+
+static void copy_strings(struct profile_strings *to,
+			 const struct profile_strings *from)
+{
+	*to = (struct profile_strings){};
+	for (u32 i = 0; i < from->nr; i++)
+		profile_strings_addf(to, "%s", from->items[i]);
+}
+
+static u64 *copy_histogram(const u64 *histogram)
+{
+	size_t size = LT_NR_BUCKETS * sizeof(*histogram);
+
+	return histogram ? memcpy(xcalloc(1, size), histogram, size) : NULL;
+}
+
+void schema_copy(const struct schema *schema, void *to, const void *from)
+{
+	const struct schema_field *field;
+
+	memcpy(to, from, schema->size);
+	schema_for_each(field, schema) {
+		void *value = to + field->offset;
+
+		switch (field->type) {
+		case SCHEMA_STRING:
+			*(char **)value = xstrdup(*(char **)value);
+			break;
+		case SCHEMA_HISTOGRAM:
+			*(u64 **)value = copy_histogram(*(u64 **)value);
+			break;
+		case SCHEMA_STRINGS:
+			copy_strings(value, from + field->offset);
+			break;
+		case SCHEMA_INLINE:
+		case SCHEMA_OBJECT:
+			schema_copy(field->of, value, from + field->offset);
+			break;
+		case SCHEMA_ARRAY:
+		case SCHEMA_TREE:
+		case SCHEMA_VALUES:
+			*(void **)value =
+				copy_array(field->of, *(void **)value,
+					   *(u32 *)(to + field->nr_offset));
+			break;
+		default:
+			break;
+		}
+	}
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* One description of the profile, by which it is read, written and freed. */
+/* One description of the profile, by which it is read, written, copied and freed. */
 #ifndef LT_SCHEMA_H
 #define LT_SCHEMA_H
 
@@ -17,6 +17,7 @@ enum schema_type {
 	SCHEMA_OBJECT,
 	SCHEMA_ARRAY,
 	SCHEMA_TREE, /* an array of nodes, which is saved nested */
+	SCHEMA_VALUES, /* an array of values, which is saved as one object */
 };
 
 /*
@@ -53,9 +54,12 @@ struct schema_bucket {
 
 extern const struct schema profile_schema, function_schema, bucket_schema;
 extern const struct schema slow_call_schema, open_call_schema;
-extern const struct schema node_schema, call_schema;
+extern const struct schema node_schema, call_schema, times_schema;
+extern const struct schema frame_schema, stack_schema, group_schema;
 
 /* Frees all that @item points to, and zeroes it. */
 void schema_clear(const struct schema *schema, void *item);
+/* Overwrites @to with a copy of @from and of all that it points to. */
+void schema_copy(const struct schema *schema, void *to, const void *from);
 
 #endif

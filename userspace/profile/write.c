@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * Writes JSON as it goes, since a json-c document takes ten times the memory of
- * a long trace. Each item of a list has a line to itself, for grep and diff.
+ * a long trace. Each item of a list has a line to itself, for grep and diff;
+ * only the frames of a stack stay on one.
  */
 
 #include <json-c/json.h>
@@ -107,11 +108,24 @@ static void write_array(struct writer *w, const struct schema *schema,
 	begin(w, '[');
 	w->level++;
 	for (u32 i = 0; i < nr; i++) {
-		next(w, true);
+		next(w, schema != &frame_schema);
 		write_object(w, schema, items + i * schema->size);
 	}
 	w->level--;
 	end(w, ']');
+}
+
+static void write_values(struct writer *w, const struct profile_value *values,
+			 u32 nr)
+{
+	begin(w, '{');
+	for (u32 i = 0; i < nr; i++) {
+		next(w, false);
+		write_string(w, values[i].expr);
+		fputs(": ", w->out);
+		write_string(w, values[i].text);
+	}
+	end(w, '}');
 }
 
 static void write_nodes(struct writer *w, const struct schema *schema,
@@ -141,6 +155,8 @@ static bool is_empty(const struct schema_field *field, const void *item)
 		return !*(const u64 *)value;
 	case SCHEMA_U32:
 		return !*(const u32 *)value;
+	case SCHEMA_ID:
+		return *(const u32 *)value == PROFILE_NONE;
 	case SCHEMA_BOOL:
 		return !*(const bool *)value;
 	case SCHEMA_STRING:
@@ -155,6 +171,7 @@ static bool is_empty(const struct schema_field *field, const void *item)
 		return true;
 	case SCHEMA_ARRAY:
 	case SCHEMA_TREE:
+	case SCHEMA_VALUES:
 		return !*(const u32 *)(item + field->nr_offset);
 	default:
 		return false;
@@ -196,6 +213,9 @@ static void write_value(struct writer *w, const struct schema_field *field,
 		break;
 	case SCHEMA_TREE:
 		write_nodes(w, field->of, *(void *const *)value, 0, *nr);
+		break;
+	case SCHEMA_VALUES:
+		write_values(w, *(void *const *)value, *nr);
 		break;
 	default:
 		write_object(w, field->of, value);
