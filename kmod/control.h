@@ -147,14 +147,17 @@ struct lt_function_results {
 #define LT_NR_ADDRESSES 16384
 #define LT_NAME_LOST 0xffffffff /* its module has gone, or there was no room */
 
-/* A stack below a line ends with the frame of its function, unless it is @cut. */
+/*
+ * A stack below a line ends with the frame of its function, unless it is @cut.
+ * For a call in a program, the frames are the kernel's.
+ */
 struct lt_stack {
 	u16 frames[LT_MAX_FRAMES]; /* innermost first; indexes in the table's names */
 	u64 program_offset; /* where in its file the program was; or 0 */
 	char comm[LT_COMM_SIZE]; /* of a waker */
 	u16 nr_frames;
 	u16 cut;
-	u32 is_in_program; /* the frames are the kernel's, for a call in a program */
+	u32 is_waker;
 };
 
 struct lt_stack_table {

@@ -84,8 +84,7 @@ static nokprobe_inline u64 mix(u64 hash, u64 word)
  */
 static u16 add_stack(struct lt_stack *stack, const u64 *ips, bool sampled)
 {
-	u64 hash = mix(mix(stack->cut, stack->program_offset),
-		       stack->is_in_program);
+	u64 hash = mix(mix(stack->cut, stack->program_offset), stack->is_waker);
 	bool added = false;
 	unsigned int i;
 	int slot;
@@ -177,7 +176,6 @@ static union lt_stack_key key_for(const struct lt_call *call,
 		u64 offset = instruction_pointer(task_pt_regs(current)) -
 			     call->host.bias;
 
-		stack.is_in_program = true;
 		stack.cut = trace->nr == LT_MAX_FRAMES;
 		/* An address in another file must not be given away. */
 		if (offset <
@@ -208,8 +206,8 @@ u16 lt_stacks_waker(s32 *pid)
 {
 	struct lt_trace *trace = &this_cpu_ptr(scratch)->trace;
 	unsigned int first, context = lt_context(irq_count());
+	struct lt_stack stack = { .is_waker = true };
 	u64 start = lt_host_clock();
-	struct lt_stack stack = {};
 	u16 number;
 
 	lt_arch_trace(trace, NULL, 0, context);
@@ -231,7 +229,7 @@ NOKPROBE_SYMBOL(lt_stacks_waker);
 static nokprobe_inline void add_sum(struct lt_call *call,
 				    const struct lt_stack_sum *sum)
 {
-	if (sum->ticks > 0 && sum->key.row != LT_NONE)
+	if (sum->ticks > 0)
 		lt_stack_sums_add(call->stacks, sum);
 	/* The usual way to end a call would not look at its stacks. */
 	call->has_extra = true;

@@ -75,7 +75,7 @@ struct lt_value {
 /* The errno in a @result of @size bytes; or 0. */
 static __always_inline u32 lt_errno_of(u64 result, u8 size)
 {
-	u64 negated = size == sizeof(s32) ? -(s64)(s32)result : -result;
+	u64 negated = size == sizeof(s32) ? -(u64)(s32)result : -result;
 
 	return size && negated <= LT_MAX_ERRNO ? negated : 0;
 }

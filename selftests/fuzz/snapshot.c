@@ -13,7 +13,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	struct profile *profile;
 	FILE *out;
 
-	if (results_parse(&counts, copy, size)) {
+	if (results_parse(&counts, copy, size, &(struct debug_files){})) {
 		counts_release(&counts);
 		return 0;
 	}

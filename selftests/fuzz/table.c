@@ -31,6 +31,34 @@ static void check_site(const struct lt_plan *plan,
 	}
 }
 
+static void check_values(const struct lt_plan *plan)
+{
+	assert(plan->nr_values <= LT_MAX_VALUES);
+	assert(plan->nr_tests <= LT_MAX_TESTS);
+	for (u32 i = 0; i < plan->nr_values; i++) {
+		const struct lt_expr *expr = &plan->values[i];
+
+		assert(expr->nr_reads <= LT_MAX_READS && expr->size);
+		assert(expr->size <=
+		       (expr->type == LT_STRING ? LT_TEXT_SIZE : 8));
+		assert(expr->type == LT_STRING ?
+			       expr->nr_reads :
+			       expr->shift < 64 && expr->bits <= 64);
+	}
+	for (u32 i = 0; i < plan->nr_tests; i++) {
+		assert(plan->tests[i].value < plan->nr_values);
+		assert(memchr(plan->tests[i].text, 0, LT_TEXT_SIZE));
+	}
+	for (u32 i = 0; i < plan->nr_sources; i++) {
+		const struct lt_plan_source *source = &plan->sources[i];
+
+		assert(source->site < plan->nr_sites);
+		assert(source->place < plan->sites[source->site].nr_places);
+		assert(source->base_register == LT_NONE ||
+		       source->base_register < LT_NR_REGISTERS);
+	}
+}
+
 static void check_plan(const struct lt_plan *plan)
 {
 	check_text(plan->name);
@@ -48,6 +76,7 @@ static void check_plan(const struct lt_plan *plan)
 	}
 	for (u32 i = 0; i < plan->nr_sites; i++)
 		check_site(plan, &plan->sites[i]);
+	check_values(plan);
 }
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)

@@ -129,28 +129,27 @@ def vmlinux(kernel="6.1"):
 
 
 def check_kernel(path, where, places):
-    name = "kernel" if where == "vmlinux" else where
     ambiguous = is_ambiguous(path)
-    answers = ask([running(name, path)] +
+    answers = ask([running(where, path)] +
                   [place(where, *each) for each in places], path)
     wanted = llvm(path, [symbol.address + offset for symbol, offset in places])
     eq(len(answers), len(places), "answers")
     for (symbol, offset), frames, want in zip(places, answers, wanted):
         if ambiguous(symbol):
-            eq(frames, bare(symbol.name, name))
+            eq(frames, bare(symbol.name, where))
         else:
             compare(frames, want, place(where, symbol, offset))
-            eq({frame.object for frame in frames}, {name}, "objects")
+            eq({frame.object for frame in frames}, {where}, "objects")
     return answers
 
 
 def test_kernel():
-    answers = check_kernel(vmlinux(), "vmlinux", sample(vmlinux(), 400))
+    answers = check_kernel(vmlinux(), "kernel", sample(vmlinux(), 400))
     check(max(map(len, answers)) >= 5, "nothing is deeply inlined")
 
 
 def test_files_are_named_as_in_plans():
-    frames, = check_kernel(vmlinux(), "vmlinux",
+    frames, = check_kernel(vmlinux(), "kernel",
                            [(named(vmlinux(), "vfs_read")[0], 0)])
     ktap.contains(ktap.tool("plan", "-k", vmlinux(), "vfs_read").stdout,
                   f" file={frames[-1].file} ")
@@ -162,7 +161,7 @@ def test_cold_parts_and_clones_have_the_name_in_the_source():
                    if symbol.name.startswith("tcp_") and
                    symbol.name.endswith(suffix)][:3]
         check(symbols, f"no symbol ends with {suffix}")
-        answers = check_kernel(vmlinux(), "vmlinux",
+        answers = check_kernel(vmlinux(), "kernel",
                                [(symbol, 0) for symbol in symbols])
         eq([frames[-1].function for frames in answers],
            [symbol.name.split(".")[0] for symbol in symbols])
@@ -173,7 +172,7 @@ def test_twins_in_the_kernel():
     for path in vmlinux("6.1"), vmlinux("6.12"):
         twins = [symbol for symbol in functions(path) if symbol.name in
                  ("name_show", "type_show", "show", "m_show", "c_start")]
-        answers = check_kernel(path, "vmlinux", [(twin, 0) for twin in twins])
+        answers = check_kernel(path, "kernel", [(twin, 0) for twin in twins])
         eq({bool(frames[-1].line) for frames in answers}, {True, False},
            "whether twins have lines")
 
@@ -261,7 +260,7 @@ def test_module_needs_the_debug_file_of_its_build():
 
 
 def test_kernel_of_another_build():
-    request = place("vmlinux", named(vmlinux(), "vfs_read")[0], 8)
+    request = place("kernel", named(vmlinux(), "vfs_read")[0], 8)
     eq(ask(["running kernel 0123abcd", request], vmlinux()),
        [bare("vfs_read", "kernel")])
 
@@ -376,7 +375,7 @@ def test_damaged_line_tables():
 
 def test_time_and_memory_for_2000_addresses():
     requests = [running("kernel", vmlinux())] + [
-        place("vmlinux", *each) for each in sample(vmlinux(), 2000)]
+        place("kernel", *each) for each in sample(vmlinux(), 2000)]
     done = run("/usr/bin/time", "-f", "%U %S %M", driver(), vmlinux(),
                input="\n".join(requests) + "\n")
     user, system, kilobytes = map(float, done.stderr.split())

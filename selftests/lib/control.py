@@ -23,7 +23,7 @@ class Filter(ctypes.Structure):
 class Arm(ctypes.Structure):
     _fields_ = [("table", ctypes.c_char_p), ("table_bytes", ctypes.c_uint32),
                 ("maxactive", ctypes.c_uint32),
-                ("max_overhead", ctypes.c_uint32), ("padding", ctypes.c_uint32),
+                ("max_overhead", ctypes.c_uint32), ("stacks", ctypes.c_uint32),
                 ("fds", ctypes.c_int32 * 17), ("filter", Filter),
                 ("message", ctypes.c_char * 512)]
 
@@ -49,11 +49,11 @@ def table(plan):
                     text=False).stdout
 
 
-def request(plan, maxactive=guest.MAXACTIVE, **filters):
+def request(plan, maxactive=guest.MAXACTIVE, stacks=False, **filters):
     """plan is its text, or a table."""
     data = plan if isinstance(plan, bytes) else table(plan)
     return Arm(table=data, table_bytes=len(data), maxactive=maxactive,
-               max_overhead=100, fds=(-1,) * 17, filter=Filter(**filters))
+               max_overhead=100, stacks=stacks, fds=(-1,) * 17, filter=Filter(**filters))
 
 
 def is_running():

@@ -26,6 +26,10 @@ static int parse_maxactive(const char *text, void *to)
 const struct cli_option measuring_options[] = {
 	{ "plan", 0, "FILE", "arm a saved plan in place of targets", parse_text,
 	  &measuring.plan_path },
+	{ "stacks", 0, NULL,
+	  "show where below each line the time goes, and\n"
+	  "who ends each sleep",
+	  parse_flag, &measuring.settings.stacks },
 	{ "max-overhead", 0, "PCT",
 	  "disarm when probes take this much of a CPU for\n"
 	  "five seconds (default 25; 100 means never)",
@@ -47,13 +51,16 @@ static const char *planning_option_given(void)
 		return "--no-slide";
 	if (options->no_lines || options->first_line)
 		return "--lines";
-	if (planning.debug_files.nr)
+	if (planning.debug_files.nr && !measuring.settings.stacks)
 		return "-k";
 	return planning.within ? "--within" : NULL;
 }
 
 int measuring_targets(struct targets *targets, const struct cli_args *args)
 {
+	measuring.settings.debug_files =
+		(struct debug_files){ planning.debug_files.items,
+				      planning.debug_files.nr };
 	if (!measuring.plan_path)
 		return targets_parse(targets, args->operands, args->nr_operands,
 				     &planning);

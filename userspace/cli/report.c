@@ -6,16 +6,21 @@
 #include "util/progress.h"
 
 static bool clear;
+static struct text_list debug_files;
 
 static const struct cli_option options[] = {
 	{ "clear", 0, NULL, "then count from zero, without losing any call",
 	  parse_flag, &clear },
+	{ "debug-file", 'k', "FILE",
+	  "debug information for the session's stacks", parse_texts,
+	  &debug_files },
 	{}
 };
 
 static struct profile *read_live(void)
 {
-	struct collector *collector = module_attach();
+	struct collector *collector = module_attach(
+		(struct debug_files){ debug_files.items, debug_files.nr });
 	struct profile *profile;
 
 	if (!collector)

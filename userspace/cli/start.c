@@ -37,7 +37,7 @@ static int control(const struct cli_args *args,
 	if (args->nr_operands)
 		return misuse("%s takes no argument, but '%s' is given", verb,
 			      args->operands[0]);
-	collector = module_attach();
+	collector = module_attach((struct debug_files){});
 	if (!collector)
 		return -1;
 	ret = action(collector);

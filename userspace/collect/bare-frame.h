@@ -12,10 +12,4 @@
 void bare_frame_add(struct profile_frames *frames, const char *object,
 		    const char *symbol);
 
-/* The kernel calls itself "vmlinux", but plans and profiles call it "kernel". */
-static inline const char *kernel_object_name(const char *object)
-{
-	return strcmp(object, "vmlinux") ? object : "kernel";
-}
-
 #endif

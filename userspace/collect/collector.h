@@ -6,11 +6,19 @@
 #include "collect/counts.h"
 #include "kmod/control.h"
 
+/* Those of -k, for naming the frames of stacks. */
+struct debug_files {
+	const char *const *paths;
+	size_t nr;
+};
+
 /* All zero is the default. Each collector takes what applies to it. */
 struct collect_settings {
 	struct lt_control_filter filter;
 	unsigned int maxactive;
 	unsigned int max_overhead; /* percent */
+	bool stacks;
+	struct debug_files debug_files;
 	unsigned int max_paths;
 	unsigned int max_trace;
 };

@@ -9,7 +9,6 @@ static void name_line(struct profile_line *line, const struct plan_row *row)
 	line->label = xstrdup(row->label);
 	line->outside = row->outside;
 	line->charged_to = PROFILE_NONE;
-	line->times.has = HAS_RAW | HAS_MEASURES;
 	for (u32 i = 0; i < row->nr_callees; i++) {
 		const struct plan_callee *callee = &row->callees[i];
 
@@ -39,6 +38,12 @@ static void name_function(struct profile_function *function,
 	for (u32 i = 0; i < plan->nr_rows; i++)
 		name_line(array_add(function->lines, function->nr_lines),
 			  &plan->rows[i]);
+	for (u32 i = 0; i < plan->nr_values; i++)
+		if (plan->values[i].expr.groups && !function->by)
+			function->by = xstrdup(plan->values[i].text);
+	for (u32 i = 0; i < plan->nr_tests; i++)
+		profile_strings_addf(&function->conditions, "%s",
+				     plan->tests[i].text);
 	for (u32 i = 0; i < plan->nr_notes; i++)
 		profile_strings_addf(&function->warnings, "%s", plan->notes[i]);
 }

@@ -65,6 +65,14 @@ struct counts {
 void counts_prepare(struct counts *counts);
 void counts_release(struct counts *counts);
 
+/* A stack that the core knows by its number. */
+struct numbered_stack {
+	struct profile_frames frames;
+	char *comm; /* of a waker */
+	bool cut;
+	bool in_probe; /* the time of a sample there is no part of any line's */
+};
+
 /* What the core's statistics need beside them in order to be read. */
 struct stats_context {
 	u64 clock_mult;
@@ -74,15 +82,29 @@ struct stats_context {
 	char *(*name)(const struct stats_context *context,
 		      const struct plan_function *fn, u64 address,
 		      char **object);
-	const void *names;
-	size_t names_bytes;
+	/* The stack below a line of @fn, or a waker's if that is NULL; or NULL. */
+	const struct numbered_stack *(*stack)(
+		const struct stats_context *context,
+		const struct plan_function *fn, u32 number);
+	void *data; /* for those two */
 };
 
 u64 ticks_to_ns(s64 ticks, u64 clock_mult);
 void task_from_core(struct profile_task *to, const struct lt_task *task);
+struct lt_layout counts_layout(const struct plan_function *fn, bool stacks);
 /* @stats has the layout of function @index. Fails if it is damaged. */
 int counts_add_stats(struct counts *counts, u32 index,
 		     const struct lt_stats *stats,
 		     const struct stats_context *context);
+
+/* These fill in stacks, and the time spent spinning. The other times must be known. */
+void stacks_of_lines(struct profile_function *fn,
+		     const struct plan_function *plan,
+		     const struct lt_stack_sums *sums,
+		     const struct stats_context *context);
+void stacks_of_call(struct profile_slow_call *call,
+		    const struct plan_function *plan,
+		    const struct lt_stack_sums *sums,
+		    const struct stats_context *context);
 
 #endif

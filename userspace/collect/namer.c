@@ -163,18 +163,17 @@ void frame_namer_kernel(struct frame_namer *namer, const char *object,
 			const char *symbol, u64 offset, u64 symbol_size,
 			bool returns, struct profile_frames *frames)
 {
-	const char *name = kernel_object_name(object);
 	struct object *found = NULL;
 	u64 address;
 
 	/* No call in @symbol returns to its start, so that address has no line. */
 	if (*symbol && (offset || !returns))
-		found = kernel_object(namer, name);
+		found = kernel_object(namer, object);
 	if (found && object_kernel_address(found, symbol, offset - returns,
 					   symbol_size, &address))
-		add_frames(frames, found, name, symbol, address);
+		add_frames(frames, found, object, symbol, address);
 	else
-		bare_frame_add(frames, name, symbol);
+		bare_frame_add(frames, object, symbol);
 }
 
 void frame_namer_program(struct frame_namer *namer,

@@ -31,7 +31,7 @@ void frame_namer_destroy(struct frame_namer *namer);
  * These append the frames of one address, innermost first: those of the functions that
  * are inlined there, and then that of its own. Without debug information that is one
  * frame with no line. With @returns it is a return address, and stands for the call
- * before it. @object is "vmlinux", which frames call "kernel", or a loaded module, and
+ * before it. @object is "kernel" or a loaded module, and
  * @symbol, @offset and @symbol_size are as the running kernel prints them with %pS.
  */
 void frame_namer_kernel(struct frame_namer *namer, const char *object,

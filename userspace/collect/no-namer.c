@@ -42,7 +42,7 @@ void frame_namer_kernel(struct frame_namer *namer, const char *object,
 			const char *symbol, u64 offset, u64 symbol_size,
 			bool returns, struct profile_frames *frames)
 {
-	bare_frame_add(frames, kernel_object_name(object), symbol);
+	bare_frame_add(frames, object, symbol);
 }
 
 void frame_namer_program(struct frame_namer *namer,

@@ -2,6 +2,11 @@
 /* From the core's statistics, wherever the core ran, to counts. */
 
 #include "collect/counts.h"
+#include "profile/stacks.h"
+#include "util/errnos.h"
+
+/* Spinning is estimated from stacks. */
+#define HAS_CHARGED (HAS_MEASURES & ~HAS_MEASURE(LT_SUM_SPIN))
 
 struct reader {
 	const struct lt_stats *stats;
@@ -34,10 +39,19 @@ void task_from_core(struct profile_task *to, const struct lt_task *task)
 static void read_measures(const struct reader *r, struct profile_times *times,
 			  s64 total_ticks, const s64 *ticks)
 {
-	times->has |= HAS_MEASURES;
+	u64 *ns = times->measure_ns, running_ns;
+
+	times->has |= HAS_CHARGED;
 	times->total_ns = to_ns(r, total_ticks);
 	for_each_measure(m)
-		times->measure_ns[m] = to_ns(r, ticks[m]);
+		ns[m] = times->has & HAS_MEASURE(m) ? to_ns(r, ticks[m]) : 0;
+	/* An interrupt that comes just as a probe reads the clock goes to the next line. */
+	running_ns =
+		profile_less(times->total_ns,
+			     profile_sum(ns[LT_SUM_SLEEP], ns[LT_SUM_RUNQ]));
+	ns[LT_SUM_IRQ] = min(ns[LT_SUM_IRQ], running_ns);
+	ns[LT_SUM_SOFTIRQ] =
+		min(ns[LT_SUM_SOFTIRQ], running_ns - ns[LT_SUM_IRQ]);
 }
 
 /* Returns the row's hits. */
@@ -51,7 +65,7 @@ static u64 read_row(const struct reader *r, struct profile_times *times,
 			profile_histogram_add(times, i, row->buckets[i]);
 		hits = profile_sum(hits, min(row->buckets[i], (u64)INT64_MAX));
 	}
-	times->has |= HAS_RAW | HAS_MEASURES;
+	times->has |= HAS_RAW | HAS_CHARGED;
 	if (!hits)
 		return 0;
 	read_measures(r, times, row->total_ticks, row->sum_ticks);
@@ -95,7 +109,7 @@ static int read_pairs(const struct reader *r)
 			u32 to = lt_tag_site(pair->to);
 
 			if (to > nr_sites ||
-			    pair->next >= r->stats->layout.nr_pairs ||
+			    pair->next >= r->stats->layout.max_pairs ||
 			    (pair->next && pair->next <= pair - pairs))
 				return -1;
 			*array_add(r->counts->pairs,
@@ -181,6 +195,83 @@ static void add_frame(const struct reader *r, struct profile_strings *stack,
 		profile_strings_addf(stack, "%s", name);
 }
 
+/* A program's -1 stands for any error, so it gets no name. */
+static char *number_text(const struct reader *r, const struct lt_expr *expr,
+			 u64 number)
+{
+	bool is_result = expr->type == LT_POINTER ||
+			 (expr->at_return && !expr->nr_reads);
+	u32 error = lt_errno_of(number, sizeof(number));
+	const char *name = errno_name(error);
+
+	if (expr->type == LT_UNSIGNED)
+		return xasprintf("%llu", number);
+	if (expr->type == LT_POINTER && !number)
+		return xstrdup("NULL");
+	if (is_result && name && !(r->plan->in_program && error == 1))
+		return xasprintf("%lld (%s)", number, name);
+	return xasprintf("%lld", number);
+}
+
+static char *value_text(const struct reader *r, const struct lt_expr *expr,
+			const struct lt_value *value)
+{
+	switch (value->form) {
+	case LT_NUMBER:
+		return number_text(r, expr, value->number);
+	case LT_HASHED:
+		return xasprintf("(hash %012llx)", value->number >> 16);
+	case LT_TEXT:
+		return xstrndup(value->text, LT_TEXT_SIZE);
+	case LT_CUT_TEXT:
+		return xasprintf("%.*s...", LT_TEXT_SIZE, value->text);
+	}
+	return xstrdup("(unreadable)");
+}
+
+static void read_groups(const struct reader *r, struct profile_groups *to,
+			const struct lt_expr *expr,
+			const struct lt_group *groups, u32 nr)
+{
+	for (u32 i = 0; i <= nr; i++) {
+		struct profile_group group = { .other = i == nr };
+
+		group.calls = read_row(r, &group.times, &groups[i].row);
+		if (group.calls && !group.other)
+			group.value = value_text(r, expr, &groups[i].value);
+		if (group.calls)
+			profile_groups_add(to, &group);
+		if (group.calls && group.other)
+			profile_strings_addf(
+				&r->fn->warnings,
+				"There were more than %u %s. Whenever a new one came, the one with the least time so far joined \"other\", so a row may lack its earlier calls.",
+				nr,
+				to == &r->fn->errors ? "different errors" :
+						       "values for --by");
+		free(group.times.histogram);
+		free(group.value);
+	}
+}
+
+static void read_values(const struct reader *r)
+{
+	const struct lt_expr error = { .type = LT_SIGNED, .at_return = true };
+	const struct lt_shape *shape = &r->stats->layout.shape;
+	const struct plan_value *by = r->plan->values;
+
+	if (shape->has_errors) {
+		r->fn->has |= HAS_ERRORS;
+		read_groups(r, &r->fn->errors, &error,
+			    lt_stats_errors(r->stats), LT_NR_ERRORS);
+	}
+	if (!shape->has_groups)
+		return;
+	while (!by->expr.groups)
+		by++;
+	read_groups(r, &r->fn->groups, &by->expr, lt_stats_groups(r->stats),
+		    LT_NR_GROUPS);
+}
+
 static void read_slow_call(const struct reader *r,
 			   const struct lt_slow_call *slow)
 {
@@ -200,6 +291,34 @@ static void read_slow_call(const struct reader *r,
 				(struct profile_slow_line){
 					i, to_ns(r, slow->row_ticks[i])
 				};
+	for (u32 i = 0; i < r->plan->nr_values; i++) {
+		const struct plan_value *value = &r->plan->values[i];
+
+		if (value->show || value->expr.groups)
+			*array_add(call->values,
+				   call->nr_values) = (struct profile_value){
+				xstrdup(value->text),
+				value_text(r, &value->expr,
+					   &lt_slow_values(r->stats, slow)[i])
+			};
+	}
+	if (r->stats->layout.shape.has_stacks)
+		stacks_of_call(call, r->plan, lt_slow_stacks(r->stats, slow),
+			       r->context);
+}
+
+struct lt_layout counts_layout(const struct plan_function *fn, bool stacks)
+{
+	struct lt_shape shape = { .nr_sites = fn->nr_sites,
+				  .nr_rows = fn->nr_rows,
+				  .nr_pairs = fn->nr_pairs,
+				  .nr_values = fn->nr_values,
+				  .has_errors = !!fn->returns.size,
+				  .has_stacks = stacks };
+
+	for (u32 i = 0; i < fn->nr_values; i++)
+		shape.has_groups |= !!fn->values[i].expr.groups;
+	return lt_stats_layout(shape);
 }
 
 int counts_add_stats(struct counts *counts, u32 index,
@@ -216,6 +335,9 @@ int counts_add_stats(struct counts *counts, u32 index,
 		return fail("the statistics of %s are damaged", r.plan->name);
 	read_nodes(&r, counts, index);
 	read_callees(&r);
+	read_values(&r);
+	if (stats->layout.shape.has_stacks)
+		stacks_of_lines(r.fn, r.plan, lt_stats_stacks(stats), context);
 	for (u32 i = 0; i < stats->nr_slow; i++)
 		read_slow_call(&r, lt_stats_slow(stats, i));
 	return 0;

@@ -35,6 +35,11 @@ struct lt_call *lt_host_take_record(void)
 	if (!pool[nr_taken]) {
 		pool[nr_taken] = calloc(1, lt_call_bytes(NR_ROWS));
 		lt_call_init(pool[nr_taken]);
+		pool[nr_taken]->values =
+			calloc(LT_MAX_VALUES, sizeof(struct lt_value));
+		pool[nr_taken]->stacks =
+			calloc(1, lt_stack_sums_bytes(LT_CALL_STACKS));
+		pool[nr_taken]->stacks->size = LT_CALL_STACKS;
 	}
 	return pool[nr_taken++];
 }
@@ -45,6 +50,7 @@ void lt_host_put_record(struct lt_call *call)
 
 	EQ(memcmp(&call->extra, &zero, sizeof(zero)), 0);
 	EQ(call->fn || call->parent || call->has_extra || !call->limit, false);
+	EQ(call->stacks->used, false);
 	pool[--nr_taken] = call;
 	host.nr_free++;
 }
@@ -57,7 +63,7 @@ struct lt_stats *stats_create(const struct lt_function *fn)
 	return stats;
 }
 
-struct lt_function *function_create(bool in_program)
+struct lt_function *function_with(bool in_program, struct lt_shape shape)
 {
 	static const struct {
 		u16 row, flags;
@@ -77,14 +83,18 @@ struct lt_function *function_create(bool in_program)
 	static u32 nr_functions;
 	struct lt_function *fn = calloc(1, sizeof(*fn));
 
+	shape.nr_sites = NR_SITES;
+	shape.nr_rows = NR_ROWS;
+	shape.nr_pairs = NR_SITES * NR_SITES;
 	fn->index = nr_functions++;
 	fn->in_program = in_program;
-	fn->layout = lt_stats_layout(NR_SITES, NR_ROWS, NR_SITES * NR_SITES);
+	fn->layout = lt_stats_layout(shape);
 	fn->sites = calloc(NR_SITES + 1, sizeof(*fn->sites));
 	fn->return_site = &fn->sites[RETURN];
 	for (int id = 0; id <= RETURN; id++) {
 		lt_site_init(fn, id, plan[id].flags, plan[id].row);
 		fn->sites[id].needs_call = id != ENTRY;
+		fn->sites[id].has_result = id == (in_program ? EXIT : ENTRY);
 		/* Calibration puts the entry's first part into the return's cost. */
 		fn->sites[id].before_ticks = id;
 		fn->sites[id].after_ticks = 20 + id;

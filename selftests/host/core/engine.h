@@ -41,7 +41,10 @@ void check_equal(s64 got, s64 want, const char *what, const char *file,
 		 int line);
 
 struct lt_stats *stats_create(const struct lt_function *fn);
-struct lt_function *function_create(bool in_program);
+/* @shape says what it has besides its sites and rows. */
+struct lt_function *function_with(bool in_program, struct lt_shape shape);
+#define function_create(in_program) \
+	function_with(in_program, (struct lt_shape){})
 u64 pair_count(const struct lt_stats *stats, enum site from, enum site to);
 
 /* These end with work(@ticks). Only a call that enter() accepts may leave(). */

@@ -24,6 +24,9 @@ extern struct host {
 	struct lt_call *top[NR_TASKS];
 	unsigned int nr_free; /* records; a test may lower it */
 	s64 spent_ticks;
+	u64 arguments[LT_MAX_VALUES], result;
+	const void *memory; /* all that can be read */
+	size_t memory_bytes;
 } host;
 
 #define lt_host_assert_exclusive() ((void)0)
@@ -39,6 +42,12 @@ extern struct host {
 #define lt_host_is_current(call) ((call)->task == host.task)
 #define lt_host_is_running(call) lt_host_is_current(call)
 #define lt_host_take_spare() lt_host_take_record()
+#define lt_host_block_interrupts() 0
+#define lt_host_allow_interrupts(flags) ((void)(flags))
+#define lt_host_result(context) (host.result)
+#define lt_host_argument(hit, value, start) \
+	(*(start) = host.arguments[value], true)
+#define lt_host_hash(number) ((number)*0x9e3779b97f4a7c15ULL >> 8)
 #define lt_host_describe_slow(slow, call, site, context) \
 	((slow)->cpu = host.cpu)
 
@@ -47,6 +56,16 @@ static inline void lt_host_claim(struct lt_host_call *call,
 {
 	call->task = host.task;
 	task->tid = lt_host_task_id();
+}
+
+static inline bool lt_host_read(const struct lt_function *fn, void *to,
+				u64 address, unsigned int size)
+{
+	u64 offset = address - (uintptr_t)host.memory;
+
+	return offset < host.memory_bytes &&
+	       size <= host.memory_bytes - offset &&
+	       memcpy(to, host.memory + offset, size);
 }
 
 struct lt_call *lt_host_take_record(void);

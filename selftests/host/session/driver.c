@@ -23,7 +23,8 @@ static struct profile *to_profile(void *results, size_t bytes)
 {
 	static struct counts counts;
 
-	if (!results || results_parse(&counts, results, bytes))
+	if (!results ||
+	    results_parse(&counts, results, bytes, &(struct debug_files){}))
 		errx(EXIT_FAILURE, "%s", error_message());
 	free(results);
 	return analyse(&counts);

@@ -6,6 +6,7 @@
 
 #include <errno.h>
 
+#include "collect/counts.h"
 #include "encode.h"
 #include "kmod/control.h"
 #include "plan/fields.h"
@@ -231,8 +232,7 @@ static void prepare(const struct plan *plan, size_t text_bytes)
 	lt_stats_set_scale(session.clock_mult);
 	for (u32 i = 0; i < plan->nr_functions; i++) {
 		const struct plan_function *p = &plan->functions[i];
-		struct lt_layout layout =
-			lt_stats_layout(p->nr_sites, p->nr_rows, p->nr_pairs);
+		struct lt_layout layout = counts_layout(p, session.stacks);
 
 		functions[i].sites = xcalloc(p->nr_sites, sizeof(*fn->sites));
 		functions[i].stats = xcalloc(1, layout.bytes);

@@ -22,6 +22,13 @@ extern const char *const arch_register_names[LT_NR_REGISTERS];
 #define PROBE_JUMP_BYTES 5
 #define CFI_CHECK_INSNS 4 /* before a call: mov, add, je and ud2 */
 
+/* What the kernel runs for a probe before and after its handler. */
+#define ARCH_PROBE_FUNCTIONS                                                   \
+	"optimized_callback", "kprobe_ftrace_handler", "ftrace_regs_caller",   \
+		"arch_rethook_trampoline", "arch_rethook_trampoline_callback", \
+		"kretprobe_trampoline", "trampoline_handler", "asm_exc_int3",  \
+		"int3", "asm_exc_debug", "debug"
+
 /*
  * Code that does nothing, for calibrating uprobes. kmod/calibrate.c says how its
  * sites are read. Their list ends with a length of 0.

@@ -15,6 +15,7 @@
 struct module {
 	struct collector collector;
 	int fd;
+	struct debug_files debug_files;
 };
 
 static int fd_of(const struct collector *collector)
@@ -22,12 +23,13 @@ static int fd_of(const struct collector *collector)
 	return ((const struct module *)collector)->fd;
 }
 
-static struct collector *create(int fd)
+static struct collector *create(int fd, struct debug_files debug_files)
 {
 	struct module *module = xcalloc(1, sizeof(*module));
 
 	module->collector.ops = &module_collector;
 	module->fd = fd;
+	module->debug_files = debug_files;
 	return &module->collector;
 }
 
@@ -145,6 +147,7 @@ static struct collector *module_start(const struct plan *plan,
 		.table_bytes = min(bytes, (size_t)UINT32_MAX),
 		.maxactive = settings->maxactive,
 		.max_overhead = settings->max_overhead,
+		.stacks = settings->stacks,
 		.filter = settings->filter,
 	};
 	int fd = -1;
@@ -165,7 +168,7 @@ static struct collector *module_start(const struct plan *plan,
 	for (size_t i = 0; i < ARRAY_SIZE(arm.fds); i++)
 		if (arm.fds[i] >= 0)
 			close(arm.fds[i]);
-	return fd < 0 ? NULL : create(fd);
+	return fd < 0 ? NULL : create(fd, settings->debug_files);
 }
 
 static enum collector_state module_state(struct collector *collector)
@@ -178,14 +181,16 @@ static enum collector_state module_state(struct collector *collector)
 					      COLLECTOR_STOPPED;
 }
 
-static int read_file(const char *path, struct counts *counts)
+static int read_file(struct collector *collector, const char *path,
+		     struct counts *counts)
 {
+	const struct module *module = (struct module *)collector;
 	size_t bytes;
 	__autofree char *data =
 		path ? file_read(path, MAX_RESULTS_BYTES, &bytes) : NULL;
 
 	*counts = (struct counts){};
-	if (!data || results_parse(counts, data, bytes))
+	if (!data || results_parse(counts, data, bytes, &module->debug_files))
 		return -1;
 	profile_set_host(counts->measured);
 	stuck_describe(counts->measured);
@@ -196,13 +201,13 @@ static int module_read(struct collector *collector, struct counts *counts)
 {
 	__autofree char *path = device_snapshot_path();
 
-	return read_file(path, counts);
+	return read_file(collector, path, counts);
 }
 
 static int module_read_and_clear(struct collector *collector,
 				 struct counts *counts)
 {
-	return read_file(DEVICE, counts);
+	return read_file(collector, DEVICE, counts);
 }
 
 /* A signal ends the wait for the probes, and is no failure. */
@@ -232,11 +237,11 @@ const struct collector_ops module_collector = {
 	.close = module_close,
 };
 
-struct collector *module_attach(void)
+struct collector *module_attach(struct debug_files debug_files)
 {
 	int fd = device_open(false);
 
-	return fd < 0 ? NULL : create(fd);
+	return fd < 0 ? NULL : create(fd, debug_files);
 }
 
 int module_detach(struct collector *collector)

@@ -6,7 +6,7 @@
 #include "collect/collector.h"
 
 /* The session that any process has begun. Closing this does not stop it. */
-struct collector *module_attach(void);
+struct collector *module_attach(struct debug_files debug_files);
 /* Lets the session of module_collector.start() go on after it is closed. */
 int module_detach(struct collector *collector);
 /* Drops the counts, and the calls in flight too. */
@@ -17,7 +17,8 @@ void *table_build(const struct plan *plan, size_t *bytes);
 bool table_needs_calibration(const struct plan *plan);
 
 /* results.c: reads what kmod/control.h describes, which is aligned as by malloc(). */
-int results_parse(struct counts *counts, const void *data, size_t bytes);
+int results_parse(struct counts *counts, const void *data, size_t bytes,
+		  const struct debug_files *debug_files);
 
 /* calibration.c. The code must run after LT_IOC_ARM and before LT_IOC_BEGIN. */
 void calibration_plan(struct plan_function *fn);

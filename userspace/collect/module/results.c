@@ -4,27 +4,7 @@
 #include "arch.h"
 #include "collect/module/device.h"
 #include "collect/module/module.h"
-#include "collect/offsets.h"
-
-static char *name_address(const struct stats_context *context,
-			  const struct plan_function *fn, u64 address,
-			  char **object)
-{
-	const char *text = context->names, *space;
-
-	if (fn->in_program)
-		return offset_name(fn, address) ?:
-			       xasprintf("%s+%#llx", basename(fn->object),
-					 address);
-	if (address > context->names_bytes || text[context->names_bytes - 1])
-		return NULL;
-	text += address - 1;
-	space = strchr(text, ' ');
-	if (!space)
-		return NULL;
-	*object = xstrndup(text, space - text);
-	return xstrdup(space + 1);
-}
+#include "collect/module/names.h"
 
 static void add_to_list(char **list, char *item)
 {
@@ -121,27 +101,22 @@ static void read_open_calls(struct profile_function *fn,
 	}
 }
 
-static struct lt_layout layout_of(const struct plan_function *fn)
-{
-	return lt_stats_layout(fn->nr_sites, fn->nr_rows, fn->nr_pairs);
-}
-
-static size_t function_bytes(const struct plan_function *fn)
+static size_t function_bytes(const struct plan_function *fn, bool stacks)
 {
 	return sizeof(struct lt_function_results) +
 	       fn->nr_sites * sizeof(struct lt_site_results) +
-	       layout_of(fn).bytes;
+	       counts_layout(fn, stacks).bytes;
 }
 
 static int read_function(struct counts *counts, u32 index, const void *data,
-			 struct stats_context *context)
+			 bool stacks, struct stats_context *context)
 {
 	struct profile_function *fn = &counts->measured->functions[index];
 	const struct plan_function *plan = &counts->plan.functions[index];
 	const struct lt_function_results *r = data;
 	const struct lt_site_results *sites = (const void *)(r + 1);
 	const struct lt_stats *stats = (const void *)(sites + plan->nr_sites);
-	struct lt_layout layout = layout_of(plan);
+	struct lt_layout layout = counts_layout(plan, stacks);
 
 	if (memcmp(&stats->layout, &layout, sizeof(layout)))
 		return fail("the statistics of %s do not fit its plan",
@@ -173,30 +148,33 @@ static int check_header(const struct lt_results *r, size_t bytes)
 		       0;
 }
 
-int results_parse(struct counts *counts, const void *data, size_t bytes)
+int results_parse(struct counts *counts, const void *data, size_t bytes,
+		  const struct debug_files *debug_files)
 {
-	struct stats_context context = { .name = name_address };
 	const struct lt_results *r = data;
-	size_t at, end;
+	struct stats_context context = {};
+	size_t at, table_at, end;
+	int ret = 0;
 
 	if (check_header(r, bytes) ||
 	    plan_parse(&counts->plan, "the plan in the module's results",
 		       (const char *)(r + 1), r->text_bytes))
 		return -1;
-	end = at = sizeof(*r) + (r->text_bytes + 7UL) / 8 * 8;
+	table_at = at = sizeof(*r) + (r->text_bytes + 7UL) / 8 * 8;
 	plan_for_each(fn, &counts->plan)
-		end += function_bytes(fn);
+		table_at += function_bytes(fn, r->stacks);
+	end = table_at + (r->stacks ? sizeof(struct lt_stack_table) : 0);
 	if (end > bytes || r->nr_functions != counts->plan.nr_functions)
 		return fail("the module's results are cut short");
 	counts_prepare(counts);
 	read_session(counts, r);
 	context.clock_mult = r->clock_mult;
-	context.names = data + end;
-	context.names_bytes = bytes - end;
-	for (u32 i = 0; i < r->nr_functions; i++) {
-		if (read_function(counts, i, data + at, &context))
-			return -1;
-		at += function_bytes(&counts->plan.functions[i]);
+	module_names_open(&context, r->stacks ? data + table_at : NULL,
+			  data + end, bytes - end, debug_files);
+	for (u32 i = 0; i < r->nr_functions && !ret; i++) {
+		ret = read_function(counts, i, data + at, r->stacks, &context);
+		at += function_bytes(&counts->plan.functions[i], r->stacks);
 	}
-	return 0;
+	module_names_close(&context);
+	return ret;
 }

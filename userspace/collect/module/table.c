@@ -127,6 +127,14 @@ static void add_function(struct builder *b, struct lt_plan *to,
 	to->nr_rows = fn->nr_rows;
 	to->nr_sites = fn->nr_sites;
 	to->nr_pairs = fn->nr_pairs;
+	to->nr_sources = fn->nr_sources;
+	to->nr_values = fn->nr_values;
+	to->nr_tests = fn->nr_tests;
+	to->returns = fn->returns;
+	for (u32 i = 0; i < fn->nr_values; i++)
+		to->values[i] = fn->values[i].expr;
+	for (u32 i = 0; i < fn->nr_tests; i++)
+		to->tests[i] = fn->tests[i].test;
 	to->within = fn->within;
 	to->type = fn->in_program ? LT_UPROBES : LT_KPROBES;
 	to->is_scope = fn->scope;
@@ -146,6 +154,9 @@ static void add_function(struct builder *b, struct lt_plan *to,
 	for (u32 i = 0; i < fn->nr_rows; i++)
 		add_row(b, fn, i);
 	fwrite(fn->sites, sizeof(*fn->sites), fn->nr_sites, b->arrays);
+	if (fn->nr_sources)
+		fwrite(fn->sources, sizeof(*fn->sources), fn->nr_sources,
+		       b->arrays);
 }
 
 bool table_needs_calibration(const struct plan *plan)
