@@ -47,9 +47,11 @@ struct insn {
 	u64 target; /* of a direct call or jump, or the slot that holds it */
 	u64 reference; /* any other address that it mentions, or 0 */
 	struct operand source; /* of an indirect call or jump, or of a copy */
+	struct operand destination; /* where it @stores */
 	struct insn_field fields[2];
 	u16 written; /* a bit for each register */
 	u16 derived_from; /* the same, in what can compute a jump's target */
+	u16 stored_bytes;
 	u8 len;
 	enum flow flow;
 	enum stepping stepping;
@@ -65,6 +67,7 @@ struct insn {
 	bool landing; /* marks the target of an indirect call */
 	bool tracer; /* calls the hook of ftrace or gprof */
 	bool copies; /* only sets the written register to @source */
+	bool stores; /* may write to memory */
 	bool indexed; /* picks a pointer from an array */
 };
 

@@ -185,3 +185,23 @@ const struct cu **units_naming(struct object *object, const char *name,
 			*array_add(found, *nr) = units_read(object, i);
 	return found;
 }
+
+Dwarf_Die *units_dies_naming(struct object *object, const char *name,
+			     size_t *nr)
+{
+	size_t count = units_count(object);
+	struct needles strings = {};
+	Dwarf_Die *found = NULL;
+
+	*nr = 0;
+	if (object->kind != OBJECT_PROGRAM)
+		find_strings(object, name, &strings);
+	for (size_t i = 0; i < count; i++) {
+		if (object->kind == OBJECT_PROGRAM)
+			*array_add(found, *nr) = units_read(object, i)->die;
+		else if (unit_names(object, i, name, &strings))
+			units_die(object, i, array_add(found, *nr));
+	}
+	free(strings.items);
+	return found;
+}

@@ -10,7 +10,7 @@
 #define MAX_ORIGINS 16
 #define NO_SCOPE UINT32_MAX
 
-static Dwarf_Die die_origin(Dwarf_Die *die)
+Dwarf_Die die_origin(Dwarf_Die *die)
 {
 	Dwarf_Die origin = *die, next;
 	Dwarf_Attribute attr;
@@ -22,6 +22,46 @@ static Dwarf_Die die_origin(Dwarf_Die *die)
 		origin = next;
 	}
 	return origin;
+}
+
+static Dwarf_Attribute *unit_attribute(Dwarf_Die *die, unsigned int name,
+				       Dwarf_Attribute *attr)
+{
+	Dwarf_Die unit;
+
+	return dwarf_attr_integrate(dwarf_diecu(die, &unit, NULL, NULL), name,
+				    attr);
+}
+
+bool die_is_by_gcc(Dwarf_Die *die)
+{
+	Dwarf_Attribute attr;
+	const char *producer =
+		dwarf_formstring(unit_attribute(die, DW_AT_producer, &attr));
+
+	return producer && starts_with(producer, "GNU ");
+}
+
+bool die_is_c_family(Dwarf_Die *die)
+{
+	Dwarf_Attribute attr;
+	Dwarf_Word language;
+
+	if (dwarf_formudata(unit_attribute(die, DW_AT_language, &attr),
+			    &language))
+		return false;
+	switch (language) {
+	case DW_LANG_C89:
+	case DW_LANG_C:
+	case DW_LANG_C99:
+	case DW_LANG_C11:
+	case DW_LANG_C_plus_plus:
+	case DW_LANG_C_plus_plus_03:
+	case DW_LANG_C_plus_plus_11:
+	case DW_LANG_C_plus_plus_14:
+		return true;
+	}
+	return false;
 }
 
 /* A linker that drops a function keeps its description, at address 0. */

@@ -50,10 +50,25 @@ void units_free(struct units *units);
 const struct cu **units_naming(struct object *object, const char *name,
 			       size_t *nr);
 
+/* The same for any @name, but only the units' own entries, so it parses less. */
+Dwarf_Die *units_dies_naming(struct object *object, const char *name,
+			     size_t *nr);
+
 /* A quick test, before the DWARF is loaded: false if no unit has @name. */
 bool units_may_name(struct object *object, const char *name);
 
 /* scopes.c */
+
+#define for_each_child(die, parent)                            \
+	for (int no_more = dwarf_child(parent, die); !no_more; \
+	     no_more = dwarf_siblingof(die, die))
+
+/* The entry that @die is a copy of, or else @die. */
+Dwarf_Die die_origin(Dwarf_Die *die);
+/* These go by the unit in which @die was compiled. */
+bool die_is_by_gcc(Dwarf_Die *die);
+bool die_is_c_family(Dwarf_Die *die);
+
 void unit_read_scopes(struct cu *unit);
 
 /*

@@ -15,6 +15,7 @@
 #define ARCH_KEY "x86_64" /* in plans, as uname gives it */
 
 /* By their DWARF numbers. */
+#define RETURN_REGISTER 0
 #define FRAME_REGISTER 6
 extern const char *const arch_register_names[LT_NR_REGISTERS];
 

@@ -54,12 +54,10 @@ static bool in_range(u8 opcode, u8 first, u8 last)
 	return opcode >= first && opcode <= last;
 }
 
-static struct operand to_operand(const ZydisDecodedOperand *op)
+static struct operand to_any_operand(const ZydisDecodedOperand *op)
 {
 	struct operand operand = { .reg = LT_NONE };
 
-	if (op->size != 64)
-		return operand;
 	if (op->type == ZYDIS_OPERAND_TYPE_REGISTER)
 		operand.reg = register_number(op->reg.value);
 	if (op->type == ZYDIS_OPERAND_TYPE_MEMORY && !op->mem.index &&
@@ -72,10 +70,21 @@ static struct operand to_operand(const ZydisDecodedOperand *op)
 	return operand;
 }
 
+static struct operand to_operand(const ZydisDecodedOperand *op)
+{
+	return op->size == 64 ? to_any_operand(op) :
+				(struct operand){ .reg = LT_NONE };
+}
+
 static void read_memory_operand(const struct decoded *d,
 				const ZydisDecodedOperand *op,
 				struct insn *insn)
 {
+	if (op->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) {
+		insn->stores = true;
+		insn->destination = to_any_operand(op);
+		insn->stored_bytes = op->size / 8;
+	}
 	/* Zydis also lists the stack slot of a call, a push or a pop. */
 	if (op->visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN)
 		return;

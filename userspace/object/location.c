@@ -1,0 +1,148 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+#include <dwarf.h>
+
+#include "arch.h"
+#include "object/location.h"
+
+/* A DWARF expression, or what is left of one. */
+struct ops {
+	const Dwarf_Op *at, *end;
+};
+
+static bool take(struct ops *ops, unsigned int atom)
+{
+	if (ops->at == ops->end || ops->at->atom != atom)
+		return false;
+	ops->at++;
+	return true;
+}
+
+static bool is_among(const Dwarf_Op *op, unsigned int first, unsigned int nr)
+{
+	return op->atom >= first && op->atom < first + nr;
+}
+
+static bool frame_base(Dwarf_Die *body, u64 address, struct location *base)
+{
+	Dwarf_Attribute attr;
+	Dwarf_Op *op;
+	size_t nr;
+
+	if (dwarf_getlocation_addr(dwarf_attr(body, DW_AT_frame_base, &attr),
+				   address, &op, &nr, 1) != 1 ||
+	    nr != 1)
+		return false;
+	if (op->atom == DW_OP_call_frame_cfa)
+		base->reg = LOCATION_FRAME;
+	else if (is_among(op, DW_OP_reg0, LT_NR_REGISTERS))
+		base->reg = op->atom - DW_OP_reg0;
+	else
+		return false;
+	return true;
+}
+
+/* DW_OP_addr is no constant: only the loader knows the address. */
+static bool read_first(const Dwarf_Op *op, Dwarf_Die *body, u64 address,
+		       struct location *location)
+{
+	*location = (struct location){ .offset = op->number, .reg = LT_NONE };
+	if (op->atom == DW_OP_fbreg)
+		return frame_base(body, address, location);
+	if (is_among(op, DW_OP_breg0, LT_NR_REGISTERS))
+		location->reg = op->atom - DW_OP_breg0;
+	else if (is_among(op, DW_OP_lit0, 32))
+		location->offset = op->atom - DW_OP_lit0;
+	else if (op->atom < DW_OP_const1u || op->atom > DW_OP_consts)
+		return false;
+	return true;
+}
+
+/* For the word that lies @offset bytes into what @ops describe. */
+static bool read_piece(struct ops ops, Dwarf_Die *body, u64 address, u32 offset,
+		       struct location *location)
+{
+	const Dwarf_Op *first = ops.at++;
+
+	if (is_among(first, DW_OP_reg0, LT_NR_REGISTERS)) {
+		*location =
+			(struct location){ .reg = first->atom - DW_OP_reg0 };
+		return ops.at == ops.end && !offset;
+	}
+	if (!read_first(first, body, address, location))
+		return false;
+	if (take(&ops, DW_OP_stack_value))
+		return ops.at == ops.end && !offset;
+	location->load = true;
+	location->offset += offset;
+	return ops.at == ops.end && location->reg != LT_NONE;
+}
+
+/* Narrows @ops to the piece that has all of @slice, which becomes relative to it. */
+static bool choose_piece(struct ops *ops, struct slice *slice)
+{
+	bool in_pieces = false;
+
+	for (const Dwarf_Op *op = ops->at; op < ops->end; op++) {
+		if (op->atom == DW_OP_bit_piece)
+			return false;
+		if (op->atom != DW_OP_piece)
+			continue;
+		if (slice->offset < op->number) {
+			ops->end = op;
+			return slice->offset + slice->size <= op->number;
+		}
+		slice->offset -= op->number;
+		ops->at = op + 1;
+		in_pieces = true;
+	}
+	return !in_pieces;
+}
+
+/* gcc lists a value that lasts for no instruction with an empty range. */
+static bool find_ops(Dwarf_Attribute *attr, u64 address, struct ops *ops,
+		     bool *always)
+{
+	Dwarf_Addr base, start, end;
+	ptrdiff_t at = 0;
+	Dwarf_Op *first;
+	size_t nr;
+
+	while ((at = dwarf_getlocations(attr, at, &base, &start, &end, &first,
+					&nr)) > 0) {
+		if (address != start && (address < start || address >= end))
+			continue;
+		if (!nr)
+			return false;
+		*ops = (struct ops){ first, first + nr };
+		*always = end == (Dwarf_Addr)-1;
+		return true;
+	}
+	return false;
+}
+
+enum located location_find(Dwarf_Die *parameter, Dwarf_Die *body, u64 address,
+			   struct slice slice, struct location *location)
+{
+	Dwarf_Attribute attr;
+	Dwarf_Word constant;
+	struct ops ops;
+	bool always;
+
+	if (dwarf_attr(parameter, DW_AT_const_value, &attr)) {
+		if (slice.offset || dwarf_formudata(&attr, &constant))
+			return LOCATED_UNUSABLE;
+		*location = (struct location){ constant, LT_NONE, false };
+		return LOCATED_HERE;
+	}
+	if (!dwarf_attr(parameter, DW_AT_location, &attr) ||
+	    !find_ops(&attr, address, &ops, &always))
+		return LOCATED_NOWHERE;
+	if (!choose_piece(&ops, &slice))
+		return LOCATED_UNUSABLE;
+	if (ops.at == ops.end)
+		return LOCATED_NOWHERE;
+	if (!read_piece(ops, body, address, slice.offset, location))
+		return LOCATED_UNUSABLE;
+	return always && location->load ? LOCATED_ALWAYS : LOCATED_HERE;
+}
