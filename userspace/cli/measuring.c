@@ -49,6 +49,10 @@ static const char *planning_option_given(void)
 		return "--lines";
 	if (planning.debug_files.nr)
 		return "-k";
+	if (planning.request.nr_conditions)
+		return "--if";
+	if (planning.request.nr_expressions)
+		return planning.request.expressions[0].by ? "--by" : "--show";
 	return planning.within ? "--within" : NULL;
 }
 
@@ -89,8 +93,7 @@ int measuring_plan(struct plan *plan, const struct targets *targets)
 	planner = measuring_planner();
 	if (!planner)
 		return -1;
-	ret = plan_add_targets(plan, planner, targets->items, targets->nr) ?:
-		      planner_check_files(planner);
+	ret = targets_plan(targets, planner, plan);
 	planner_destroy(planner);
 	return ret;
 }

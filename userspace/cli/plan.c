@@ -20,8 +20,7 @@ static int print_plan(const struct targets *targets)
 
 	planner = planner_create(planning.debug_files.items,
 				 planning.debug_files.nr, pid, false);
-	ret = plan_add_targets(&plan, planner, targets->items, targets->nr) ?:
-		      planner_check_files(planner);
+	ret = targets_plan(targets, planner, &plan);
 	if (!ret)
 		plan_print(&plan, stdout);
 	plan_release(&plan);

@@ -64,6 +64,20 @@ static struct profile *measure(const struct targets *targets,
 	return profile;
 }
 
+/* Drilling plans its targets one by one, so it cannot tell that none has a name. */
+static int check_request(const struct targets *targets, struct planner *planner)
+{
+	struct plan plan = {};
+	int ret;
+
+	if (!planning.request.nr_expressions)
+		return 0;
+	ret = plan_add_targets(&plan, planner, targets->items, targets->nr) ?:
+		      planner_check_request(planner, &plan, &planning.request);
+	plan_release(&plan);
+	return ret;
+}
+
 static struct profile *measure_deeply(const struct targets *targets,
 				      struct workload *workload)
 {
@@ -76,8 +90,10 @@ static struct profile *measure_deeply(const struct targets *targets,
 		.settings = &measuring.settings,
 		.workload = workload,
 	};
-	struct profile *profile = drill.planner ? drill_run(&drill) : NULL;
+	struct profile *profile = NULL;
 
+	if (drill.planner && !check_request(targets, drill.planner))
+		profile = drill_run(&drill);
 	planner_destroy(drill.planner);
 	return profile;
 }
@@ -140,6 +156,7 @@ const struct cli_command record_command = {
 		"  linetimes record -d 10 -o open.json nfsd4_open\n"
 		"  linetimes record --own do_unlinkat -- rm -r old\n"
 		"  linetimes record --within nfsd4_open --slower-than 1ms vfs_open\n"
+		"  linetimes record --if 'count >= 4096' --by 'file->f_flags' vfs_write\n"
 		"  linetimes record --drill 3 nfsd4_open\n"
 		"  linetimes record ./server:parse -- ./server --once\n",
 	.options = { options, filter_options, planning_options,

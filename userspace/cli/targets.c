@@ -40,6 +40,16 @@ const struct cli_option planning_options[] = {
 	  parse_flag, &planning.options.no_slide },
 	{ "within", 0, "TARGET", "count only calls made inside this function",
 	  parse_within, &planning.within },
+	{ "show", 0, "EXPR",
+	  "keep this value with each slowest call: a parameter\n"
+	  "or $return, then any ->member, .member or [N]",
+	  request_add_show, &planning.request },
+	{ "if", 0, "CONDITION",
+	  "count only calls for which 'EXPR OP VALUE' holds;\n"
+	  "OP is ==, !=, <, <=, >, >= or &",
+	  request_add_if, &planning.request },
+	{ "by", 0, "EXPR", "add up calls and times for each value of this",
+	  request_add_by, &planning.request },
 	{}
 };
 
@@ -132,9 +142,14 @@ static int add_word(const char *word, struct adding *a)
 	return parse_each(word, add_target, a);
 }
 
-static int add_scope(struct targets *targets, const char *within)
+static int add_scope(struct targets *targets, const char *within,
+		     const struct request *request)
 {
-	const struct plan_options whole_calls = { .no_lines = true };
+	const struct plan_options whole_calls = {
+		.no_lines = true,
+		.only_scope = true,
+		.request = request,
+	};
 	__autofree char *name = trimmed(within);
 	struct plan_target *scope = find_or_add(targets, name, whole_calls);
 
@@ -155,6 +170,8 @@ int targets_parse(struct targets *targets, char *const *words, size_t nr,
 	struct adding a = { targets, where, how->options };
 
 	targets->nr = 0;
+	if (how->request.nr_expressions)
+		a.options.request = &how->request;
 	if (!nr)
 		return misuse(
 			"no target: name a function, as [WHERE:]FUNCTION[@FILE]");
@@ -163,7 +180,18 @@ int targets_parse(struct targets *targets, char *const *words, size_t nr,
 	for (size_t i = where ? 1 : 0; i < nr; i++)
 		if (add_word(words[i], &a))
 			return CLI_MISUSE;
-	return how->within ? add_scope(targets, how->within) : 0;
+	return how->within ?
+		       add_scope(targets, how->within, a.options.request) :
+		       0;
+}
+
+int targets_plan(const struct targets *targets, struct planner *planner,
+		 struct plan *plan)
+{
+	if (plan_add_targets(plan, planner, targets->items, targets->nr) ||
+	    planner_check_files(planner))
+		return -1;
+	return planner_check_request(planner, plan, &planning.request);
 }
 
 void targets_release(struct targets *targets)

@@ -17,6 +17,7 @@ struct planning {
 	struct plan_options options;
 	struct text_list debug_files;
 	const char *within;
+	struct request request;
 };
 
 extern struct planning planning;
@@ -25,6 +26,9 @@ extern const struct cli_option planning_options[];
 /* Returns 0 or CLI_MISUSE. Release @targets in either case. */
 int targets_parse(struct targets *targets, char *const *words, size_t nr,
 		  const struct planning *how);
+/* Also checks that each -k and each expression has served. Release @plan in any case. */
+int targets_plan(const struct targets *targets, struct planner *planner,
+		 struct plan *plan);
 void targets_release(struct targets *targets);
 
 #endif

@@ -134,6 +134,20 @@ int bodies_mark(struct placement *p)
 	return 0;
 }
 
+bool bodies_starts_calls(const struct placement *p, const struct unit *unit)
+{
+	u64 start = unit->body->pieces[0].start;
+
+	/* The inlined copies that call a part may be ones that are not measured. */
+	if (!unit->body->part || (p->function->nr_copies && !p->inlined))
+		return true;
+	for_each_node(node, &p->graph)
+		if (node->calls && node->insn.target == start &&
+		    !(role_of(p, node)->flags & LT_SITE_HANDOFF))
+			return true;
+	return false;
+}
+
 static bool is_taken(const struct placement *p, u64 address)
 {
 	for (u32 i = 0; i < p->nr_return_sites; i++)

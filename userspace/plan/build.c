@@ -236,7 +236,7 @@ static bool is_passed_once(const struct placement *p, const struct site *site)
 	return !(site->flags & LT_SITE_START);
 }
 
-static void add_site(const struct builder *b, const struct site *from)
+static int add_site(const struct builder *b, const struct site *from)
 {
 	const struct placement *p = b->p;
 	u32 unit = p->graph.codes[p->graph.nodes[from->home].code].unit;
@@ -251,8 +251,10 @@ static void add_site(const struct builder *b, const struct site *from)
 		site->copy = unit - p->function->nr_bodies + 1;
 	else
 		site->once = is_passed_once(p, from);
+	site->result = results_at_site(p, from);
 	for (u32 i = 0; i < from->nr_places; i++)
 		add_node(b, site, from, from->places[i]);
+	return arguments_add_sources(p, from, b->fn);
 }
 
 static int add_return_site(const struct builder *b,
@@ -270,6 +272,7 @@ static int add_return_site(const struct builder *b,
 	site = array_add(b->fn->sites, b->fn->nr_sites);
 	site->flags = from->flags;
 	site->row = LT_NONE;
+	site->result = results_at_return_site(b->p, from);
 	place = add_place(b, site, from->address, &from->insn, false);
 	place->code = b->fn->nr_codes - 1;
 	place->offset = from->address - piece.start;
@@ -307,12 +310,13 @@ int placement_build(const struct placement *p, struct plan_function *fn)
 
 	*fn = (struct plan_function){};
 	describe_function(&b);
+	values_add_to_plan(&p->values, fn);
 	ret = add_codes(&b);
 	for_each_row(row, p)
 		add_row(&b, row);
 	for_each_site(site, p)
-		if (!site->dropped)
-			add_site(&b, site);
+		if (!ret && !site->dropped)
+			ret = add_site(&b, site);
 	for (u32 i = 0;
 	     !ret && i < p->nr_return_sites && fn->nr_sites < LT_MAX_ITEMS; i++)
 		ret = add_return_site(&b, &p->return_sites[i]);

@@ -31,6 +31,12 @@ int planner_check_files(struct planner *planner)
 	return 0;
 }
 
+int planner_check_request(struct planner *planner, const struct plan *plan,
+			  const struct request *request)
+{
+	return 0;
+}
+
 int planner_list(struct planner *planner, const char *prefix, FILE *out)
 {
 	return 0;

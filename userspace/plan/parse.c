@@ -77,6 +77,35 @@ static u16 to_register(struct fields *f, const char *word, size_t len)
 	return to_choice(f, word, len, arch_register_names, LT_NR_REGISTERS);
 }
 
+static u16 need_choice(struct fields *f, const char *key,
+		       const char *const *names, unsigned int nr)
+{
+	const char *word = fields_need(f, key);
+
+	return to_choice(f, word, strlen(word), names, nr);
+}
+
+/* Sources are in order, so counting them shows whether any is missing. */
+static void check_sources(struct fields *f, const struct plan_function *fn)
+{
+	u32 nr_arguments = 0, next = 0;
+
+	for (u32 i = 0; i < fn->nr_values; i++)
+		nr_arguments += !fn->values[i].expr.at_return;
+	for (u32 i = 0; i < fn->nr_sites; i++) {
+		const struct lt_plan_site *site = &fn->sites[i];
+		u32 first = next;
+
+		while (next < fn->nr_sources && fn->sources[next].site == i)
+			next++;
+		if (site->flags & LT_SITE_START &&
+		    !(site->flags & LT_SITE_PART) &&
+		    next - first != nr_arguments * site->nr_places)
+			fields_fail(f, "site %u of %.80s lacks a 'source' line",
+				    i, fn->name);
+	}
+}
+
 static void check_function(struct fields *f, const struct plan_function *fn)
 {
 	unsigned int i, flags = 0;
@@ -89,6 +118,7 @@ static void check_function(struct fields *f, const struct plan_function *fn)
 	}
 	if (!(flags & LT_SITE_START))
 		fields_fail(f, "no site of %.80s starts a call", fn->name);
+	check_sources(f, fn);
 	for (i = 0; i < fn->nr_rows; i++) {
 		u16 to = fn->rows[i].charged_to;
 
@@ -111,6 +141,17 @@ static void check_arch(struct fields *f)
 			f,
 			"the plan is for %.40s, and this linetimes runs on " ARCH_KEY,
 			given);
+}
+
+static void parse_returns(struct fields *f, struct lt_expr *returns)
+{
+	returns->type = need_choice(f, "returns", plan_type_names, LT_NR_TYPES);
+	returns->size = need_number(f, "returns_size", sizeof(u64));
+	returns->at_return = true;
+	if (!(returns->type == LT_SIGNED && returns->size == sizeof(u32)) &&
+	    !((returns->type == LT_SIGNED || returns->type == LT_POINTER) &&
+	      returns->size == sizeof(u64)))
+		fields_fail(f, "this returns= cannot hold an error");
 }
 
 static void parse_function(struct parser *p)
@@ -144,6 +185,8 @@ static void parse_function(struct parser *p)
 	fn->nodebug = get_flag(f, "nodebug");
 	fn->optimized = get_flag(f, "optimized");
 	fn->scope = get_flag(f, "scope");
+	if (fields_text(f, "returns"))
+		parse_returns(f, &fn->returns);
 }
 
 static void parse_note(struct parser *p)
@@ -153,6 +196,99 @@ static void parse_note(struct parser *p)
 	note = APPEND(p, p->fn->notes, p->fn->nr_notes, MAX_LISTED);
 	if (note)
 		*note = need_text(p, "text");
+}
+
+static void parse_reads(struct fields *f, struct lt_expr *expr)
+{
+	char *list = fields_text(f, "reads");
+
+	while (list) {
+		if (expr->nr_reads == LT_MAX_READS) {
+			fields_fail(f, "more than %d reads", LT_MAX_READS);
+			return;
+		}
+		expr->offsets[expr->nr_reads++] =
+			fields_to_signed(f, "reads", strsep(&list, ","),
+					 MAX_DISTANCE);
+	}
+}
+
+static bool expr_makes_sense(const struct lt_expr *expr)
+{
+	if (!expr->size || (expr->shift && !expr->bits))
+		return false;
+	if (expr->type == LT_STRING)
+		return expr->nr_reads && !expr->bits;
+	if (expr->type == LT_POINTER)
+		return expr->size == sizeof(u64) && !expr->bits;
+	return expr->size <= sizeof(u64) &&
+	       expr->shift + expr->bits <= 8 * expr->size;
+}
+
+static void parse_value(struct parser *p)
+{
+	struct plan_function *fn = p->fn;
+	struct fields *f = &p->f;
+	struct plan_value value = { .text = need_text(p, "text") };
+	struct lt_expr *expr = &value.expr;
+
+	check_id(f, fn->nr_values);
+	value.show = get_flag(f, "show");
+	expr->type = need_choice(f, "type", plan_type_names, LT_NR_TYPES);
+	expr->size = need_number(f, "size", LT_TEXT_SIZE);
+	expr->shift = fields_number(f, "shift", 63, 0);
+	expr->bits = fields_number(f, "bits", 64, 0);
+	expr->at_return = get_flag(f, "return");
+	expr->groups = get_flag(f, "by");
+	parse_reads(f, expr);
+	if (!expr_makes_sense(expr))
+		fields_fail(f, "this value's type= and size= do not fit");
+	for (u32 i = 0; i < fn->nr_values; i++)
+		if (expr->groups && fn->values[i].expr.groups)
+			fields_fail(f, "only one value can have by=1");
+	if (fn->nr_values == LT_MAX_VALUES)
+		fields_fail(f, "more than %d of 'value'", LT_MAX_VALUES);
+	else
+		fn->values[fn->nr_values++] = value;
+}
+
+static void parse_string(struct fields *f, struct lt_test *test)
+{
+	const char *string = fields_text(f, "string");
+
+	if (string && strlen(string) < sizeof(test->text))
+		strcpy(test->text, string);
+	else
+		fields_fail(f, "test needs a string= of at most %d bytes",
+			    LT_TEXT_SIZE - 1);
+}
+
+static void parse_test(struct parser *p)
+{
+	struct plan_function *fn = p->fn;
+	struct fields *f = &p->f;
+	struct lt_test test = {};
+	enum lt_type type;
+
+	test.value =
+		to_index(f, "value", fields_need(f, "value"), fn->nr_values);
+	test.op = need_choice(f, "op", plan_op_names, LT_NR_OPS);
+	if (fn->nr_tests == LT_MAX_TESTS)
+		fields_fail(f, "more than %d of 'test'", LT_MAX_TESTS);
+	if (f->error[0])
+		return;
+	type = fn->values[test.value].expr.type;
+	if (type == LT_STRING)
+		parse_string(f, &test);
+	else
+		test.number = need_number(f, "number",
+					  type == LT_POINTER ? 0 : UINT64_MAX);
+	if ((type == LT_STRING || type == LT_POINTER) && test.op != LT_EQ &&
+	    test.op != LT_NE)
+		fields_fail(f, "a %s is only equal or not",
+			    plan_type_names[type]);
+	fn->tests[fn->nr_tests++] =
+		(struct plan_test){ need_text(p, "text"), test };
 }
 
 static void parse_code(struct parser *p)
@@ -229,6 +365,7 @@ static void parse_site(struct parser *p)
 	site->row = row ? to_index(f, "row", row, p->fn->nr_rows) : LT_NONE;
 	site->copy = fields_number(f, "copy", LT_MAX_ITEMS, 0);
 	site->once = get_flag(f, "once");
+	site->result = get_flag(f, "result");
 	while (words) {
 		const char *word = strsep(&words, ",");
 
@@ -306,6 +443,47 @@ static void parse_at(struct parser *p)
 		fields_fail(f, "a call cannot start with frame=any");
 }
 
+static void parse_source(struct parser *p)
+{
+	struct plan_function *fn = p->fn;
+	struct fields *f = &p->f;
+	const struct lt_plan_site *site;
+	struct lt_plan_source *source;
+
+	site = fn->nr_sites ? &fn->sites[fn->nr_sites - 1] : NULL;
+	if (!site || !site->nr_places || !(site->flags & LT_SITE_START)) {
+		fields_fail(
+			f,
+			"'source' must follow an 'at' of a site that starts calls");
+		return;
+	}
+	source = APPEND(p, fn->sources, fn->nr_sources, LT_MAX_ITEMS);
+	if (!source)
+		return;
+	source->site = fn->nr_sites - 1;
+	source->place = site->nr_places - 1;
+	source->value =
+		to_index(f, "value", fields_need(f, "value"), fn->nr_values);
+	if (fields_text(f, "constant")) {
+		source->base_register = LT_NONE;
+		source->offset = need_number(f, "constant", UINT64_MAX);
+	} else {
+		source->base_register = need_choice(f, "register",
+						    arch_register_names,
+						    LT_NR_REGISTERS);
+		source->offset = fields_signed(f, "offset", INT64_MAX);
+		source->load = get_flag(f, "load");
+	}
+	if (f->error[0])
+		return;
+	if (fn->values[source->value].expr.at_return)
+		fields_fail(f, "a return value has no source");
+	if (source > fn->sources && source[-1].site == source->site &&
+	    source[-1].place == source->place &&
+	    source[-1].value >= source->value)
+		fields_fail(f, "sources must be in the order of their values");
+}
+
 static void parse_rows(struct parser *p, const char *key, u16 **rows, u32 *nr)
 {
 	char *list = fields_text(&p->f, key);
@@ -342,11 +520,14 @@ static const struct {
 } keywords[] = {
 	{ "function", parse_function },
 	{ "note", parse_note },
+	{ "value", parse_value },
+	{ "test", parse_test },
 	{ "code", parse_code },
 	{ "row", parse_row },
 	{ "callee", parse_callee },
 	{ "site", parse_site },
 	{ "at", parse_at },
+	{ "source", parse_source },
 	{ "path", parse_path },
 };
 

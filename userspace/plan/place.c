@@ -21,6 +21,23 @@ void placement_note(struct placement *p, const char *fmt, ...)
 	*array_add(p->notes, p->nr_notes) = note;
 }
 
+int placement_refuse_value(const struct placement *p, const struct value *value,
+			   u32 node)
+{
+	const struct unit *unit =
+		graph_unit_of(&p->graph, &p->graph.nodes[node]);
+	const char *symbol = unit->body->pieces[0].symbol->name;
+	const char *text = value->expression->text, *name = p->function->name;
+
+	if (p->roles[node].copy)
+		return fail(
+			"cannot read %s in %s where it is inlined into %s: %s",
+			text, name, symbol, error_message());
+	return fail("cannot read %s in %s: %s", text,
+		    signature_is_cloned(unit->body) ? symbol : name,
+		    error_message());
+}
+
 static int build_graph(struct placement *p)
 {
 	const struct function *function = p->function;
@@ -51,6 +68,9 @@ static int place(struct placement *p, struct plan_function *fn)
 		return fail(
 			"%s has no debug information, so no lines: install it, or leave --lines out",
 			function->name);
+	if (values_resolve(&p->values, function, p->options->request,
+			   p->options->only_scope))
+		return -1;
 	if (build_graph(p) || bodies_mark(p))
 		return -1;
 	if (p->inlined)
@@ -65,7 +85,11 @@ static int place(struct placement *p, struct plan_function *fn)
 	paths_find(p);
 	if (p->options->sparse)
 		paths_make_sparse(p);
+	arguments_mark(p);
+	results_mark(p);
 	slide_sites(p);
+	if (results_check(p))
+		return -1;
 	if (graph_is_user(&p->graph))
 		bodies_find_return_sites(p);
 	return placement_build(p, fn);

@@ -5,6 +5,7 @@
 
 #include "plan/graph.h"
 #include "plan/place.h"
+#include "plan/values.h"
 
 /*
  * Until the plan is written a row goes by its key, which is its line or,
@@ -90,6 +91,7 @@ struct site {
 	u32 nr_places;
 	struct path *paths;
 	u32 nr_paths;
+	u64 avoided; /* see slide_avoid() */
 	u16 flags;
 	bool watch;
 	bool dropped;
@@ -107,6 +109,7 @@ struct placement {
 	const struct function *function;
 	const struct plan_options *options;
 	struct graph graph;
+	struct values values;
 	struct role *roles; /* one for each node */
 	struct row *rows; /* sorted by key */
 	struct site *sites; /* sorted by node */
@@ -133,6 +136,9 @@ static inline struct role *role_of(const struct placement *p,
 
 /* Adds a warning for the report, unless it is there already. */
 __printf(2, 3) void placement_note(struct placement *p, const char *fmt, ...);
+/* Fails because @value cannot be read at @node, for the reason of the last failure. */
+int placement_refuse_value(const struct placement *p, const struct value *value,
+			   u32 node);
 
 /* rows.c. A pointer to a row lasts until the next is added. */
 struct row *row_find(const struct placement *p, u32 key);
@@ -204,6 +210,8 @@ void source_free(struct source *source);
 /* bodies.c and copies.c: where calls start and end, and the rows between. */
 int bodies_mark(struct placement *p);
 void bodies_find_return_sites(struct placement *p);
+/* False for a part that only goes on with calls which were handed to it. */
+bool bodies_starts_calls(const struct placement *p, const struct unit *unit);
 void copies_mark(struct placement *p);
 void copies_mark_borders(struct placement *p);
 void copies_move_border(struct placement *p, const struct node *node);
@@ -229,10 +237,29 @@ void slide_window(const struct placement *p, const struct site *site,
 bool slide_allows(const struct placement *p, const struct site *site, u32 node);
 unsigned int slide_least_cost(const struct placement *p,
 			      const struct site *site);
+/* Keeps @site from a @node of its window, unless it has no other place. */
+void slide_avoid(struct site *site, u32 node);
 void slide_sites(struct placement *p);
 bool slide_must_trap(const struct placement *p, u32 node);
 struct operand slide_watched(const struct placement *p, const struct site *site,
 			     u32 node);
+
+/* signature.c */
+bool signature_is_cloned(const struct body *body);
+bool signature_is_declared(const struct placement *p, const struct unit *unit);
+bool signature_keeps_result(const struct placement *p, const struct unit *unit);
+
+/* arguments.c and results.c. Marking keeps sites from sliding away from values. */
+void arguments_mark(struct placement *p);
+/* @site is the latest that has been added to @fn. */
+int arguments_add_sources(const struct placement *p, const struct site *site,
+			  struct plan_function *fn);
+void results_mark(struct placement *p);
+/* Fails if an expression needs the result, and some calls end without one. */
+int results_check(const struct placement *p);
+bool results_at_site(const struct placement *p, const struct site *site);
+bool results_at_return_site(const struct placement *p,
+			    const struct return_site *site);
 
 /* build.c */
 int placement_build(const struct placement *p, struct plan_function *fn);

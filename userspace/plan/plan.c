@@ -10,6 +10,17 @@ const char *const plan_flag_names[LT_NR_SITE_FLAGS] = {
 	"leave", "tail", "back",    "mark",  "fresh",
 };
 
+const char *const plan_type_names[LT_NR_TYPES] = {
+	"signed",
+	"unsigned",
+	"pointer",
+	"string",
+};
+
+const char *const plan_op_names[LT_NR_OPS] = {
+	"eq", "ne", "lt", "le", "gt", "ge", "and",
+};
+
 const char *plan_keep(struct plan_function *fn, const char *text)
 {
 	if (!text)
@@ -32,6 +43,7 @@ void plan_function_release(struct plan_function *fn)
 	free(fn->codes);
 	free(fn->rows);
 	free(fn->sites);
+	free(fn->sources);
 	free(fn->paths);
 	*fn = (struct plan_function){};
 }
@@ -77,6 +89,49 @@ static void print_list(FILE *out, const char *key, const u16 *items, u32 nr)
 		fprintf(out, " %s=", key);
 	for (u32 i = 0; i < nr; i++)
 		fprintf(out, "%s%u", i ? "," : "", items[i]);
+}
+
+static void print_value(FILE *out, const struct plan_value *value, u32 id)
+{
+	const struct lt_expr *expr = &value->expr;
+
+	fprintf(out, "\nvalue id=%u", id);
+	print_text(out, "text", value->text);
+	print_text(out, "type", plan_type_names[expr->type]);
+	fprintf(out, " size=%u", expr->size);
+	print_number(out, "shift", expr->shift, 0);
+	print_number(out, "bits", expr->bits, 0);
+	for (u32 i = 0; i < expr->nr_reads; i++)
+		fprintf(out, "%s%d", i ? "," : " reads=", expr->offsets[i]);
+	print_number(out, "return", expr->at_return, 0);
+	print_number(out, "show", value->show, 0);
+	print_number(out, "by", expr->groups, 0);
+}
+
+static void print_test(FILE *out, const struct plan_function *fn, u32 id)
+{
+	const struct lt_test *test = &fn->tests[id].test;
+
+	fputs("\ntest", out);
+	print_text(out, "text", fn->tests[id].text);
+	fprintf(out, " value=%u op=%s", test->value, plan_op_names[test->op]);
+	if (fn->values[test->value].expr.type == LT_STRING)
+		print_text(out, "string", test->text);
+	else
+		fprintf(out, " number=%#llx", test->number);
+}
+
+static void print_source(FILE *out, const struct lt_plan_source *source)
+{
+	fprintf(out, "\nsource value=%u", source->value);
+	if (source->base_register == LT_NONE) {
+		fprintf(out, " constant=%#llx", (u64)source->offset);
+		return;
+	}
+	print_text(out, "register", arch_register_names[source->base_register]);
+	if (source->offset)
+		fprintf(out, " offset=%lld", source->offset);
+	print_number(out, "load", source->load, 0);
 }
 
 static void print_code(FILE *out, const struct plan_function *fn, u32 id)
@@ -143,8 +198,11 @@ static void print_place(FILE *out, const struct lt_plan_place *place)
 		fprintf(out, " load=%d", place->load_offset);
 }
 
-static void print_site(FILE *out, const struct lt_plan_site *site, u32 id)
+/* @next is the index of the first source that has not been printed. */
+static void print_site(FILE *out, const struct plan_function *fn, u32 id,
+		       u32 *next)
 {
+	const struct lt_plan_site *site = &fn->sites[id];
 	const char *separator = " does=";
 
 	fprintf(out, "\nsite id=%u", id);
@@ -157,8 +215,14 @@ static void print_site(FILE *out, const struct lt_plan_site *site, u32 id)
 	print_number(out, "row", site->row, LT_NONE);
 	print_number(out, "copy", site->copy, 0);
 	print_number(out, "once", site->once, 0);
-	for (u32 i = 0; i < site->nr_places; i++)
+	print_number(out, "result", site->result, 0);
+	for (u32 i = 0; i < site->nr_places; i++) {
 		print_place(out, &site->places[i]);
+		while (*next < fn->nr_sources &&
+		       fn->sources[*next].site == id &&
+		       fn->sources[*next].place == i)
+			print_source(out, &fn->sources[(*next)++]);
+	}
 }
 
 static void print_path(FILE *out, const struct plan_path *path)
@@ -190,16 +254,23 @@ void plan_print_function(const struct plan_function *fn, FILE *out)
 	print_number(out, "optimized", fn->optimized, 0);
 	print_number(out, "scope", fn->scope, 0);
 	print_number(out, "within", fn->within, LT_NONE);
+	if (fn->returns.size)
+		fprintf(out, " returns=%s returns_size=%u",
+			plan_type_names[fn->returns.type], fn->returns.size);
 	for (u32 i = 0; i < fn->nr_notes; i++) {
 		fputs("\nnote", out);
 		print_text(out, "text", fn->notes[i]);
 	}
+	for (u32 i = 0; i < fn->nr_values; i++)
+		print_value(out, &fn->values[i], i);
+	for (u32 i = 0; i < fn->nr_tests; i++)
+		print_test(out, fn, i);
 	for (u32 i = 0; i < fn->nr_codes; i++)
 		print_code(out, fn, i);
 	for (u32 i = 0; i < fn->nr_rows; i++)
 		print_row(out, &fn->rows[i], i);
-	for (u32 i = 0; i < fn->nr_sites; i++)
-		print_site(out, &fn->sites[i], i);
+	for (u32 i = 0, source = 0; i < fn->nr_sites; i++)
+		print_site(out, fn, i, &source);
 	for (u32 i = 0; i < fn->nr_paths; i++)
 		print_path(out, &fn->paths[i]);
 	fputc('\n', out);

@@ -11,6 +11,9 @@
 
 /* The word of does= for each bit of enum lt_site_flags. */
 extern const char *const plan_flag_names[LT_NR_SITE_FLAGS];
+/* The words of type= and of op=. */
+extern const char *const plan_type_names[LT_NR_TYPES];
+extern const char *const plan_op_names[LT_NR_OPS];
 
 struct plan_code {
 	const char *symbol;

@@ -2,6 +2,7 @@
 
 #include "plan/advice.h"
 #include "plan/place.h"
+#include "plan/values.h"
 
 struct planner {
 	const char *const *debug_files;
@@ -9,6 +10,7 @@ struct planner {
 	pid_t pid;
 	bool live;
 	struct catalog *catalog; /* made on first use, which can fail */
+	char *names; /* what expressions can name in the targets so far; or NULL */
 };
 
 struct planner *planner_create(const char *const *debug_files, size_t nr,
@@ -25,8 +27,10 @@ struct planner *planner_create(const char *const *debug_files, size_t nr,
 
 void planner_destroy(struct planner *planner)
 {
-	if (planner)
-		catalog_destroy(planner->catalog);
+	if (!planner)
+		return;
+	catalog_destroy(planner->catalog);
+	free(planner->names);
 	free(planner);
 }
 
@@ -37,6 +41,15 @@ static struct catalog *catalog_of(struct planner *planner)
 						  planner->nr_debug_files,
 						  planner->pid, planner->live);
 	return planner->catalog;
+}
+
+static void note_names(struct planner *planner, const struct function *function)
+{
+	__autofree char *names = values_list_names(function);
+	__autofree char *earlier = planner->names;
+
+	planner->names =
+		xasprintf("%s%s%s", earlier ?: "", earlier ? "; " : "", names);
 }
 
 int planner_plan(struct planner *planner, const char *target,
@@ -56,6 +69,8 @@ int planner_plan(struct planner *planner, const char *target,
 	alternatives_release(&alternatives);
 	if (!function)
 		return -1;
+	if (options->request)
+		note_names(planner, function);
 	ret = place_function(function, options, fn);
 	function_free(function);
 	return ret;
@@ -64,6 +79,26 @@ int planner_plan(struct planner *planner, const char *target,
 int planner_check_files(struct planner *planner)
 {
 	return catalog_of(planner) ? catalog_check_files(planner->catalog) : -1;
+}
+
+static bool has_value(const struct plan *plan, const char *text)
+{
+	plan_for_each(fn, plan)
+		for (u32 i = 0; i < fn->nr_values; i++)
+			if (!strcmp(fn->values[i].text, text))
+				return true;
+	return false;
+}
+
+int planner_check_request(struct planner *planner, const struct plan *plan,
+			  const struct request *request)
+{
+	for (u32 i = 0; i < request->nr_expressions; i++)
+		if (!has_value(plan, request->expressions[i].text))
+			return fail("no target has '%s': %s",
+				    request->expressions[i].name,
+				    planner->names);
+	return 0;
 }
 
 int planner_list(struct planner *planner, const char *prefix, FILE *out)

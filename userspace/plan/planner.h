@@ -6,6 +6,7 @@
 #include <sys/types.h>
 
 #include "plan/plan.h"
+#include "plan/request.h"
 
 /* How one function is probed. All zero is the default. */
 struct plan_options {
@@ -14,10 +15,12 @@ struct plan_options {
 	bool no_lines; /* --lines none */
 	unsigned int first_line, last_line; /* --lines A-B */
 	bool scope; /* the target of --within */
+	bool only_scope; /* and no target besides, so $return and $N skip it */
 	bool watch; /* see where indirect calls go */
 	bool no_advice; /* a failure suggests no other targets, which is quicker */
 	/* Leaves out the inlined copies that are not inside this function. */
 	const char *inside;
+	const struct request *request; /* or NULL */
 };
 
 struct plan_target {
@@ -47,6 +50,10 @@ int plan_add_targets(struct plan *plan, struct planner *planner,
 
 /* After the last target: fails if a file of -k has served none. */
 int planner_check_files(struct planner *planner);
+
+/* After the last target: fails if an expression has applied to none of @plan. */
+int planner_check_request(struct planner *planner, const struct plan *plan,
+			  const struct request *request);
 
 /* Writes the targets that start with @prefix, one a line, for the shell. */
 int planner_list(struct planner *planner, const char *prefix, FILE *out);

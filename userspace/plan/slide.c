@@ -21,6 +21,7 @@ enum {
 	COST_TOO_FAR = 1000,
 	COST_RISKY = 4000,
 	COST_UNRELIABLE = 1 << 24, /* more than moving all its neighbours */
+	COST_AVOIDED = 1 << 26,
 };
 
 #define NO_WAY UINT64_MAX
@@ -54,6 +55,21 @@ void slide_window(const struct placement *p, const struct site *site,
 	while (*last + 1 < p->graph.nr_nodes && nodes[*last + 1].run == run &&
 	       *last - home < MAX_REACH_INSNS)
 		++*last;
+}
+
+static u64 window_bit(const struct site *site, u32 node)
+{
+	return 1ULL << (node + MAX_REACH_INSNS - site->home);
+}
+
+void slide_avoid(struct site *site, u32 node)
+{
+	site->avoided |= window_bit(site, node);
+}
+
+static bool is_avoided(const struct site *site, u32 node)
+{
+	return site->avoided & window_bit(site, node);
 }
 
 /* Where the target of the indirect call of @site is to be found at @node. */
@@ -157,6 +173,8 @@ static unsigned int cost(const struct placement *p, const struct site *site,
 
 	if (p->graph.nodes[node].insn.unreliable)
 		sum += COST_UNRELIABLE;
+	if (is_avoided(site, node))
+		sum += COST_AVOIDED;
 	if (p->options->no_slide)
 		return sum + distance * COST_PER_INSN_MOVED;
 	sum += hit_cost(p, node, next);
@@ -236,7 +254,7 @@ static void add_fallbacks(const struct placement *p, struct site *site,
 			unsigned int price = cost(p, site, i, NO_INDEX);
 
 			if (price < least && !has_place(site, i) &&
-			    slide_allows(p, site, i)) {
+			    !is_avoided(site, i) && slide_allows(p, site, i)) {
 				least = price;
 				best = i;
 			}

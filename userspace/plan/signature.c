@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Whether a body still takes and returns what the source declares. A compiler that
+ * sees all the callers of a function may change that. gcc then gives the body a new
+ * name, such as NAME.isra.0. clang does not, and its DWARF need not tell either.
+ */
+#include <dwarf.h>
+
+#include "object/units.h"
+#include "plan/placement.h"
+
+static const struct symbol *symbol_of(const struct body *body)
+{
+	return body->pieces[0].symbol;
+}
+
+bool signature_is_cloned(const struct body *body)
+{
+	static const char *const suffixes[] = { ".constprop", ".isra",
+						".part",      ".specialized",
+						".argprom",   ".argelim" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++)
+		if (strstr(symbol_of(body)->name, suffixes[i]))
+			return true;
+	return false;
+}
+
+/* Whether the compiler may have changed the body's signature and kept its name. */
+static bool may_differ_unseen(const struct placement *p,
+			      const struct unit *unit)
+{
+	Dwarf_Die die = unit->body->die;
+
+	if (!die_is_c_family(&die) || die_number(&die, DW_AT_calling_convention,
+						 DW_CC_normal) != DW_CC_normal)
+		return true;
+	if (die_is_by_gcc(&die) || symbol_of(unit->body)->global)
+		return false;
+	/* clang lists the calls of a function only if it has optimised it. */
+	return p->roles[unit->first].marking != MARKS_UNOPTIMIZED ||
+	       dwarf_hasattr(&die, DW_AT_call_all_calls) ||
+	       dwarf_hasattr(&die, DW_AT_GNU_all_call_sites);
+}
+
+bool signature_is_declared(const struct placement *p, const struct unit *unit)
+{
+	return !signature_is_cloned(unit->body) && !may_differ_unseen(p, unit);
+}
+
+/* Of gcc's clones, NAME.constprop.N loses only parameters. */
+bool signature_keeps_result(const struct placement *p, const struct unit *unit)
+{
+	const char *name = symbol_of(unit->body)->name;
+
+	return !strstr(name, ".isra") && !unit->body->part &&
+	       !may_differ_unseen(p, unit);
+}
