@@ -181,6 +181,17 @@ def kernel_log():
         os.close(log)
 
 
+def stack_ns(stacks, state, *functions, waker=()):
+    """The time of the stacks that have all these functions, and wakers that have those."""
+    def names(owner):
+        return {frame["function"] for frame in owner.get("frames", ())}
+
+    return sum(stack["total_ns"] for stack in stacks
+               if stack["state"] == state and set(functions) <= names(stack) and
+               set(waker) <= names(stack.get("waker", {})) |
+               {stack.get("waker", {}).get("comm")})
+
+
 class Function(dict):
     """A function of a profile, whose rows can be named by the source's tags."""
 
@@ -223,6 +234,20 @@ class Function(dict):
         for row in self["lines"]:
             eq((into[row["id"]], out_of[row["id"]]), (row.get("hits", 0),) * 2,
                f"{self['name']}: edges into and out of {row}")
+
+    def check_stacks(self):
+        """In each state, the stacks of a line or a slow call add up to its time."""
+        for owner in self["lines"] + self["slowest"]:
+            if "total_ns" not in owner:
+                continue
+            want = {"sleep": owner["sleep_ns"], "runq": owner["runq_ns"]}
+            want["work"] = max(owner["total_ns"] - sum(want.values()) -
+                               owner["irq_ns"], 0)
+            eq({state: stack_ns(owner.get("stacks", ()), state) for state in want},
+               want, f"{self['name']}: the stacks of {owner.get('line', 'a slow call')}")
+
+    def groups(self, key="groups"):
+        return {group.get("value"): group["calls"] for group in self[key]}
 
     def hits(self):
         return {row["line"]: row["hits"] for row in self["lines"]

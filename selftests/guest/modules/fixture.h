@@ -15,7 +15,12 @@ fix_fn fix_spin, fix_sleep, fix_contend, fix_migrate, fix_cold, fix_part,
 	fix_part_host, fix_clones, fix_header, fix_folded, fix_recurse,
 	fix_interrupted, fix_tick, fix_parked, fix_loop, fix_bimodal, fix_ramp,
 	fix_branches, fix_tail, fix_outer, fix_middle, fix_inner, fix_drill,
-	fix_drill_leaf, fix_host_once, fix_host_twice, fix_first_twin;
+	fix_drill_leaf, fix_host_once, fix_host_twice, fix_first_twin,
+	fix_requests;
+
+/* causes.c */
+fix_fn fix_two_ways, fix_two_sleeps, fix_locked, fix_bothered, fix_spinning,
+	fix_stall, fix_many_stacks, fix_reads_device;
 
 /* special.c */
 fix_fn fix_patch_sites, fix_dense, fix_counted, fix_counted_calls, fix_empty,

@@ -259,3 +259,42 @@ noinline int fix_first_twin(int i, int arg)
 {
 	return fix_twin(i) + 1;
 }
+
+struct fix_disk {
+	char name[8];
+	unsigned int rotates : 1, speed : 3;
+};
+
+struct fix_request {
+	struct fix_disk *disk;
+	const char *path;
+	unsigned long cookie;
+	int size;
+};
+
+int fix_serve(struct fix_request *request, int number, short turns);
+
+/* A call takes 100 us for each step of its disk's speed, and three in ten fail. */
+noinline int fix_serve(struct fix_request *request, int number, short turns)
+{
+	while (turns-- > 0)
+		fix_step(number); /* @serve_turn */
+	fix_delay(request->disk ? 100 * request->disk->speed : 50);
+	if (number % 10 < 2)
+		return -28;
+	return number % 10 == 2 ? -5 : request->size;
+}
+
+/* Of four calls, two go to the fast disk, one to the slow one, and one to none. */
+noinline int fix_requests(int i, int turns)
+{
+	static struct fix_disk disks[] = { { "fast", 0, 1 }, { "slow", 1, 7 } };
+	struct fix_request request = {
+		.disk = i % 4 == 3 ? 0 : &disks[i % 2],
+		.path = i % 2 ? "=1+1 <b>\033[2J" : (char *)&request.disk,
+		.cookie = (unsigned long)&disks[i % 2],
+		.size = 512 * i,
+	};
+
+	return fix_step(fix_serve(&request, i, turns));
+}

@@ -2,13 +2,13 @@
 /* What the targets spend their time on, and the contexts that call them. */
 #include <linux/completion.h>
 #include <linux/delay.h>
-#include <linux/hrtimer.h>
 #include <linux/kthread.h>
 #include <linux/sched.h>
 #include <linux/smp.h>
 #include <linux/workqueue.h>
 
 #include "fixture.h"
+#include "timer.h"
 
 #define MAX_PARKED 4096
 #define TICK_PERIOD_NS (5 * NSEC_PER_MSEC)
@@ -72,20 +72,6 @@ noinline void fix_change_cpu(void)
 
 	set_cpus_allowed_ptr(current, cpumask_of(cpu));
 	set_cpus_allowed_ptr(current, cpu_possible_mask);
-}
-
-static void timer_start(struct hrtimer *timer,
-			enum hrtimer_restart (*function)(struct hrtimer *),
-			u64 expiry_ns)
-{
-#ifdef HAVE_HRTIMER_SETUP
-	hrtimer_setup(timer, function, CLOCK_MONOTONIC,
-		      HRTIMER_MODE_ABS_PINNED_HARD);
-#else
-	hrtimer_init(timer, CLOCK_MONOTONIC, HRTIMER_MODE_ABS_PINNED_HARD);
-	timer->function = function;
-#endif
-	hrtimer_start(timer, expiry_ns, HRTIMER_MODE_ABS_PINNED_HARD);
 }
 
 static bool interrupted;

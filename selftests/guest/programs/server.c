@@ -78,6 +78,7 @@ static const struct {
 	target_fn *function;
 } targets[] = {
 	{ TARGET(branches) },
+	{ TARGET(burns) },
 	{ TARGET(counted) },
 	{ TARGET(counted_call) },
 	{ TARGET(counted_rally) },
@@ -89,6 +90,7 @@ static const struct {
 	{ TARGET(inlines) },
 	{ TARGET(jumps) },
 	{ TARGET(naps) },
+	{ TARGET(orders) },
 	{ TARGET(pads) },
 	{ TARGET(parks) },
 	{ TARGET(rallies) },

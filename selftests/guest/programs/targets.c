@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Functions with known answers. Tests name their lines by the tags. */
+#include <errno.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
@@ -260,5 +261,43 @@ long counted(long i)
 	INSTRUCTIONS(1000); /* @user_1000 */
 	INSTRUCTIONS(3000); /* @user_3000 */
 	INSTRUCTIONS(10000); /* @user_10000 */
+	return i;
+}
+
+static NOINLINE void burn(long turns)
+{
+	while (turns--)
+		INSTRUCTIONS(1000);
+}
+
+/* Twenty million instructions. */
+long burns(long i)
+{
+	step();
+	burn(20000); /* @burns */
+	return sink;
+}
+
+struct order {
+	const char *dish;
+	int table;
+};
+
+int cook(const struct order *order, long number);
+
+/* Of four orders, one is slow and one fails. */
+NOINLINE int cook(const struct order *order, long number)
+{
+	if (order->table == 3)
+		nap_ms(20); /* @cook_nap */
+	step();
+	return order->table == 1 ? -EAGAIN : number;
+}
+
+long orders(long i)
+{
+	struct order order = { i % 4 == 3 ? "stew" : "salad", i % 4 };
+
+	sink += cook(&order, i);
 	return i;
 }

@@ -7,6 +7,6 @@ typedef long target_fn(long i);
 
 target_fn branches, recurses, inlines, tail_calls, naps, jumps, forks, execs,
 	exits_thread, signals, unlinks, counted, counted_call, parks, decode,
-	rallies, pads, counted_rally;
+	rallies, pads, counted_rally, burns, orders;
 
 #endif
