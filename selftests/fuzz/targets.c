@@ -7,6 +7,7 @@
 
 static void try_as_value(const char *word)
 {
+	struct request request = {};
 	unsigned int first, last;
 	double percent;
 	u64 ns;
@@ -15,6 +16,10 @@ static void try_as_value(const char *word)
 	parse_percent(word, &percent);
 	parse_range(word, 1, 4096, &first, &last);
 	parse_each(word, parse_count, &first);
+	request_add_if(word, &request);
+	request_add_show(word, &request);
+	request_add_by(word, &request);
+	request_release(&request);
 }
 
 static void try_as_target(const char *name)

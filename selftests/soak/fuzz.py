@@ -20,6 +20,7 @@ RUNS = int(os.environ.get("FUZZ_RUNS", 100000))
 CFLAGS = "-g -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all"
 
 PLAN = (driver.FIXTURES / "version-1.plan").read_text()
+VALUES = (ktap.TOP / "selftests/host/values/values.plan").read_text()
 SNAPSHOT = (driver.FIXTURES / "results.snapshot").read_text() + PLAN
 EXTREMES = ["0", "4095", "65535", "4294967295", "18446744073709551615"]
 
@@ -49,7 +50,7 @@ def fuzz(name, seeds, words=()):
 
 
 def test_plan():
-    fuzz("plan", [PLAN], ["arch=x86_64", "scope=1", "mark", "part", "handoff"])
+    fuzz("plan", [PLAN, VALUES], ["arch=x86_64", "scope=1", "mark", "part", "handoff"])
 
 
 def test_table():
@@ -70,7 +71,8 @@ def test_profile():
 
 def test_targets():
     fuzz("targets", ['module("nfsd")\nnfsd4_open', 'process("sh")\nmain@a.c',
-                     "kernel:a,b\n./p:n::f(int, char)", "1.5 ms\n3-9\n25%"])
+                     "kernel:a,b\n./p:n::f(int, char)", "1.5 ms\n3-9\n25%",
+                     '*a->b.c[2]\n$return < -1\n$1 == "x"'])
 
 
 ktap.main()

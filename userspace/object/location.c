@@ -4,6 +4,7 @@
 
 #include "arch.h"
 #include "object/location.h"
+#include "object/units.h"
 
 /* A DWARF expression, or what is left of one. */
 struct ops {
@@ -100,8 +101,7 @@ static bool choose_piece(struct ops *ops, struct slice *slice)
 }
 
 /* gcc lists a value that lasts for no instruction with an empty range. */
-static bool find_ops(Dwarf_Attribute *attr, u64 address, struct ops *ops,
-		     bool *always)
+static bool find_ops(Dwarf_Attribute *attr, u64 address, struct ops *ops)
 {
 	Dwarf_Addr base, start, end;
 	ptrdiff_t at = 0;
@@ -115,7 +115,6 @@ static bool find_ops(Dwarf_Attribute *attr, u64 address, struct ops *ops,
 		if (!nr)
 			return false;
 		*ops = (struct ops){ first, first + nr };
-		*always = end == (Dwarf_Addr)-1;
 		return true;
 	}
 	return false;
@@ -127,7 +126,6 @@ enum located location_find(Dwarf_Die *parameter, Dwarf_Die *body, u64 address,
 	Dwarf_Attribute attr;
 	Dwarf_Word constant;
 	struct ops ops;
-	bool always;
 
 	if (dwarf_attr(parameter, DW_AT_const_value, &attr)) {
 		if (slice.offset || dwarf_formudata(&attr, &constant))
@@ -136,7 +134,7 @@ enum located location_find(Dwarf_Die *parameter, Dwarf_Die *body, u64 address,
 		return LOCATED_HERE;
 	}
 	if (!dwarf_attr(parameter, DW_AT_location, &attr) ||
-	    !find_ops(&attr, address, &ops, &always))
+	    !find_ops(&attr, address, &ops))
 		return LOCATED_NOWHERE;
 	if (!choose_piece(&ops, &slice))
 		return LOCATED_UNUSABLE;
@@ -144,5 +142,17 @@ enum located location_find(Dwarf_Die *parameter, Dwarf_Die *body, u64 address,
 		return LOCATED_NOWHERE;
 	if (!read_piece(ops, body, address, slice.offset, location))
 		return LOCATED_UNUSABLE;
-	return always && location->load ? LOCATED_ALWAYS : LOCATED_HERE;
+	return LOCATED_HERE;
+}
+
+bool location_lists_all_values(Dwarf_Die *parameter)
+{
+	Dwarf_Attribute attr;
+	Dwarf_Block single;
+
+	if (!die_is_by_gcc(parameter))
+		return false;
+	return !dwarf_attr(parameter, DW_AT_location, &attr) ||
+	       !dwarf_formblock(&attr, &single) ||
+	       dwarf_hasattr(parameter, DW_AT_GNU_locviews);
 }

@@ -25,8 +25,7 @@ struct slice {
 enum located {
 	LOCATED_NOWHERE, /* it is optimised out there */
 	LOCATED_UNUSABLE, /* it would take more than a struct location */
-	LOCATED_HERE, /* by a constant, or by an entry for this address */
-	LOCATED_ALWAYS, /* in a home that it may not have been stored in yet */
+	LOCATED_HERE,
 };
 
 /*
@@ -35,6 +34,9 @@ enum located {
  */
 enum located location_find(Dwarf_Die *parameter, Dwarf_Die *body, u64 address,
 			   struct slice slice, struct location *location);
+
+/* Whether the compiler also lists those values that last for no instruction. */
+bool location_lists_all_values(Dwarf_Die *parameter);
 
 static inline bool location_same(const struct location *a,
 				 const struct location *b)

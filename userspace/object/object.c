@@ -58,6 +58,7 @@ void object_destroy(struct object *object)
 {
 	if (!object)
 		return;
+	free(object->definitions);
 	units_free(object->units);
 	patches_free(object->patches);
 	frames_free(object->frames);

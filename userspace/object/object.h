@@ -41,6 +41,8 @@ struct object {
 	struct frames *frames;
 	struct patches *patches;
 	struct units *units;
+	Dwarf_Die *definitions; /* that type_complete() has searched for */
+	size_t nr_definitions;
 };
 
 struct symbol {

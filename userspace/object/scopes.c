@@ -33,13 +33,25 @@ static Dwarf_Attribute *unit_attribute(Dwarf_Die *die, unsigned int name,
 				    attr);
 }
 
-bool die_is_by_gcc(Dwarf_Die *die)
+static const char *producer_of(Dwarf_Die *die)
 {
 	Dwarf_Attribute attr;
-	const char *producer =
-		dwarf_formstring(unit_attribute(die, DW_AT_producer, &attr));
 
-	return producer && starts_with(producer, "GNU ");
+	return dwarf_formstring(unit_attribute(die, DW_AT_producer, &attr)) ?:
+									      "";
+}
+
+bool die_is_by_gcc(Dwarf_Die *die)
+{
+	return starts_with(producer_of(die), "GNU ");
+}
+
+unsigned int die_clang_version(Dwarf_Die *die)
+{
+	static const char words[] = "clang version ";
+	const char *at = strstr(producer_of(die), words);
+
+	return at ? strtoul(at + strlen(words), NULL, 10) : 0;
 }
 
 bool die_is_c_family(Dwarf_Die *die)

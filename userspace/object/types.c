@@ -162,28 +162,42 @@ static void search_scope(struct search *search, Dwarf_Die *scope, int depth)
 	}
 }
 
-int type_complete(struct object *object, struct type *type)
+/* This can take seconds in a vmlinux, so what it finds is kept. */
+static void search_object(struct search *search, struct object *object)
 {
 	__autofree Dwarf_Die *units = NULL;
+	size_t nr;
+
+	for (size_t i = 0; i < object->nr_definitions; i++)
+		search_consider(search, &object->definitions[i]);
+	if (search->found.addr)
+		return;
+	units = units_dies_naming(object, search->name, &nr);
+	for (size_t i = 0; i < nr && !search->ambiguous; i++)
+		search_scope(search, &units[i], 0);
+	if (search->found.addr && !search->ambiguous)
+		*array_add(object->definitions, object->nr_definitions) =
+			search->found;
+}
+
+int type_complete(struct object *object, struct type *type)
+{
 	__autofree char *qualified = NULL;
 	struct search search = {};
-	size_t nr;
 
 	if (type->kind != TYPE_STRUCT ||
 	    !dwarf_hasattr(&type->die, DW_AT_declaration))
 		return 0;
 	search.name = dwarf_diename(&type->die) ?: "?";
 	search.qualified = qualified = function_name_of_die(&type->die);
-	units = units_dies_naming(object, search.name, &nr);
-	for (size_t i = 0; i < nr && !search.ambiguous; i++)
-		search_scope(&search, &units[i], 0);
+	search_object(&search, object);
 	if (!search.found.addr)
 		return fail(
-			"is of the type %s, which the debug information of %s declares but does not define",
+			"leads to the type %s, which the debug information of %s declares but does not define",
 			qualified, object->name);
 	if (search.ambiguous)
 		return fail(
-			"is of the type %s, which is only declared here and has several different definitions in %s",
+			"leads to the type %s, which is only declared here and has several different definitions in %s",
 			qualified, object->name);
 	*type = type_from(search.found);
 	return 0;

@@ -67,6 +67,7 @@ bool units_may_name(struct object *object, const char *name);
 Dwarf_Die die_origin(Dwarf_Die *die);
 /* These go by the unit in which @die was compiled. */
 bool die_is_by_gcc(Dwarf_Die *die);
+unsigned int die_clang_version(Dwarf_Die *die); /* the major one; or 0 */
 bool die_is_c_family(Dwarf_Die *die);
 
 void unit_read_scopes(struct cu *unit);

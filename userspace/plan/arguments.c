@@ -13,8 +13,11 @@
 #include "object/units.h"
 #include "plan/placement.h"
 
-#define OPTIMIZED_OUT "the compiler has optimised it out"
+#define OPTIMIZED_OUT \
+	"it has no location there, so the compiler has probably optimised it out"
 #define NOT_HELD "it is in no general register or stack slot"
+#define MAY_BE_ASSIGNED \
+	"this compiler's debug information does not tell the argument from a value that is assigned to the parameter"
 
 /* A body or an inlined copy, and the node at which it begins. */
 struct beginning {
@@ -60,12 +63,13 @@ static bool is_callers_slot(const struct location *location)
 	       location->offset >= 0;
 }
 
-static bool is_argument_register(u16 reg)
+/* Its place among the argument registers, from 1; or 0. */
+static unsigned int register_rank(u16 reg)
 {
 	for (unsigned int i = 0; convention_register(i) != LT_NONE; i++)
 		if (convention_register(i) == reg)
-			return true;
-	return false;
+			return i + 1;
+	return 0;
 }
 
 /* gcc does not record that a function has another convention, such as ms_abi. */
@@ -74,26 +78,25 @@ static bool contradicts_convention(struct beginning *b)
 	struct location said, usual;
 
 	for (u32 i = 0; i < b->nr_parameters; i++)
-		if (find_first(b, i, first_byte, &said) >= LOCATED_HERE &&
-		    (is_callers_slot(&said) ||
-		     (location_is_register(&said) &&
-		      is_argument_register(said.reg))) &&
+		if (find_first(b, i, first_byte, &said) == LOCATED_HERE &&
+		    (is_callers_slot(&said) || (location_is_register(&said) &&
+						register_rank(said.reg))) &&
 		    convention_locate(&b->scope, i, first_byte, &usual) &&
 		    !location_same(&said, &usual))
 			return true;
 	return false;
 }
 
-/* Then one of the two has been assigned the other. */
-static bool shares_register(struct beginning *b, u32 parameter,
-			    const struct location *location)
+/* clang keeps the order of arguments, so then one parameter has been assigned another. */
+static bool is_out_of_order(struct beginning *b, u32 parameter, u16 reg)
 {
 	struct location other;
 
 	for (u32 i = 0; i < b->nr_parameters; i++)
-		if (i != parameter &&
-		    find_first(b, i, first_byte, &other) == LOCATED_HERE &&
-		    location_same(location, &other))
+		if (find_first(b, i, first_byte, &other) == LOCATED_HERE &&
+		    i != parameter && register_rank(other.reg) &&
+		    compare(register_rank(other.reg), register_rank(reg)) !=
+			    compare(i, parameter))
 			return true;
 	return false;
 }
@@ -115,19 +118,18 @@ static int locate_in_body(struct beginning *b, const struct value *value,
 		*location = usual;
 		return 0;
 	}
-	if (how < LOCATED_HERE)
+	if (how != LOCATED_HERE)
 		return fail_to_find(how);
-	if (location->reg == LT_NONE && !declared)
-		return 0;
+	if (location->reg == LT_NONE)
+		return by_gcc && !declared ? 0 : fail(MAY_BE_ASSIGNED);
 	if (is_callers_slot(location) && !contradicted)
 		return 0;
-	if (!is_argument_register(location->reg))
+	if (!register_rank(location->reg))
 		return fail(
 			"the debug information does not say where it is before the prologue has run");
 	if (!by_gcc && ((location->offset && !location->load) ||
-			shares_register(b, value->parameter, location)))
-		return fail(
-			"the debug information may give a value that is assigned to it later");
+			is_out_of_order(b, value->parameter, location->reg)))
+		return fail(MAY_BE_ASSIGNED);
 	return 0;
 }
 
@@ -195,17 +197,22 @@ static int locate_in_copy(struct beginning *b, const struct value *value,
 {
 	enum located how =
 		find_first(b, value->parameter, value->slice, location);
+	Dwarf_Die die;
 
-	if (how < LOCATED_HERE)
+	if (how != LOCATED_HERE)
 		return fail_to_find(how);
 	if (!resolve_frame(b->p, b->node, location))
 		return fail(NOT_HELD);
-	if (how == LOCATED_ALWAYS &&
-	    !is_stored_before(b->p, b->node, location, value->slice.size))
-		return fail("it may not be in its stack slot yet");
-	if (has_just_changed(b, value, location))
-		return fail(
-			"the debug information may give a value that is assigned to it later");
+	/* DWARF gives a parameter's home before the first store to it, too. */
+	if (location->load)
+		return is_stored_before(b->p, b->node, location,
+					value->slice.size) ?
+			       0 :
+			       fail("it may not be in its stack slot yet");
+	parameter_in(&b->scope, &b->parameters[value->parameter], &die);
+	if (!location_lists_all_values(&die) ||
+	    has_just_changed(b, value, location))
+		return fail(MAY_BE_ASSIGNED);
 	return 0;
 }
 

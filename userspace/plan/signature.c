@@ -9,6 +9,9 @@
 #include "object/units.h"
 #include "plan/placement.h"
 
+/* From this version on, a function that has lost its result is DW_CC_nocall. */
+#define CLANG_MARKS_CHANGES 16
+
 static const struct symbol *symbol_of(const struct body *body)
 {
 	return body->pieces[0].symbol;
@@ -26,16 +29,28 @@ bool signature_is_cloned(const struct body *body)
 	return false;
 }
 
+static bool has_usual_convention(const struct body *body)
+{
+	Dwarf_Die die = body->die;
+
+	return die_is_c_family(&die) &&
+	       die_number(&die, DW_AT_calling_convention, DW_CC_normal) ==
+		       DW_CC_normal;
+}
+
+/* ThinLTO makes a static function global, as NAME.llvm.N, after optimising it. */
+static bool has_unseen_callers(const struct symbol *symbol)
+{
+	return symbol->global && !strstr(symbol->name, ".llvm.");
+}
+
 /* Whether the compiler may have changed the body's signature and kept its name. */
 static bool may_differ_unseen(const struct placement *p,
 			      const struct unit *unit)
 {
 	Dwarf_Die die = unit->body->die;
 
-	if (!die_is_c_family(&die) || die_number(&die, DW_AT_calling_convention,
-						 DW_CC_normal) != DW_CC_normal)
-		return true;
-	if (die_is_by_gcc(&die) || symbol_of(unit->body)->global)
+	if (die_is_by_gcc(&die) || has_unseen_callers(symbol_of(unit->body)))
 		return false;
 	/* clang lists the calls of a function only if it has optimised it. */
 	return p->roles[unit->first].marking != MARKS_UNOPTIMIZED ||
@@ -45,14 +60,19 @@ static bool may_differ_unseen(const struct placement *p,
 
 bool signature_is_declared(const struct placement *p, const struct unit *unit)
 {
-	return !signature_is_cloned(unit->body) && !may_differ_unseen(p, unit);
+	return has_usual_convention(unit->body) &&
+	       !signature_is_cloned(unit->body) && !may_differ_unseen(p, unit);
 }
 
 /* Of gcc's clones, NAME.constprop.N loses only parameters. */
 bool signature_keeps_result(const struct placement *p, const struct unit *unit)
 {
-	const char *name = symbol_of(unit->body)->name;
+	const struct body *body = unit->body;
+	Dwarf_Die die = body->die;
 
-	return !strstr(name, ".isra") && !unit->body->part &&
-	       !may_differ_unseen(p, unit);
+	if (!has_usual_convention(body) || body->part ||
+	    strstr(symbol_of(body)->name, ".isra"))
+		return false;
+	return !may_differ_unseen(p, unit) ||
+	       die_clang_version(&die) >= CLANG_MARKS_CHANGES;
 }
