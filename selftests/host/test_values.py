@@ -88,7 +88,7 @@ def test_registers_and_stack():
 
 
 def test_structures_passed_and_returned_by_value():
-    check("by_value", {"m.count": 33, "big.c": 6, "id.val": 1000, "last": 77})
+    check("by_value", {"m.count": 33, "big.c": 6, "user.val": 1000, "last": 77})
     check("by_value", {"h.low": -1, "h.high": 2}, [GCC, *UNOPTIMIZED])
     refused("by_value", ["--show", "$return.a"], "result register")
 
@@ -141,6 +141,8 @@ def test_inlined_copies():
     want = {"n": [9, 40], "node->whole": [0xfe03, 50]}
     check("copied", want, [GCC, *UNOPTIMIZED])
     refused("copied", ["--show", "node"], "inlined into host", CLANG)
+    check("overwritten", {"b": [0, 1]}, [GCC])
+    refused("overwritten", ["--show", "a"], "no location")
     check("lent", {"n": [0, 1]}, UNOPTIMIZED)
     refused("lent", ["--show", "n"], "stack slot")
     refused("copied", ["--show", "$return"], "it is inlined")

@@ -4,7 +4,8 @@
 
 #include "arch.h"
 #include "object/location.h"
-#include "object/units.h"
+#include "object/private.h"
+#include "object/types.h"
 
 /* A DWARF expression, or what is left of one. */
 struct ops {
@@ -100,27 +101,87 @@ static bool choose_piece(struct ops *ops, struct slice *slice)
 	return !in_pieces;
 }
 
-/* gcc lists a value that lasts for no instruction with an empty range. */
-static bool find_ops(Dwarf_Attribute *attr, u64 address, struct ops *ops)
+/* A first and a last view for each entry of a location list, in LEB128. */
+struct views {
+	const u8 *at, *end;
+};
+
+static bool views_open(struct views *views, struct object *object,
+		       Dwarf_Die *parameter)
 {
+	u64 offset = die_number(parameter, DW_AT_GNU_locviews, UINT64_MAX);
+	Dwarf_Half version;
+	Elf_Data *data;
+
+	*views = (struct views){};
+	if (dwarf_cu_getdwarf(parameter->cu) != object->dwarf ||
+	    dwarf_cu_info(parameter->cu, &version, NULL, NULL, NULL, NULL, NULL,
+			  NULL))
+		return false;
+	data = image_data(
+		image_find(object_debug_image(object),
+			   version < 5 ? ".debug_loc" : ".debug_loclists"));
+	if (!data || offset >= data->d_size)
+		return false;
+	views->at = (u8 *)data->d_buf + offset;
+	views->end = (u8 *)data->d_buf + data->d_size;
+	return true;
+}
+
+/* Gives 0 if there are no views. */
+static u64 views_next(struct views *views)
+{
+	u64 view = 0;
+
+	for (int shift = 0; views->at != views->end && shift < 64; shift += 7) {
+		view |= (u64)(*views->at & 0x7f) << shift;
+		if (!(*views->at++ & 0x80))
+			break;
+	}
+	return view;
+}
+
+bool location_has_views(struct object *object, Dwarf_Die *parameter)
+{
+	struct views views;
+
+	return views_open(&views, object, parameter);
+}
+
+static bool find_ops(Dwarf_Die *parameter, struct point *point, struct ops *ops)
+{
+	u64 address = point->address;
 	Dwarf_Addr base, start, end;
+	Dwarf_Attribute attr;
+	struct views views;
+	bool has_views = views_open(&views, point->object, parameter);
 	ptrdiff_t at = 0;
 	Dwarf_Op *first;
 	size_t nr;
 
-	while ((at = dwarf_getlocations(attr, at, &base, &start, &end, &first,
+	if (!dwarf_attr(parameter, DW_AT_location, &attr))
+		return false;
+	while ((at = dwarf_getlocations(&attr, at, &base, &start, &end, &first,
 					&nr)) > 0) {
-		if (address != start && (address < start || address >= end))
+		u64 start_view = views_next(&views);
+		u64 end_view = views_next(&views);
+		bool started = address > start ||
+			       (address == start && start_view <= point->view);
+		bool ended =
+			address > end ||
+			(address == end &&
+			 (has_views ? end_view <= point->view : start != end));
+
+		if (!started || ended)
 			continue;
-		if (!nr)
-			return false;
-		*ops = (struct ops){ first, first + nr };
-		return true;
+		if (nr)
+			*ops = (struct ops){ first, first + nr };
+		return nr;
 	}
 	return false;
 }
 
-enum located location_find(Dwarf_Die *parameter, Dwarf_Die *body, u64 address,
+enum located location_find(Dwarf_Die *parameter, struct point *point,
 			   struct slice slice, struct location *location)
 {
 	Dwarf_Attribute attr;
@@ -133,26 +194,14 @@ enum located location_find(Dwarf_Die *parameter, Dwarf_Die *body, u64 address,
 		*location = (struct location){ constant, LT_NONE, false };
 		return LOCATED_HERE;
 	}
-	if (!dwarf_attr(parameter, DW_AT_location, &attr) ||
-	    !find_ops(&attr, address, &ops))
+	if (!find_ops(parameter, point, &ops))
 		return LOCATED_NOWHERE;
 	if (!choose_piece(&ops, &slice))
 		return LOCATED_UNUSABLE;
 	if (ops.at == ops.end)
 		return LOCATED_NOWHERE;
-	if (!read_piece(ops, body, address, slice.offset, location))
+	if (!read_piece(ops, &point->body, point->address, slice.offset,
+			location))
 		return LOCATED_UNUSABLE;
 	return LOCATED_HERE;
-}
-
-bool location_lists_all_values(Dwarf_Die *parameter)
-{
-	Dwarf_Attribute attr;
-	Dwarf_Block single;
-
-	if (!die_is_by_gcc(parameter))
-		return false;
-	return !dwarf_attr(parameter, DW_AT_location, &attr) ||
-	       !dwarf_formblock(&attr, &single) ||
-	       dwarf_hasattr(parameter, DW_AT_GNU_locviews);
 }

@@ -29,14 +29,20 @@ enum located {
 };
 
 /*
- * @body is the function whose code has @address, and whose frame it is. If the
- * parameter has several values at one address, this finds the first.
+ * A point in a run of a function. Statements that need no instruction share an
+ * address, and gcc 8 and later number them there as its views.
  */
-enum located location_find(Dwarf_Die *parameter, Dwarf_Die *body, u64 address,
-			   struct slice slice, struct location *location);
+struct point {
+	struct object *object;
+	Dwarf_Die body; /* the function that has the code, and the frame */
+	u64 address;
+	u64 view;
+};
 
-/* Whether the compiler also lists those values that last for no instruction. */
-bool location_lists_all_values(Dwarf_Die *parameter);
+/* Without views, this finds the first location that DWARF lists for the address. */
+enum located location_find(Dwarf_Die *parameter, struct point *point,
+			   struct slice slice, struct location *location);
+bool location_has_views(struct object *object, Dwarf_Die *parameter);
 
 static inline bool location_same(const struct location *a,
 				 const struct location *b)

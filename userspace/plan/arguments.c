@@ -19,33 +19,29 @@
 #define MAY_BE_ASSIGNED \
 	"this compiler's debug information does not tell the argument from a value that is assigned to the parameter"
 
+/* View 0 is the opening of a body. A clone may get its constants just after it. */
+#define FIRST_STATEMENT_VIEW 1
+
 /* A body or an inlined copy, and the node at which it begins. */
 struct beginning {
 	const struct placement *p;
 	const struct unit *unit;
 	Dwarf_Die scope;
-	Dwarf_Die body; /* which has the code: @scope, or the copy's host */
+	struct point point;
 	Dwarf_Die *parameters;
 	u32 nr_parameters;
 	u32 node;
 };
 
-static enum located find(struct beginning *b, u32 parameter, u64 address,
-			 struct slice slice, struct location *location)
+static enum located find_first(struct beginning *b, u32 parameter,
+			       struct slice slice, struct location *location)
 {
 	Dwarf_Die die;
 
 	if (parameter >= b->nr_parameters ||
 	    !parameter_in(&b->scope, &b->parameters[parameter], &die))
 		return LOCATED_NOWHERE;
-	return location_find(&die, &b->body, address, slice, location);
-}
-
-static enum located find_first(struct beginning *b, u32 parameter,
-			       struct slice slice, struct location *location)
-{
-	return find(b, parameter, b->p->graph.nodes[b->node].address, slice,
-		    location);
+	return location_find(&die, &b->point, slice, location);
 }
 
 static int fail_to_find(enum located how)
@@ -108,7 +104,7 @@ static int locate_in_body(struct beginning *b, const struct value *value,
 		find_first(b, value->parameter, value->slice, location);
 	bool declared = signature_is_declared(b->p, b->unit);
 	bool contradicted = declared && contradicts_convention(b);
-	bool by_gcc = die_is_by_gcc(&b->body);
+	bool by_gcc = die_is_by_gcc(&b->point.body);
 	struct location usual;
 
 	/* Callers that clang has compiled may not pass what is never used. */
@@ -174,24 +170,6 @@ static bool is_stored_before(const struct placement *p, u32 node,
 	return false;
 }
 
-/*
- * Whether the parameter had another place until the copy began, and nothing has
- * overwritten that. Then the copy may start by assigning to it.
- */
-static bool has_just_changed(struct beginning *b, const struct value *value,
-			     const struct location *location)
-{
-	const struct node *node = &b->p->graph.nodes[b->node];
-	struct location before;
-
-	return node->run != b->node &&
-	       find(b, value->parameter, node->address - 1, value->slice,
-		    &before) == LOCATED_HERE &&
-	       resolve_frame(b->p, b->node, &before) &&
-	       !changes_register(node - 1, before.reg) &&
-	       !location_same(&before, location);
-}
-
 static int locate_in_copy(struct beginning *b, const struct value *value,
 			  struct location *location)
 {
@@ -210,8 +188,7 @@ static int locate_in_copy(struct beginning *b, const struct value *value,
 			       0 :
 			       fail("it may not be in its stack slot yet");
 	parameter_in(&b->scope, &b->parameters[value->parameter], &die);
-	if (!location_lists_all_values(&die) ||
-	    has_just_changed(b, value, location))
+	if (!location_has_views(b->point.object, &die))
 		return fail(MAY_BE_ASSIGNED);
 	return 0;
 }
@@ -256,6 +233,8 @@ static int find_copy_beginning(struct beginning *b, const struct site *site)
 		return fail(
 			"the copy's code is so mixed with its caller's that calls do not all start at its beginning");
 	b->node = graph_index(graph, entry);
+	b->point.address = entry->address;
+	b->point.view = die_number(&b->scope, DW_AT_GNU_entry_view, 0);
 	return 0;
 }
 
@@ -275,8 +254,10 @@ static int locate_with_dwarf(struct beginning *b, const struct site *site,
 	u32 copy = p->roles[site->home].copy;
 	__autofree Dwarf_Die *parameters = NULL;
 
-	b->body = b->unit->body->die;
-	b->scope = copy ? p->function->copies[copy - 1].die : b->body;
+	b->point = (struct point){ p->graph.object, b->unit->body->die,
+				   p->graph.nodes[b->node].address,
+				   FIRST_STATEMENT_VIEW };
+	b->scope = copy ? p->function->copies[copy - 1].die : b->point.body;
 	b->parameters = parameters =
 		parameters_declared(&b->scope, &b->nr_parameters);
 	if (copy)

@@ -152,15 +152,13 @@ static struct expression *add_expression(struct request *request,
 		     text, LT_MAX_VALUES);
 		return NULL;
 	}
-	if (known == end) {
-		request->nr_expressions++;
-	} else if (known->show || known->by) {
-		/* The profile names it as the first --show or --by does. */
+	/* The profile names it as the first --show or --by does. */
+	if (known->show || known->by) {
 		expression_release(&e);
 		return known;
-	} else {
-		expression_release(known);
 	}
+	request->nr_expressions += known == end;
+	expression_release(known);
 	*known = e;
 	return known;
 }

@@ -73,10 +73,10 @@ keep long scalars(signed char c, unsigned short s, int i, unsigned long l,
 }
 
 keep struct large by_value(double d, struct halves h, struct mixed m,
-			   struct large big, struct id id, int last)
+			   struct large big, struct id user, int last)
 {
 	big.a = work(d + h.low + h.high + m.ratio + m.count + big.b + big.c +
-		     id.val + last);
+		     user.val + last);
 	return big;
 }
 
@@ -172,10 +172,18 @@ static pasted void lent(long n)
 	touch(&n);
 }
 
+static pasted void overwritten(long a, long b)
+{
+	a = b;
+	work(work(a));
+}
+
 keep void lender(void)
 {
 	for (int i = 0; i < work(2); i++)
 		lent(work(i));
+	for (int i = 0; i < work(2); i++)
+		overwritten(work(14) + i, i);
 }
 
 keep long tail(long n)

@@ -145,7 +145,7 @@ static unsigned int count_words(const struct passing *passing, u64 end,
 {
 	unsigned int nr = 0;
 
-	for (u64 i = 0; i < min(end, (u64)MAX_WORDS); i++)
+	for (u64 i = 0; i < end && i < MAX_WORDS; i++)
 		nr += passing->words[i] == class;
 	return nr;
 }
