@@ -143,6 +143,10 @@ def test_inlined_copies():
     refused("copied", ["--show", "node"], "inlined into host", CLANG)
     check("overwritten", {"b": [0, 1]}, [GCC])
     refused("overwritten", ["--show", "a"], "no location")
+    # gcc may schedule the addition before the point at which the copy begins.
+    done = ktap.tool("plan", "--show", "large->a", f"{build(GCC)}:bumped", status=None)
+    if "moved a store" not in done.stderr:
+        check("bumped", {"large->a": 70}, [GCC])
     check("lent", {"n": [0, 1]}, UNOPTIMIZED)
     refused("lent", ["--show", "n"], "stack slot")
     refused("copied", ["--show", "$return"], "it is inlined")

@@ -170,6 +170,25 @@ static bool is_stored_before(const struct placement *p, u32 node,
 	return false;
 }
 
+/* Whether the copy stores before it begins, or its host does so amid the copy. */
+static bool has_stores_out_of_order(struct beginning *b)
+{
+	const struct graph *graph = &b->p->graph;
+	u32 run = graph->nodes[b->node].run;
+	bool host_has_stored = false;
+
+	for (u32 i = run; i < graph->nr_nodes && graph->nodes[i].run == run;
+	     i++) {
+		const struct node *node = &graph->nodes[i];
+		bool own = dwarf_haspc(&b->scope, node->address) > 0;
+
+		if (own && (i < b->node ? node->insn.stores : host_has_stored))
+			return true;
+		host_has_stored |= i >= b->node && !own && node->insn.stores;
+	}
+	return false;
+}
+
 static int locate_in_copy(struct beginning *b, const struct value *value,
 			  struct location *location)
 {
@@ -181,6 +200,9 @@ static int locate_in_copy(struct beginning *b, const struct value *value,
 		return fail_to_find(how);
 	if (!resolve_frame(b->p, b->node, location))
 		return fail(NOT_HELD);
+	if (value->expr.nr_reads && has_stores_out_of_order(b))
+		return fail(
+			"the compiler has moved a store across the beginning of the copy");
 	/* DWARF gives a parameter's home before the first store to it, too. */
 	if (location->load)
 		return is_stored_before(b->p, b->node, location,
@@ -346,15 +368,15 @@ int arguments_add_sources(const struct placement *p, const struct site *site,
 {
 	const struct unit *unit =
 		graph_unit_of(&p->graph, &p->graph.nodes[site->home]);
+	bool is_needed = !(site->flags & LT_SITE_PART) ||
+			 bodies_starts_calls(p, unit);
 
 	if (!(site->flags & LT_SITE_START))
 		return 0;
 	for (u32 place = 0; place < site->nr_places; place++)
 		for (u32 i = 0; i < p->values.nr; i++)
 			if (!p->values.items[i].expr.at_return &&
-			    add_source(p, site, place, i, fn) &&
-			    (p->roles[site->home].copy ||
-			     bodies_starts_calls(p, unit)))
+			    add_source(p, site, place, i, fn) && is_needed)
 				return placement_refuse_value(
 					p, &p->values.items[i], site->home);
 	if (fn->nr_sources > LT_MAX_ITEMS)

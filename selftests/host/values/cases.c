@@ -186,6 +186,17 @@ keep void lender(void)
 		overwritten(work(14) + i, i);
 }
 
+static pasted long bumped(struct large *large, long n)
+{
+	large->a += 4;
+	return work(work(4) + large->b + n);
+}
+
+keep long bumper(struct large *large)
+{
+	return bumped(large, work(39)) + 1;
+}
+
 keep long tail(long n)
 {
 	return work(n);
@@ -244,6 +255,7 @@ void drive(void)
 	work(*naming(1) + small(510));
 	work(swapped(1, 2));
 	work(steady(work(1)) + private(work(23)));
+	work(bumper(&(struct large){ 70 }));
 	lender();
 	nothing();
 }
