@@ -25,16 +25,24 @@ struct slice {
 enum located {
 	LOCATED_NOWHERE, /* it is optimised out there */
 	LOCATED_UNUSABLE, /* it would take more than a struct location */
-	LOCATED_HERE, /* by a constant, or by an entry for this address */
-	LOCATED_ALWAYS, /* in a home that it may not have been stored in yet */
+	LOCATED_HERE,
 };
 
 /*
- * @body is the function whose code has @address, and whose frame it is. If the
- * parameter has several values at one address, this finds the first.
+ * A point in a run of a function. Statements that need no instruction share an
+ * address, and gcc 8 and later number them there as its views.
  */
-enum located location_find(Dwarf_Die *parameter, Dwarf_Die *body, u64 address,
+struct point {
+	struct object *object;
+	Dwarf_Die body; /* the function that has the code, and the frame */
+	u64 address;
+	u64 view;
+};
+
+/* Without views, this finds the first location that DWARF lists for the address. */
+enum located location_find(Dwarf_Die *parameter, struct point *point,
 			   struct slice slice, struct location *location);
+bool location_has_views(struct object *object, Dwarf_Die *parameter);
 
 static inline bool location_same(const struct location *a,
 				 const struct location *b)

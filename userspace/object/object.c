@@ -60,6 +60,7 @@ void object_destroy(struct object *object)
 	if (!object)
 		return;
 	source_map_free(object->source_map);
+	free(object->definitions);
 	units_free(object->units);
 	patches_free(object->patches);
 	frames_free(object->frames);

@@ -42,6 +42,8 @@ struct object {
 	struct patches *patches;
 	struct units *units;
 	struct source_map *source_map;
+	Dwarf_Die *definitions; /* that type_complete() has searched for */
+	size_t nr_definitions;
 };
 
 struct symbol {

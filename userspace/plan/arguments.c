@@ -13,36 +13,35 @@
 #include "object/units.h"
 #include "plan/placement.h"
 
-#define OPTIMIZED_OUT "the compiler has optimised it out"
+#define OPTIMIZED_OUT \
+	"it has no location there, so the compiler has probably optimised it out"
 #define NOT_HELD "it is in no general register or stack slot"
+#define MAY_BE_ASSIGNED \
+	"this compiler's debug information does not tell the argument from a value that is assigned to the parameter"
+
+/* View 0 is the opening of a body. A clone may get its constants just after it. */
+#define FIRST_STATEMENT_VIEW 1
 
 /* A body or an inlined copy, and the node at which it begins. */
 struct beginning {
 	const struct placement *p;
 	const struct unit *unit;
 	Dwarf_Die scope;
-	Dwarf_Die body; /* which has the code: @scope, or the copy's host */
+	struct point point;
 	Dwarf_Die *parameters;
 	u32 nr_parameters;
 	u32 node;
 };
 
-static enum located find(struct beginning *b, u32 parameter, u64 address,
-			 struct slice slice, struct location *location)
+static enum located find_first(struct beginning *b, u32 parameter,
+			       struct slice slice, struct location *location)
 {
 	Dwarf_Die die;
 
 	if (parameter >= b->nr_parameters ||
 	    !parameter_in(&b->scope, &b->parameters[parameter], &die))
 		return LOCATED_NOWHERE;
-	return location_find(&die, &b->body, address, slice, location);
-}
-
-static enum located find_first(struct beginning *b, u32 parameter,
-			       struct slice slice, struct location *location)
-{
-	return find(b, parameter, b->p->graph.nodes[b->node].address, slice,
-		    location);
+	return location_find(&die, &b->point, slice, location);
 }
 
 static int fail_to_find(enum located how)
@@ -60,12 +59,13 @@ static bool is_callers_slot(const struct location *location)
 	       location->offset >= 0;
 }
 
-static bool is_argument_register(u16 reg)
+/* Its place among the argument registers, from 1; or 0. */
+static unsigned int register_rank(u16 reg)
 {
 	for (unsigned int i = 0; convention_register(i) != LT_NONE; i++)
 		if (convention_register(i) == reg)
-			return true;
-	return false;
+			return i + 1;
+	return 0;
 }
 
 /* gcc does not record that a function has another convention, such as ms_abi. */
@@ -74,26 +74,25 @@ static bool contradicts_convention(struct beginning *b)
 	struct location said, usual;
 
 	for (u32 i = 0; i < b->nr_parameters; i++)
-		if (find_first(b, i, first_byte, &said) >= LOCATED_HERE &&
-		    (is_callers_slot(&said) ||
-		     (location_is_register(&said) &&
-		      is_argument_register(said.reg))) &&
+		if (find_first(b, i, first_byte, &said) == LOCATED_HERE &&
+		    (is_callers_slot(&said) || (location_is_register(&said) &&
+						register_rank(said.reg))) &&
 		    convention_locate(&b->scope, i, first_byte, &usual) &&
 		    !location_same(&said, &usual))
 			return true;
 	return false;
 }
 
-/* Then one of the two has been assigned the other. */
-static bool shares_register(struct beginning *b, u32 parameter,
-			    const struct location *location)
+/* clang keeps the order of arguments, so then one parameter has been assigned another. */
+static bool is_out_of_order(struct beginning *b, u32 parameter, u16 reg)
 {
 	struct location other;
 
 	for (u32 i = 0; i < b->nr_parameters; i++)
-		if (i != parameter &&
-		    find_first(b, i, first_byte, &other) == LOCATED_HERE &&
-		    location_same(location, &other))
+		if (find_first(b, i, first_byte, &other) == LOCATED_HERE &&
+		    i != parameter && register_rank(other.reg) &&
+		    compare(register_rank(other.reg), register_rank(reg)) !=
+			    compare(i, parameter))
 			return true;
 	return false;
 }
@@ -105,7 +104,7 @@ static int locate_in_body(struct beginning *b, const struct value *value,
 		find_first(b, value->parameter, value->slice, location);
 	bool declared = signature_is_declared(b->p, b->unit);
 	bool contradicted = declared && contradicts_convention(b);
-	bool by_gcc = die_is_by_gcc(&b->body);
+	bool by_gcc = die_is_by_gcc(&b->point.body);
 	struct location usual;
 
 	/* Callers that clang has compiled may not pass what is never used. */
@@ -115,19 +114,18 @@ static int locate_in_body(struct beginning *b, const struct value *value,
 		*location = usual;
 		return 0;
 	}
-	if (how < LOCATED_HERE)
+	if (how != LOCATED_HERE)
 		return fail_to_find(how);
-	if (location->reg == LT_NONE && !declared)
-		return 0;
+	if (location->reg == LT_NONE)
+		return by_gcc && !declared ? 0 : fail(MAY_BE_ASSIGNED);
 	if (is_callers_slot(location) && !contradicted)
 		return 0;
-	if (!is_argument_register(location->reg))
+	if (!register_rank(location->reg))
 		return fail(
 			"the debug information does not say where it is before the prologue has run");
 	if (!by_gcc && ((location->offset && !location->load) ||
-			shares_register(b, value->parameter, location)))
-		return fail(
-			"the debug information may give a value that is assigned to it later");
+			is_out_of_order(b, value->parameter, location->reg)))
+		return fail(MAY_BE_ASSIGNED);
 	return 0;
 }
 
@@ -172,22 +170,23 @@ static bool is_stored_before(const struct placement *p, u32 node,
 	return false;
 }
 
-/*
- * Whether the parameter had another place until the copy began, and nothing has
- * overwritten that. Then the copy may start by assigning to it.
- */
-static bool has_just_changed(struct beginning *b, const struct value *value,
-			     const struct location *location)
+/* Whether the copy stores before it begins, or its host does so amid the copy. */
+static bool has_stores_out_of_order(struct beginning *b)
 {
-	const struct node *node = &b->p->graph.nodes[b->node];
-	struct location before;
+	const struct graph *graph = &b->p->graph;
+	u32 run = graph->nodes[b->node].run;
+	bool host_has_stored = false;
 
-	return node->run != b->node &&
-	       find(b, value->parameter, node->address - 1, value->slice,
-		    &before) == LOCATED_HERE &&
-	       resolve_frame(b->p, b->node, &before) &&
-	       !changes_register(node - 1, before.reg) &&
-	       !location_same(&before, location);
+	for (u32 i = run; i < graph->nr_nodes && graph->nodes[i].run == run;
+	     i++) {
+		const struct node *node = &graph->nodes[i];
+		bool own = dwarf_haspc(&b->scope, node->address) > 0;
+
+		if (own && (i < b->node ? node->insn.stores : host_has_stored))
+			return true;
+		host_has_stored |= i >= b->node && !own && node->insn.stores;
+	}
+	return false;
 }
 
 static int locate_in_copy(struct beginning *b, const struct value *value,
@@ -195,17 +194,24 @@ static int locate_in_copy(struct beginning *b, const struct value *value,
 {
 	enum located how =
 		find_first(b, value->parameter, value->slice, location);
+	Dwarf_Die die;
 
-	if (how < LOCATED_HERE)
+	if (how != LOCATED_HERE)
 		return fail_to_find(how);
 	if (!resolve_frame(b->p, b->node, location))
 		return fail(NOT_HELD);
-	if (how == LOCATED_ALWAYS &&
-	    !is_stored_before(b->p, b->node, location, value->slice.size))
-		return fail("it may not be in its stack slot yet");
-	if (has_just_changed(b, value, location))
+	if (value->expr.nr_reads && has_stores_out_of_order(b))
 		return fail(
-			"the debug information may give a value that is assigned to it later");
+			"the compiler has moved a store across the beginning of the copy");
+	/* DWARF gives a parameter's home before the first store to it, too. */
+	if (location->load)
+		return is_stored_before(b->p, b->node, location,
+					value->slice.size) ?
+			       0 :
+			       fail("it may not be in its stack slot yet");
+	parameter_in(&b->scope, &b->parameters[value->parameter], &die);
+	if (!location_has_views(b->point.object, &die))
+		return fail(MAY_BE_ASSIGNED);
 	return 0;
 }
 
@@ -249,6 +255,8 @@ static int find_copy_beginning(struct beginning *b, const struct site *site)
 		return fail(
 			"the copy's code is so mixed with its caller's that calls do not all start at its beginning");
 	b->node = graph_index(graph, entry);
+	b->point.address = entry->address;
+	b->point.view = die_number(&b->scope, DW_AT_GNU_entry_view, 0);
 	return 0;
 }
 
@@ -268,8 +276,10 @@ static int locate_with_dwarf(struct beginning *b, const struct site *site,
 	u32 copy = p->roles[site->home].copy;
 	__autofree Dwarf_Die *parameters = NULL;
 
-	b->body = b->unit->body->die;
-	b->scope = copy ? p->function->copies[copy - 1].die : b->body;
+	b->point = (struct point){ p->graph.object, b->unit->body->die,
+				   p->graph.nodes[b->node].address,
+				   FIRST_STATEMENT_VIEW };
+	b->scope = copy ? p->function->copies[copy - 1].die : b->point.body;
 	b->parameters = parameters =
 		parameters_declared(&b->scope, &b->nr_parameters);
 	if (copy)
@@ -358,15 +368,15 @@ int arguments_add_sources(const struct placement *p, const struct site *site,
 {
 	const struct unit *unit =
 		graph_unit_of(&p->graph, &p->graph.nodes[site->home]);
+	bool is_needed = !(site->flags & LT_SITE_PART) ||
+			 bodies_starts_calls(p, unit);
 
 	if (!(site->flags & LT_SITE_START))
 		return 0;
 	for (u32 place = 0; place < site->nr_places; place++)
 		for (u32 i = 0; i < p->values.nr; i++)
 			if (!p->values.items[i].expr.at_return &&
-			    add_source(p, site, place, i, fn) &&
-			    (p->roles[site->home].copy ||
-			     bodies_starts_calls(p, unit)))
+			    add_source(p, site, place, i, fn) && is_needed)
 				return placement_refuse_value(
 					p, &p->values.items[i], site->home);
 	if (fn->nr_sources > LT_MAX_ITEMS)
