@@ -11,15 +11,21 @@ import sys
 import xml.etree.ElementTree as xml
 
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "../lib"))
+import causes
 import ktap
 import profiles
-from profiles import MS, US, every_kind, report, save, total_ns
+from profiles import MS, US, report, save, total_ns
 
 FLAMEGRAPH = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
 PROMTOOL = ktap.TOP / "selftests/host/promtool"
 SVG = "{http://www.w3.org/2000/svg}"
 TEXTUAL = ["text", "json", "stap", "csv", "dot", "callgrind", "folded",
            "chrome", "openmetrics"]
+
+
+def every_kind():
+    explained = [causes.lock(), causes.files()]
+    return profiles.every_kind() + explained + profiles.hostile(explained)
 
 
 def saved_as(format, profile, *options):
@@ -95,7 +101,7 @@ def test_inexact_hits_are_marked_wherever_there_are_counts():
     shown = f"{line['hits']:,}?"
     for format, mark in {"text": shown, "html": shown, "dot": shown,
                          "json": "hits_inexact", "chrome": "hits_inexact",
-                         "openmetrics": "hits_inexact", "csv": ",1\n",
+                         "openmetrics": "hits_inexact", "csv": ",1,,,,,\n",
                          "stap": "inexact"}.items():
         ktap.lacks(report(plain, f"--format={format}"), mark, format)
         ktap.contains(report(marked, f"--format={format}"), mark, format)
@@ -193,6 +199,16 @@ def test_pprof():
              for f in profiles.with_tree()["functions"]})
     ktap.eq(pprof(profiles.with_lines(), "-lines", "-sample_index=sleep"),
             {"serve fs/demo/serve.c:14": (81 * MS, 81 * MS)})
+
+
+def test_pprof_has_the_frames_below_lines():
+    ktap.eq(pprof(causes.inlined(), "-lines")["step17 fs/ext4/file.c:217"],
+            (780 * MS, 780 * MS))
+    asleep = pprof(causes.fsync(), "-sample_index=sleep")
+    ktap.eq((asleep["work"], asleep["jbd2_log_wait_commit"]),
+            ((10 * MS, 970 * MS), (0, 560 * MS)))
+    ktap.eq(pprof(causes.lock(), "-sample_index=spin_estimate"),
+            {"work": (15 * MS, 15 * MS)})
 
 
 def spans(profile):

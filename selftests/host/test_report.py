@@ -45,7 +45,8 @@ def test_lines():
 
 def test_reasons():
     has(squeezed(profiles.with_lines()),
-        "\n14 75.0% 10.0% 90.0% 0.0% 9.00 ms 9.00 ms err = commit",
+        "\nline share working asleep p50 p99"
+        "\n14 75.0% 10.0% 90.0% 9.00 ms 9.00 ms err = commit",
         "9.30 ms at 22:13:20.001500 worker (pid 7), CPU 1\n"
         "9.00 ms in line 14, 100 us in line 13\n"
         "from dispatch+0x1c [demo] <- kthread+0xda\n",

@@ -6,6 +6,9 @@
 
 #include "format/page.h"
 
+/* Released columns keep their places, so later measures go at the end of a row. */
+#define NR_EARLY_MEASURES (LT_SUM_RUNQ + 1)
+
 /* A spreadsheet runs a cell that starts like a formula, even a quoted one. */
 static void print_text(FILE *out, const char *text, char after)
 {
@@ -45,14 +48,29 @@ static void print_times(FILE *out, const struct profile_times *t)
 	print_number(out, t->has & HAS_MAX, t->max_ns);
 	print_number(out, t->has & HAS_PERCENTILES, t->p50_ns);
 	print_number(out, t->has & HAS_PERCENTILES, t->p99_ns);
-	for_each_measure(m)
+	for (u32 m = 0; m < NR_EARLY_MEASURES; m++)
 		print_number(out, t->has & HAS_MEASURE(m), t->measure_ns[m]);
 }
 
-#define MEASURE_HEADING(id, name, ...) #name "_ns,"
-#define TIMES_HEADING                                                            \
-	"total_ns,recursive_ns,raw_ns,min_ns,max_ns,p50_ns,p99_ns," LT_MEASURES( \
-		MEASURE_HEADING)
+#define TIMES_HEADING \
+	"total_ns,recursive_ns,raw_ns,min_ns,max_ns,p50_ns,p99_ns,sleep_ns,runq_ns,"
+
+static void end_heading(FILE *out)
+{
+	for (u32 m = NR_EARLY_MEASURES; m < LT_NR_MEASURES; m++)
+		fprintf(out, ",%s_ns", measures[m].name);
+	putc('\n', out);
+}
+
+static void end_row(FILE *out, const struct profile_times *t)
+{
+	for (u32 m = NR_EARLY_MEASURES; m < LT_NR_MEASURES; m++) {
+		putc(',', out);
+		if (t->has & HAS_MEASURE(m))
+			fprintf(out, "%llu", t->measure_ns[m]);
+	}
+	putc('\n', out);
+}
 
 static void print_line(FILE *out, const struct profile_function *fn,
 		       const struct profile_line *line)
@@ -71,15 +89,17 @@ static void print_line(FILE *out, const struct profile_function *fn,
 	print_text(out, line->reason, ',');
 	print_text(out, callees.words, ',');
 	print_text(out, unindented(text), ',');
-	fputs(line->hits_inexact ? "1\n" : "\n", out);
+	fputs(line->hits_inexact ? "1" : "", out);
+	end_row(out, &line->times);
 	free(callees.words);
 }
 
 static void print_lines(FILE *out, const struct profile *profile)
 {
 	fputs("function,object,file,id,line,hits," TIMES_HEADING
-	      "charged_to,reason,callees,source,hits_inexact\n",
+	      "charged_to,reason,callees,source,hits_inexact",
 	      out);
+	end_heading(out);
 	for (u32 i = 0; i < profile->nr_functions; i++) {
 		const struct profile_function *fn = &profile->functions[i];
 		struct profile_line whole = {
@@ -98,14 +118,16 @@ static void print_lines(FILE *out, const struct profile *profile)
 
 static void print_functions(FILE *out, const struct profile *profile)
 {
-	fputs("function,object,file,calls," TIMES_HEADING "self_ns\n", out);
+	fputs("function,object,file,calls," TIMES_HEADING "self_ns", out);
+	end_heading(out);
 	for (u32 i = 0; i < profile->nr_functions; i++) {
 		const struct profile_function *fn = &profile->functions[i];
 
 		print_function(out, fn, fn->file);
 		print_number(out, true, fn->calls);
 		print_times(out, &fn->times);
-		fprintf(out, "%llu\n", fn->self_ns);
+		fprintf(out, "%llu", fn->self_ns);
+		end_row(out, &fn->times);
 	}
 }
 

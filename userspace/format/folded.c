@@ -23,7 +23,8 @@ int format_folded(const struct profile *profile,
 {
 	char *stack[PROFILE_MAX_DEPTH];
 	u32 nr, depth = 0;
-	__autofree struct frame *frames = frames_of(profile, options, &nr);
+	__autofree struct frame *frames =
+		frames_with_stacks(profile, options, &nr);
 
 	for (u32 i = 0; i < nr; i++) {
 		while (depth >= frames[i].depth)

@@ -8,11 +8,6 @@
 /* A callee's total can have calls whose callers have not returned. */
 #define FIT_SLACK 1.05
 
-struct frames {
-	struct frame *items;
-	u32 nr;
-};
-
 /* The line that makes all the calls of a function. */
 struct caller {
 	u32 function; /* or PROFILE_NONE, if there is none or it is not known */

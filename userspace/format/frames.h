@@ -18,6 +18,7 @@ struct frame {
 	const char *file; /* never NULL */
 	const struct profile_function *function; /* NULL in a call tree */
 	const struct profile_line *line; /* or NULL */
+	bool of_stack; /* it is from one of a line's stacks */
 	u32 line_number; /* the row's, or where the function starts; or 0 */
 	u32 parent; /* or PROFILE_NONE */
 	u32 depth; /* from 1 */
@@ -28,12 +29,24 @@ struct frame {
 	u64 total_ns; /* its own and that of all below it */
 };
 
+struct frames {
+	struct frame *items;
+	u32 nr;
+};
+
 /*
  * Returns the frames in depth-first order, for the caller to free. What --depth
  * and --min-time leave out becomes the self time of the frame above.
  */
 struct frame *frames_of(const struct profile *profile,
 			const struct format_options *options, u32 *nr);
+
+/*
+ * The same, with a chain of frames below each line for each of its stacks. Their time
+ * comes off the line's own, so no total changes. Chains do not share frames.
+ */
+struct frame *frames_with_stacks(const struct profile *profile,
+				 const struct format_options *options, u32 *nr);
 
 /* The function's name, or the row's with its callees; printable; to free. */
 char *frame_label(const struct frame *frame);

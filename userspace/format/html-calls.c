@@ -47,6 +47,9 @@ static void write_slow_call(struct html *page,
 	fputs("<td class=\"text place\">", page->out);
 	if (call->nr_lines)
 		write_place(page, lines[0].id, lines[0].total_ns);
+	for (u32 i = 0; i < call->nr_values; i++)
+		html_tag(page, "p class=value", "%s = %s", call->values[i].expr,
+			 call->values[i].text);
 
 	html_detail_begin(page, 6, true);
 	html_spread(page, &call->times, "");
@@ -63,6 +66,7 @@ static void write_slow_call(struct html *page,
 		fputs("</dd></div>\n", page->out);
 	}
 	fputs("</dl>", page->out);
+	html_stacks(page, &call->stacks, &call->times);
 	html_detail_end(page);
 }
 

@@ -65,6 +65,17 @@ static void bar_part(struct html *page, const char *kind, double length)
 			100 * length);
 }
 
+/* The time of measure @m, without those that are parts of it. */
+static u64 own_ns(const struct profile_times *times, enum lt_sum m)
+{
+	u64 ns = times->measure_ns[m];
+
+	for_each_measure(part)
+		if (measures[part].whole == m)
+			ns = profile_less(ns, times->measure_ns[part]);
+	return ns;
+}
+
 void html_bar(struct html *page, const struct profile_times *times,
 	      double length)
 {
@@ -75,10 +86,10 @@ void html_bar(struct html *page, const struct profile_times *times,
 	fputs("<span class=bar>", page->out);
 	bar_part(page, "work", length * left);
 	left = 1 - left;
-	for_each_measure(m) {
+	for_each_measure(i) {
+		enum lt_sum m = measure_at(i);
 		double part =
-			min(fraction(times->measure_ns[m], times->total_ns),
-			    left);
+			min(fraction(own_ns(times, m), times->total_ns), left);
 
 		bar_part(page, measures[m].name, length * part);
 		left -= part;
@@ -87,10 +98,13 @@ void html_bar(struct html *page, const struct profile_times *times,
 }
 
 static void legend_item(struct html *page, const char *kind, const char *name,
-			u64 ns, u64 total_ns)
+			bool part, u64 ns, u64 total_ns)
 {
-	fprintf(page->out, "<span><i class=%s></i>%s <b>%s</b></span> ", kind,
-		name, show_share(fraction(ns, total_ns)).text);
+	if (ns)
+		fprintf(page->out,
+			"<span><i class=%s></i>%s%s <b>%s</b></span> ", kind,
+			part ? "of which " : "", name,
+			show_share(fraction(ns, total_ns)).text);
 }
 
 void html_legend(struct html *page, const struct profile_times *times)
@@ -100,11 +114,15 @@ void html_legend(struct html *page, const struct profile_times *times)
 	if (!(times->has & HAS_MEASURES) || !total_ns)
 		return;
 	fputs("<p class=legend>", page->out);
-	legend_item(page, "work", "working", profile_work_ns(times), total_ns);
-	for_each_measure(m)
-		if (times->has & HAS_MEASURE(m))
-			legend_item(page, measures[m].name, measures[m].words,
-				    times->measure_ns[m], total_ns);
+	legend_item(page, "work", "working", false, profile_work_ns(times),
+		    total_ns);
+	for_each_measure(i) {
+		enum lt_sum m = measure_at(i);
+
+		legend_item(page, measures[m].name, show_measure(m).text,
+			    measures[m].whole != LT_SUM_TOTAL,
+			    times->measure_ns[m], total_ns);
+	}
 	fputs("</p>\n", page->out);
 }
 
@@ -184,9 +202,12 @@ void html_spread(struct html *page, const struct profile_times *times,
 		  times->p99_ns);
 	time_fact(page, "maximum", has & HAS_MAX, times->max_ns);
 	time_fact(page, "total", has & HAS_TOTAL, times->total_ns);
-	for_each_measure(m)
-		time_fact(page, measures[m].words, has & HAS_MEASURE(m),
+	for_each_measure(i) {
+		enum lt_sum m = measure_at(i);
+
+		time_fact(page, show_measure(m).text, times->measure_ns[m],
 			  times->measure_ns[m]);
+	}
 	time_fact(page, "in recursion", times->recursive_ns,
 		  times->recursive_ns);
 	time_fact(page, "total with probes", has & HAS_RAW, times->raw_ns);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The report as one page that needs no other file. */
 #include "format/html.h"
+#include "profile/stacks.h"
 
 /* The assembler finds the file from the directory of the build's Makefile. */
 #define EMBED(name, path)                            \
@@ -36,6 +37,8 @@ static void write_navigation(struct html *page)
 		fputs("<a href=#functions>Functions</a>", page->out);
 	if (only && only->nr_lines)
 		fputs("<a href=#f0-lines>Lines</a>", page->out);
+	if (only && profile_has_stacks(only))
+		fputs("<a href=#f0-stacks>Stacks</a>", page->out);
 	if (only && only->nr_edges)
 		fputs("<a href=#f0-graph>Control flow</a>", page->out);
 	if (only && only->nr_slowest)
@@ -86,6 +89,8 @@ static void write_run(struct html *page)
 			  show_time(filters->slower_than_ns).text);
 	fputs("</dl>\n", page->out);
 
+	if (profile->redacted)
+		html_tag(page, "p class=note", REDACTED_LEGEND);
 	html_warnings(page, &profile->warnings);
 	if (!profile->nr_functions && !profile->nr_tree)
 		html_tag(page, "p class=warning", "No calls were measured.");
@@ -195,6 +200,12 @@ static void write_notes(struct html *page)
 	const struct profile_function *function = page->function;
 	u32 hottest = profile_hottest(function);
 
+	for (u32 i = 0; i < function->conditions.nr; i++) {
+		fputs(i ? " and " : "<p>Only calls with ", page->out);
+		html_tag(page, "code", "%s", function->conditions.items[i]);
+	}
+	if (function->conditions.nr)
+		fputs("</p>\n", page->out);
 	html_warnings(page, &function->warnings);
 	if (hottest != PROFILE_NONE)
 		write_hidden_lines(page, hottest);
@@ -255,8 +266,10 @@ static void write_function(struct html *page)
 	html_oldest(page);
 	if (function->nr_lines) {
 		html_hottest(page);
+		html_line_stacks(page);
 		html_lines(page);
 	}
+	html_groups(page);
 	html_graph(page);
 	html_slowest(page);
 	fputs("</section>\n", page->out);

@@ -32,7 +32,7 @@ void html_source(struct html *page, const char *text);
 __printf(3, 4) void html_fact(struct html *page, const char *term,
 			      const char *fmt, ...);
 void html_warnings(struct html *page, const struct profile_strings *warnings);
-/* A bar of @length, from 0 to 1, in parts for work and the two waits. */
+/* A bar of @length, from 0 to 1, in parts for work and for each measure. */
 void html_bar(struct html *page, const struct profile_times *times,
 	      double length);
 void html_legend(struct html *page, const struct profile_times *times);
@@ -60,6 +60,11 @@ void html_verdict(struct html *page, const struct profile_times *times);
 
 void html_lines(struct html *page);
 void html_hottest(struct html *page);
+/* A tree of @stacks, with shares of the total of @times. */
+void html_stacks(struct html *page, const struct profile_stacks *stacks,
+		 const struct profile_times *times);
+void html_line_stacks(struct html *page);
+void html_groups(struct html *page);
 void html_graph(struct html *page);
 void html_slowest(struct html *page);
 void html_oldest(struct html *page);

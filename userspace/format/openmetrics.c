@@ -174,6 +174,17 @@ static void print_hits(FILE *out, const struct series *s)
 	print_sum(out, "line_seconds", s, s->line->hits);
 }
 
+static void print_gauge_family(FILE *out, const struct gauge *gauge)
+{
+	__autofree char *help = NULL;
+
+	for_each_measure(m)
+		if (gauge->has == HAS_MEASURE(m) && measure_is_estimate(m))
+			help = xasprintf("%s, estimated from samples",
+					 gauge->help);
+	print_family(out, gauge->name, "gauge", help ?: gauge->help);
+}
+
 static void print_gauge(struct metrics *m, const struct gauge *gauge)
 {
 	bool of_times = gauge->owner != OF_FUNCTION, first = true;
@@ -187,7 +198,7 @@ static void print_gauge(struct metrics *m, const struct gauge *gauge)
 		if ((gauge->owner == OF_HITS) != !!s->line || gauge->has & ~has)
 			continue;
 		if (first)
-			print_family(m->out, gauge->name, "gauge", gauge->help);
+			print_gauge_family(m->out, gauge);
 		first = false;
 		fprintf(m->out, "linetimes_%s{%s} ", gauge->name, s->labels);
 		if (strstr(gauge->name, "_seconds"))
@@ -213,6 +224,54 @@ static void print_inexact(struct metrics *m)
 		first = false;
 		fprintf(m->out, "linetimes_line_hits_inexact{%s} 1\n",
 			s->labels);
+	}
+}
+
+/* Values that differ only in control characters come out alike, and are twins. */
+static void print_group(struct metrics *m, const char *name,
+			const struct series *function, const char *by,
+			const struct profile_group *group)
+{
+	struct series series = { .times = &group->times };
+	u32 known = m->labels.nr, number;
+	__autofree char *labels = NULL;
+	size_t len;
+	FILE *out = xopen_memstream(&labels, &len);
+
+	fputs(function->labels, out);
+	print_label(out, "by", by);
+	print_label(out, by ? "value" : "error", group->value);
+	print_label(out, "other", group->other ? "true" : NULL);
+	if (fclose(out))
+		out_of_memory();
+	number = intern(&m->labels, "%s", labels);
+	if (number != known)
+		number = intern(&m->labels, "%s,value_twin=\"%u\"", labels,
+				known);
+	series.labels = m->labels.texts[number];
+	print_sum(m->out, name, &series, group->calls);
+}
+
+static void print_groups(struct metrics *m, bool errors)
+{
+	const char *name = errors ? "error_seconds" : "group_seconds";
+	const char *help = errors ?
+				   "The time of a call that failed" :
+				   "The time of a call, for each value of --by";
+	bool first = true;
+
+	for (u32 i = 0; i < m->nr_series && !m->series[i].line; i++) {
+		const struct profile_function *fn = m->series[i].fn;
+		const struct profile_groups *groups = errors ? &fn->errors :
+							       &fn->groups;
+
+		for (u32 j = 0; j < groups->nr; j++) {
+			if (first)
+				print_family(m->out, name, "summary", help);
+			first = false;
+			print_group(m, name, &m->series[i],
+				    errors ? NULL : fn->by, &groups->items[j]);
+		}
 	}
 }
 
@@ -257,6 +316,8 @@ int format_openmetrics(const struct profile *profile,
 	for (size_t i = 0; i < ARRAY_SIZE(gauges); i++)
 		print_gauge(&m, &gauges[i]);
 	print_inexact(&m);
+	print_groups(&m, false);
+	print_groups(&m, true);
 	fputs("# EOF\n", out);
 	intern_release(&m.labels);
 	free(m.series);

@@ -58,6 +58,21 @@ void text_hidden_lines(struct page *page, const struct profile_function *fn,
 		       u32 id);
 /* Adds ", mostly asleep" or the like, if that is so. */
 void text_verdict(struct page *page, const struct profile_times *times);
+/* The same, or better: ", asleep in f until backup (pid 134) woke it from g". */
+void text_cause(struct page *page, const struct profile_stacks *stacks,
+		const struct profile_times *times);
+/* Adds " (file.c:590)", if that is known. */
+void text_place(struct page *page, const struct profile_frame *frame);
+
+/*
+ * Draws the stacks that matter as a tree, after @indent columns. Shares are of the
+ * total of @times, or of the stacks' sum if that is NULL. They need belong to no line.
+ */
+void text_stacks(struct page *page, const struct profile_stacks *stacks,
+		 const struct profile_times *times, int indent);
+/* The same with only the largest stacks, and with no heading or counts. */
+void text_stacks_briefly(struct page *page, const struct profile_stacks *stacks,
+			 const struct profile_times *times, int indent);
 
 /* The HTML report draws the same conclusions. */
 const char *text_why_no_calls(const struct profile_function *fn);
@@ -65,6 +80,8 @@ const char *text_why_no_calls(const struct profile_function *fn);
 void text_lines(struct page *page, const struct profile_function *fn);
 void text_branches(struct page *page, const struct profile_function *fn);
 void text_waits(struct page *page, const struct profile_function *fn);
+void text_line_stacks(struct page *page, const struct profile_function *fn);
+void text_groups(struct page *page, const struct profile_function *fn);
 void text_histograms(struct page *page, const struct profile_function *fn);
 void text_slowest(struct page *page, const struct profile_function *fn);
 void text_oldest(struct page *page, const struct profile_function *fn);

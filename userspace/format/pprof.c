@@ -168,9 +168,14 @@ static void add_types(struct pprof *p, const struct profile *profile)
 		p->has &= profile->functions[i].times.has;
 	add_type(p, profile_has_lines(profile) ? "hits" : "calls", "count");
 	add_type(p, "time", "nanoseconds");
-	for_each_measure(m)
+	for_each_measure(m) {
+		__autofree char *name =
+			xasprintf("%s%s", measures[m].name,
+				  measure_is_estimate(m) ? "_estimate" : "");
+
 		if (p->has & HAS_MEASURE(m))
-			add_type(p, measures[m].name, "nanoseconds");
+			add_type(p, name, "nanoseconds");
+	}
 	p->message.default_sample_type = string_id(p, "time");
 }
 
@@ -216,7 +221,8 @@ int format_pprof(const struct profile *profile,
 {
 	struct pprof p = { .message = PPROF__PROFILE__INIT };
 	u32 nr;
-	__autofree struct frame *frames = frames_of(profile, options, &nr);
+	__autofree struct frame *frames =
+		frames_with_stacks(profile, options, &nr);
 	__autofree u32 *locations = xcalloc(nr, sizeof(*locations));
 	__autofree u8 *packed = NULL;
 	size_t len;
@@ -225,7 +231,8 @@ int format_pprof(const struct profile *profile,
 	add_types(&p, profile);
 	for (u32 i = 0; i < nr; i++) {
 		locations[i] = location_id(&p, &frames[i]);
-		add_sample(&p, frames, i, locations);
+		if (!frames[i].of_stack || frames[i].self_ns)
+			add_sample(&p, frames, i, locations);
 	}
 	p.message.start_ns = profile->start_ns;
 	p.message.duration_ns = profile->duration_ns;

@@ -101,6 +101,31 @@ const char *callee_mark(const struct profile_line *line, const char *callee)
 	return profile_strings_have(&line->conditional, callee) ? "?" : "";
 }
 
+struct shown show_measure(enum lt_sum m)
+{
+	return show("%s%s", measures[m].words,
+		    measure_is_estimate(m) ? " (estimate)" : "");
+}
+
+enum lt_sum measure_at(u32 position)
+{
+	for_each_measure(whole) {
+		if (measures[whole].whole == LT_SUM_TOTAL && !position--)
+			return whole;
+		for_each_measure(part)
+			if (measures[part].whole == whole && !position--)
+				return part;
+	}
+	return LT_SUM_TOTAL;
+}
+
+const char *group_name(const struct profile_group *group)
+{
+	if (group->other)
+		return "(other)";
+	return *group->value ? group->value : "(empty)";
+}
+
 char *unindented(const char *source)
 {
 	return source ? (char *)source + strspn(source, " \t") : NULL;
@@ -137,4 +162,18 @@ char *line_charge(const struct profile_function *function, u32 id)
 	return xasprintf("in %s%s (%s)",
 			 function->lines[line->charged_to].line ? "line " : "",
 			 show_row(function, line->charged_to).text, why);
+}
+
+char *errors_title(const struct profile_function *function)
+{
+	u64 failed = 0;
+
+	for (u32 i = 0; i < function->errors.nr; i++)
+		failed = profile_sum(failed, function->errors.items[i].calls);
+	return xasprintf("Errors: %s of %s call%s failed (%s)",
+			 show_count(failed).text,
+			 show_count(function->calls).text,
+			 function->calls == 1 ? "" : "s",
+			 show_share((double)failed / (function->calls ?: 1))
+				 .text);
 }

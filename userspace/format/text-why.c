@@ -1,11 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The text report's reasons: waits, distributions and single calls. */
+/* The text report's reasons: stacks, waits, distributions and single calls. */
 
 #include "format/page.h"
 #include "format/rank.h"
 
 #define NOTABLE_SHARE 0.02
 #define MAX_NOTABLE 5
+#define STACKS_SHARE 0.05
+#define MAX_WITH_STACKS 3
+#define PERCENTILE_COLUMNS 18
+#define LEAST_SOURCE_COLUMNS 10
 #define MAX_SLOWEST 3
 #define MAX_SLOW_LINES 3
 #define MAX_FRAMES 6
@@ -28,56 +32,164 @@ notable_lines(struct page *page, const struct profile_function *fn, u32 *nr)
 	return lines;
 }
 
+/* Whether a line has more to show than that it ran its own code. */
+static bool has_frames(const struct profile_line *line)
+{
+	for (u32 i = 0; i < line->stacks.nr; i++)
+		if (line->stacks.items[i].frames.nr ||
+		    line->stacks.items[i].waker.frames.nr)
+			return true;
+	return false;
+}
+
+void text_line_stacks(struct page *page, const struct profile_function *fn)
+{
+	bool all = page->options->all;
+	u32 nr, drawn = 0;
+	__autofree const struct profile_line **lines =
+		rank_lines(fn, all ? 0 : STACKS_SHARE, &nr);
+
+	for (u32 i = 0; i < nr && (all || drawn < MAX_WITH_STACKS); i++) {
+		const struct profile_line *line = lines[i];
+
+		if (!has_frames(line))
+			continue;
+		putc('\n', page->out);
+		page_add(page, "  Stacks below %s%s  ",
+			 line->line ? "line " : "",
+			 show_row(fn, line->id).text);
+		text_describe(page, line);
+		page_line(page, STYLE_BOLD);
+		text_stacks(page, &line->stacks, &line->times, 4);
+		drawn++;
+	}
+}
+
+/* The columns of "Work or wait". */
+struct wait_columns {
+	u32 measures; /* their HAS_MEASURE() bits */
+	bool working;
+	bool percentiles;
+};
+
+static void find_columns(struct wait_columns *columns,
+			 const struct profile_times *t)
+{
+	for_each_measure(m)
+		if (fraction(t->measure_ns[m], t->total_ns) >=
+		    LEAST_SHOWN_SHARE)
+			columns->measures |= HAS_MEASURE(m);
+	columns->working |= t->has & HAS_MEASURES &&
+			    fraction(profile_work_ns(t), t->total_ns) >=
+				    LEAST_SHOWN_SHARE;
+	columns->percentiles |= !!(t->has & HAS_PERCENTILES);
+}
+
+static void add_cell(struct page *page, const char *heading, const char *text)
+{
+	page_add(page, " %*s", (int)max(strlen(heading), strlen("100.0%")) + 1,
+		 text);
+}
+
 static void add_part(struct page *page, const char *heading, bool known, u64 ns,
 		     u64 total_ns)
 {
-	page_add(page, " %*s", (int)strlen(heading) + 1,
+	add_cell(page, heading,
 		 known ? show_share(fraction(ns, total_ns)).text : "-");
 }
 
-static void add_waits(struct page *page, const char *row, double share,
+static void add_waits(struct page *page, const struct wait_columns *columns,
+		      const char *row, double share,
 		      const struct profile_times *t)
 {
+	bool known = t->has & HAS_PERCENTILES;
+
 	page_add(page, "  %6s %6s", row, show_share(share).text);
-	add_part(page, "working", t->has & HAS_MEASURES, profile_work_ns(t),
-		 t->total_ns);
-	for_each_measure(m)
-		add_part(page, measures[m].heading, t->has & HAS_MEASURE(m),
-			 t->measure_ns[m], t->total_ns);
-	if (t->has & HAS_PERCENTILES)
-		page_add(page, " %8s %8s  ", show_time(t->p50_ns).text,
-			 show_time(t->p99_ns).text);
-	else
-		page_add(page, " %8s %8s  ", "-", "-");
+	if (columns->working)
+		add_part(page, "working", t->has & HAS_MEASURES,
+			 profile_work_ns(t), t->total_ns);
+	for_each_measure(i) {
+		enum lt_sum m = measure_at(i);
+
+		if (columns->measures & HAS_MEASURE(m))
+			add_part(page, measures[m].heading,
+				 t->has & HAS_MEASURE(m), t->measure_ns[m],
+				 t->total_ns);
+	}
+	if (columns->percentiles)
+		page_add(page, " %8s %8s",
+			 known ? show_time(t->p50_ns).text : "-",
+			 known ? show_time(t->p99_ns).text : "-");
+	page_add(page, "  ");
+}
+
+/* With nearly all the measures, there is no room left for the percentiles. */
+static void print_wait_heading(struct page *page, struct wait_columns *columns,
+			       const char *row)
+{
+	page_add(page, "  %6s %6s", row, "share");
+	if (columns->working)
+		add_cell(page, "working", "working");
+	for_each_measure(i) {
+		enum lt_sum m = measure_at(i);
+
+		if (columns->measures & HAS_MEASURE(m))
+			add_cell(page, measures[m].heading,
+				 measures[m].heading);
+	}
+	if (strlen(page->words) + PERCENTILE_COLUMNS > PAGE_COLUMNS)
+		columns->percentiles = false;
+	if (columns->percentiles)
+		page_add(page, " %8s %8s", "p50", "p99");
+	page_line(page, STYLE_DIM);
+}
+
+static void print_wait_notes(struct page *page,
+			     const struct wait_columns *columns)
+{
+	for_each_measure(m) {
+		if (!(columns->measures & HAS_MEASURE(m)))
+			continue;
+		if (measure_is_estimate(m))
+			page_join(page, " ",
+				  "'%s' is an estimate from samples.",
+				  measures[m].heading);
+		if (measures[m].whole != LT_SUM_TOTAL)
+			page_join(page, " ", "'%s' is a part of '%s'.",
+				  measures[m].heading,
+				  measures[measures[m].whole].heading);
+	}
+	page_paragraph(page, STYLE_DIM, 4, 0);
 }
 
 void text_waits(struct page *page, const struct profile_function *fn)
 {
-	u32 nr, has = fn->times.has;
+	struct wait_columns columns = {};
+	u32 nr;
 	__autofree const struct profile_line **lines =
 		notable_lines(page, fn, &nr);
 
+	find_columns(&columns, &fn->times);
 	for (u32 i = 0; i < nr; i++)
-		has |= lines[i]->times.has;
-	if (!(has & (HAS_MEASURES | HAS_PERCENTILES)))
+		find_columns(&columns, &lines[i]->times);
+	if (!columns.measures && !columns.working && !columns.percentiles)
 		return;
 	page_heading(page, 2, "Work or wait");
-	page_add(page, "  %6s %6s  working", fn->nodebug ? "row" : "line",
-		 "share");
-	for_each_measure(m)
-		page_add(page, "  %s", measures[m].heading);
-	page_add(page, " %8s %8s", "p50", "p99");
-	page_line(page, STYLE_DIM);
+	print_wait_heading(page, &columns, fn->nodebug ? "row" : "line");
 	for (u32 i = 0; i < nr; i++) {
 		const struct profile_line *line = lines[i];
 
-		add_waits(page, show_row(fn, line->id).text,
+		add_waits(page, &columns, show_row(fn, line->id).text,
 			  profile_share(fn, line), &line->times);
-		text_describe(page, line);
+		/* A few letters of the source would be of no use. */
+		if (text_columns(page->words) + LEAST_SOURCE_COLUMNS <=
+		    PAGE_COLUMNS)
+			text_describe(page, line);
 		page_line(page, STYLE_PLAIN);
 	}
-	add_waits(page, "call", 1, &fn->times);
+	add_waits(page, &columns, "call", 1, &fn->times);
 	page_line(page, STYLE_PLAIN);
+	print_wait_notes(page, &columns);
 }
 
 static void draw_histogram(struct page *page, const u64 *histogram)
@@ -209,8 +321,13 @@ void text_slowest(struct page *page, const struct profile_function *fn)
 		add_task(page, &call->task);
 		page_add(page, ", CPU %u", call->cpu);
 		text_verdict(page, &call->times);
-		page_line(page, STYLE_PLAIN);
+		page_paragraph(page, STYLE_PLAIN, 0, 15);
+		for (u32 j = 0; j < call->nr_values; j++)
+			page_join(page, ", ", "%s = %s", call->values[j].expr,
+				  call->values[j].text);
+		page_paragraph(page, STYLE_PLAIN, 13, 2);
 		print_slow_lines(page, fn, call);
+		text_stacks_briefly(page, &call->stacks, &call->times, 13);
 		if (i && call->stack.nr &&
 		    same_stack(&call->stack, &call[-1].stack)) {
 			page_add(page, "from the same callers");

@@ -59,6 +59,9 @@ static void print_header(struct page *page, const struct profile *profile)
 	const struct profile_filters *f = &profile->filters;
 
 	print_run(page, profile);
+	if (profile->redacted)
+		page_add(page, REDACTED_LEGEND);
+	page_paragraph(page, STYLE_PLAIN, 0, 2);
 	if (f->pids || f->comms || f->own || f->cpus || f->cgroup ||
 	    f->within || f->slower_than_ns)
 		print_filters(page, f);
@@ -76,6 +79,10 @@ static void print_title(struct page *page, const struct profile_function *fn)
 	if (fn->file && fn->line)
 		page_add(page, ":%u", fn->line);
 	page_paragraph(page, STYLE_BOLD, 0, 4);
+	for (u32 i = 0; i < fn->conditions.nr; i++)
+		page_add(page, "%s %s", i ? " and" : "Only calls with",
+			 fn->conditions.items[i]);
+	page_paragraph(page, STYLE_PLAIN, 2, 2);
 }
 
 static void add_count(struct page *page, u64 count, const char *what)
@@ -173,13 +180,31 @@ const char *text_why_no_calls(const struct profile_function *fn)
 	return "No calls. Did the workload reach this function while it was measured? A cache may have answered first, or the callers may use an inlined copy. Measure for longer, or measure a caller to see which way it goes.";
 }
 
+/* Of a measure that has most of the time. A part of it may say more. */
+static void add_measure(struct page *page, const struct profile_times *times,
+			enum lt_sum m)
+{
+	enum lt_sum part = m;
+
+	for_each_measure(other)
+		if (measures[other].whole == m &&
+		    profile_is_mostly(times, other))
+			part = other;
+	if (times->measure_ns[part] > times->total_ns / 2)
+		page_add(page, ", mostly %s", show_measure(part).text);
+	else
+		page_add(page, ", mostly %s, and most of that %s",
+			 show_measure(m).text, show_measure(part).text);
+}
+
 void text_verdict(struct page *page, const struct profile_times *times)
 {
 	if (!(times->has & HAS_MEASURES) || !times->total_ns)
 		return;
 	for_each_measure(m) {
-		if (times->measure_ns[m] > times->total_ns / 2) {
-			page_add(page, ", mostly %s", measures[m].words);
+		if (measures[m].whole == LT_SUM_TOTAL &&
+		    profile_is_mostly(times, m)) {
+			add_measure(page, times, m);
 			return;
 		}
 	}
@@ -227,7 +252,7 @@ static void add_blame(struct page *page, const struct profile_function *fn,
 		 show_share(profile_share(fn, line)).text,
 		 show_time((double)line->times.total_ns / (fn->calls ?: 1))
 			 .text);
-	text_verdict(page, &line->times);
+	text_cause(page, &line->stacks, &line->times);
 }
 
 void text_hidden_lines(struct page *page, const struct profile_function *fn,
@@ -251,11 +276,11 @@ static void print_hottest(struct page *page, const struct profile_function *fn)
 		return;
 	line = &fn->lines[id];
 	putc('\n', page->out);
-	page_add(page, "  Hottest: ");
+	page_add(page, "Hottest: ");
 	add_blame(page, fn, line);
 	if (profile_is_noise(fn, line))
 		page_add(page, " (within the noise)");
-	page_line(page, STYLE_HOT);
+	page_paragraph(page, STYLE_HOT, 2, 9);
 	text_describe(page, line);
 	page_paragraph(page, STYLE_HOT, 11, 2);
 	text_hidden_lines(page, fn, id);
@@ -280,7 +305,9 @@ static void print_function(struct page *page, const struct profile_function *fn)
 	if (fn->calls) {
 		print_hottest(page, fn);
 		text_lines(page, fn);
+		text_line_stacks(page, fn);
 		text_waits(page, fn);
+		text_groups(page, fn);
 		text_branches(page, fn);
 		text_histograms(page, fn);
 		text_slowest(page, fn);

@@ -63,6 +63,12 @@ extern const struct measure {
 
 #define for_each_measure(m) for (u32 m = 0; m < LT_NR_MEASURES; m++)
 
+/* It comes from samples, so whatever shows it must say so. */
+static inline bool measure_is_estimate(enum lt_sum m)
+{
+	return m == LT_SUM_SPIN;
+}
+
 struct profile_strings {
 	char **items;
 	u32 nr;
@@ -438,6 +444,17 @@ static inline u64 profile_outer_ns(const struct profile_times *times)
 
 /* What is left of the total after all the measures. */
 u64 profile_work_ns(const struct profile_times *times);
+
+/* Whether measure @m is over half of its whole: the total, or another measure. */
+static inline bool profile_is_mostly(const struct profile_times *times,
+				     enum lt_sum m)
+{
+	enum lt_sum whole = measures[m].whole;
+	u64 whole_ns = whole == LT_SUM_TOTAL ? times->total_ns :
+					       times->measure_ns[whole];
+
+	return times->measure_ns[m] > whole_ns / 2;
+}
 
 /* Of @count hits or calls. It is never above the longest, as rounding could be. */
 static inline double profile_average_ns(const struct profile_times *times,

@@ -221,6 +221,12 @@ bool profile_has_stacks(const struct profile_function *function)
 	return false;
 }
 
+bool profile_waker_is_interrupt(const struct profile_waker *waker)
+{
+	return !waker->pid && (same_text(waker->comm, "interrupt") ||
+			       same_text(waker->comm, "softirq"));
+}
+
 void profile_frames_free(struct profile_frames *frames)
 {
 	cut_frames(frames, 0);

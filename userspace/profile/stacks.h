@@ -38,6 +38,9 @@ u64 profile_stacks_ns(const struct profile_stacks *stacks);
 /* Whether any line of @function has stacks. */
 bool profile_has_stacks(const struct profile_function *function);
 
+/* Whether it is no task, but a hard interrupt or a softirq. */
+bool profile_waker_is_interrupt(const struct profile_waker *waker);
+
 bool profile_same_frame(const struct profile_frame *a,
 			const struct profile_frame *b);
 /* Leaves @frames empty. */

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Every wait ends in the scheduler and every wake-up in try_to_wake_up(), so the
+ * innermost frames of those stacks explain nothing. These leave them out. The results
+ * point into their argument, and keep at least its outermost frame.
+ */
+#ifndef LT_PLUMBING_H
+#define LT_PLUMBING_H
+
+#include "profile/stacks.h"
+
+struct profile_frames frames_without_plumbing(const struct profile_frames *all);
+/* The same for a wait. A sample of running time keeps all its frames. */
+struct profile_frames stack_without_plumbing(const struct profile_stack *stack);
+
+#endif
