@@ -89,7 +89,7 @@ static int check_rows(const struct profile_function *a,
 static void merge_counts(struct profile_function *to,
 			 struct profile_function *from)
 {
-	to->has &= from->has;
+	to->has = (to->has & from->has) | ((to->has | from->has) & HAS_ERRORS);
 	profile_times_add(&to->times, to->calls, &from->times, from->calls);
 	add(to, from, calls);
 	add(to, from, in_flight);
@@ -115,9 +115,10 @@ static void merge_counts(struct profile_function *to,
 	to->gone |= from->gone;
 }
 
-int merge_function(struct profile_function *to, struct profile_function *from)
+int merge_function(struct profile_function *to, struct profile_function *from,
+		   bool redacted)
 {
-	if (check_rows(to, from))
+	if (check_rows(to, from) || merge_causes(to, from, redacted))
 		return -1;
 	merge_counts(to, from);
 	for (u32 i = 0; i < to->nr_lines; i++)

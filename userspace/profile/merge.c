@@ -54,7 +54,8 @@ static int add_function(struct merge *merge, struct profile_function *fn,
 	if (merge->observe)
 		merge->observe(merge, index, fn);
 	if (index < sum->nr_functions)
-		return merge_function(&sum->functions[index], fn);
+		return merge_function(&sum->functions[index], fn,
+				      sum->redacted);
 	*array_add(sum->functions, sum->nr_functions) = *fn;
 	*fn = (struct profile_function){};
 	return 0;
@@ -169,6 +170,10 @@ static int add_run(struct merge *merge, struct profile *run, const char *path)
 	    profile_has_lines(sum) != profile_has_lines(run))
 		return fail(
 			"profiles from 'calls' and from 'record' do not add up; keep them apart");
+	if (!first && sum->redacted != run->redacted)
+		return fail(
+			"redacted profiles do not add up with others; merge the originals, and redact the sum");
+	sum->redacted = run->redacted;
 	if (add_filters(&sum->filters, &run->filters, first) ||
 	    add_functions(merge, run, path))
 		return -1;

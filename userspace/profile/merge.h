@@ -39,8 +39,16 @@ void merge_release(struct merge *merge);
 const char *merge_conflict(const struct profile_filters *a,
 			   const struct profile_filters *b);
 
+/* Whether both have the same --if options, in any order. */
+bool merge_same_conditions(const struct profile_function *a,
+			   const struct profile_function *b);
+
 /* Adds @from to @to, of the same build, and may take parts of it. */
-int merge_function(struct profile_function *to, struct profile_function *from);
+int merge_function(struct profile_function *to, struct profile_function *from,
+		   bool redacted);
+/* Its first step, for stacks, groups and errors: it needs each side's own times. */
+int merge_causes(struct profile_function *to, struct profile_function *from,
+		 bool redacted);
 /* Adds a warning, unless the list has it or is very long. */
 void merge_warning(struct profile_strings *warnings, const char *text);
 
