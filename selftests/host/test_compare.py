@@ -8,6 +8,7 @@ import random
 import sys
 
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "../lib"))
+import causes
 import ktap
 import profiles
 from profiles import MS, US, save, straight
@@ -119,7 +120,7 @@ def test_fail_above_with_a_line_that_took_no_time():
 
 
 def test_every_kind_compares_and_merges():
-    for profile in profiles.every_kind():
+    for profile in profiles.every_kind() + profiles.hostile(causes.every_kind()):
         path = save(profile)
         text = ktap.tool("diff", "--fail-above=0", path, path).stdout
         ktap.contains(text, "No change")

@@ -4,11 +4,21 @@
 #include <json-c/json.h>
 #include <math.h>
 
+#include "format/diff-causes.h"
 #include "format/diff.h"
 #include "format/page.h"
 
 /* Rows within the noise that are shown for context, without --all. */
 #define MAX_QUIET_ROWS 5
+/* Of each kind, without --all. */
+#define MAX_CAUSES 3
+
+static const char *const cause_keys[] = {
+	[CAUSE_MEASURE] = "measure",
+	[CAUSE_STACK] = "stack",
+	[CAUSE_GROUP] = "group",
+	[CAUSE_ERROR] = "error",
+};
 
 static const char *verdict(const struct diff_change *change)
 {
@@ -57,6 +67,53 @@ static void add_change(struct page *page, const char *row,
 		 show_time(change->visible_ns).text, verdict(change));
 }
 
+static void add_cause(struct page *page, const struct diff_function *df,
+		      const struct cause *cause)
+{
+	struct shown sides[2];
+
+	for (int side = 0; side < 2; side++) {
+		if (cause->kind == CAUSE_ERROR)
+			sides[side] =
+				show_share(fraction(cause->calls[side],
+						    df->sides[side]->calls));
+		else if (cause->kind == CAUSE_GROUP && !cause->calls[side])
+			sides[side] = (struct shown){ "no calls" };
+		else
+			sides[side] = show_time(cause->ns[side]);
+	}
+	if (cause->kind == CAUSE_GROUP)
+		page_add(page, "a call with %s = ", df->sides[1]->by);
+	page_add(page, "%s%s went from %s to %s",
+		 cause->kind == CAUSE_ERROR ? "the error " : "", cause->name,
+		 sides[0].text, sides[1].text);
+	if (cause->kind == CAUSE_ERROR)
+		page_add(page, " of the calls (%s in A, %s in B)",
+			 show_count(cause->calls[0]).text,
+			 show_count(cause->calls[1]).text);
+}
+
+/* This releases @causes. */
+static void print_causes(struct page *page, const struct diff_function *df,
+			 struct causes causes)
+{
+	u32 hidden = 0;
+
+	for (u32 i = 0; i < causes.nr; i++) {
+		if (!page->options->all && i >= MAX_CAUSES &&
+		    causes.items[i - MAX_CAUSES].kind == causes.items[i].kind) {
+			hidden++;
+			continue;
+		}
+		add_cause(page, df, &causes.items[i]);
+		page_paragraph(page, STYLE_PLAIN, 14, 2);
+	}
+	if (hidden)
+		page_add(page, "--all adds %u more.", hidden);
+	page_paragraph(page, STYLE_DIM, 14, 0);
+	causes_release(&causes);
+}
+
 static void print_line(struct page *page, const struct diff_function *df,
 		       const struct diff_change *change)
 {
@@ -82,6 +139,7 @@ static void print_line(struct page *page, const struct diff_function *df,
 			page_add(page, ", but these counts are inexact");
 		page_paragraph(page, style_of(change), 14, 0);
 	}
+	print_causes(page, df, causes_of_line(df, change));
 }
 
 static void print_quiet(struct page *page, u32 quiet, const char *what)
@@ -119,12 +177,22 @@ static void print_function(struct page *page, const struct diff_function *df)
 			print_line(page, df, &df->lines[i]);
 	add_change(page, "call", &df->call);
 	page_line(page, df->call.real ? style_of(&df->call) : STYLE_PLAIN);
+	print_causes(page, df, causes_of_call(df));
 	print_quiet(page, quiet, "line");
 	page_add(page,
 		 "The smallest change of the call that could have been seen is %s (%s).",
 		 show_time(df->call.visible_ns).text,
 		 show_percent(df->call.visible_ns, df->call.ns[0], false).text);
 	page_paragraph(page, STYLE_PLAIN, 2, 0);
+}
+
+static bool has_causes(const struct diff_function *df)
+{
+	struct causes causes = causes_of_call(df);
+	bool any = causes.nr;
+
+	causes_release(&causes);
+	return any;
 }
 
 /* Functions that have no lines share one table. */
@@ -136,7 +204,8 @@ static void print_whole_calls(struct page *page, const struct diff *diff)
 	for (u32 i = 0; i < diff->nr_functions; i++) {
 		const struct diff_function *df = &diff->functions[i];
 
-		if (df->nr_lines || !is_shown(page, &df->call, &quiet))
+		if (df->nr_lines ||
+		    (!has_causes(df) && !is_shown(page, &df->call, &quiet)))
 			continue;
 		if (first) {
 			page_heading(
@@ -149,6 +218,7 @@ static void print_whole_calls(struct page *page, const struct diff *diff)
 			   &df->call);
 		page_add(page, "%s", df->sides[1]->name);
 		page_line(page, style_of(&df->call));
+		print_causes(page, df, causes_of_call(df));
 	}
 	print_quiet(page, quiet, "function");
 }
@@ -158,7 +228,8 @@ static bool any_real(const struct diff *diff)
 	for (u32 i = 0; i < diff->nr_functions; i++) {
 		const struct diff_function *df = &diff->functions[i];
 
-		if (df->call.real || (df->nr_lines && df->lines->real))
+		if (df->call.real || (df->nr_lines && df->lines->real) ||
+		    has_causes(df))
 			return true;
 	}
 	return false;
@@ -232,12 +303,34 @@ static json_object *add_json_change(json_object *list,
 	return json;
 }
 
+/* This releases @causes. */
+static void put_causes(json_object *owner, struct causes causes)
+{
+	json_object *list = causes.nr ? put_list(owner, "causes") : NULL;
+
+	for (u32 i = 0; i < causes.nr; i++) {
+		const struct cause *cause = &causes.items[i];
+		json_object *json = json_object_new_object();
+
+		put_text(json, cause_keys[cause->kind], cause->name);
+		put_number(json, "a_ns", cause->ns[0]);
+		put_number(json, "b_ns", cause->ns[1]);
+		if (cause->kind == CAUSE_GROUP || cause->kind == CAUSE_ERROR) {
+			put_number(json, "a_calls", cause->calls[0]);
+			put_number(json, "b_calls", cause->calls[1]);
+		}
+		json_object_array_add(list, json);
+	}
+	causes_release(&causes);
+}
+
 static void add_json_function(json_object *list, const struct diff_function *df)
 {
 	json_object *json = add_json_change(list, &df->call), *lines;
 
 	put_text(json, "name", df->sides[1]->name);
 	put_text(json, "object", df->sides[1]->object);
+	put_causes(json, causes_of_call(df));
 	lines = put_list(json, "lines");
 	for (u32 i = 0; i < df->nr_lines; i++) {
 		const struct profile_line *a = df->lines[i].lines[0];
@@ -251,6 +344,7 @@ static void add_json_function(json_object *list, const struct diff_function *df)
 		put_text(json, "file", (b ?: a)->file);
 		put_text(json, "source", (b ?: a)->source);
 		put_text(json, "label", (b ?: a)->label);
+		put_causes(json, causes_of_line(df, &df->lines[i]));
 	}
 }
 

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "profile/diff.h"
+#include "profile/stacks.h"
 
 /* --fail-above passes over lines that take less of a call than this. */
 #define LEAST_SHARE 0.01
@@ -155,6 +156,36 @@ static bool planned_alike(const struct profile_function *a,
 	       !same_text(a->build_id, b->build_id);
 }
 
+static void compare_options(struct diff *diff, struct diff_function *df)
+{
+	const struct profile_function *a = df->sides[0], *b = df->sides[1];
+	bool redacted = diff->sides[0].merge.sum->redacted ||
+			diff->sides[1].merge.sum->redacted;
+
+	if (redacted && a->conditions.nr && b->conditions.nr)
+		warn(diff, a->name,
+		     "has a redacted --if, so A and B may count different calls.");
+	else if (!merge_same_conditions(a, b))
+		warn(diff, a->name,
+		     "has another --if in A than in B, so they count different calls.");
+
+	if (!same_text(a->by, b->by))
+		warn(diff, a->name,
+		     "has another --by in A than in B, so its values are not compared.");
+	else if (a->by && redacted)
+		warn(diff, a->name,
+		     "has redacted values, which are not compared.");
+	else
+		df->same_groups = a->by;
+
+	if (profile_has_stacks(a) != profile_has_stacks(b))
+		warn(diff, a->name,
+		     "has stacks on only one side, so they are not compared.");
+	if ((a->has ^ b->has) & HAS_ERRORS && (a->errors.nr || b->errors.nr))
+		warn(diff, a->name,
+		     "had its errors counted on only one side, so they are not compared.");
+}
+
 static void compare_function(struct diff *diff,
 			     const struct profile_function *a,
 			     const struct profile_function *b)
@@ -170,6 +201,7 @@ static void compare_function(struct diff *diff,
 	df->sides[0] = a;
 	df->sides[1] = b;
 	compare_calls(diff, df);
+	compare_options(diff, df);
 	if (!planned_alike(a, b)) {
 		warn(diff, a->name,
 		     "was planned differently in A and B, so only whole calls are compared.");

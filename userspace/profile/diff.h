@@ -33,6 +33,7 @@ struct diff_function {
 	struct diff_change call;
 	struct diff_change *lines; /* real changes first, then the largest */
 	u32 nr_lines;
+	bool same_groups; /* both have groups whose values can be matched */
 };
 
 struct diff {
