@@ -3,13 +3,18 @@
 #include "analysis/analysis.h"
 #include "cli/reporting.h"
 #include "collect/module/module.h"
+#include "profile/redact.h"
 #include "util/progress.h"
 
-static bool clear;
+static bool clear, redact;
 
 static const struct cli_option options[] = {
 	{ "clear", 0, NULL, "then count from zero, without losing any call",
 	  parse_flag, &clear },
+	{ "redact", 0, NULL,
+	  "remove the command line, values, and the names of\n"
+	  "hosts and tasks",
+	  parse_flag, &redact },
 	{}
 };
 
@@ -46,6 +51,8 @@ static int run(struct cli_args *args)
 	if (reporting.trace && !profile->nr_trace)
 		progress_say(
 			"--trace: this profile has no trace; 'linetimes calls --trace' records one");
+	if (redact)
+		profile_redact(profile);
 	ret = reporting_deliver(profile);
 	profile_free(profile);
 	return ret;
