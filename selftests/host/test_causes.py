@@ -245,6 +245,10 @@ def test_values_and_names_stay_text():
             text = report(profile, f"--format={format}", "--all")
             ktap.eq(re.findall("[\0-\x08\x0b-\x1f\x7f-\x9f]", text), [], format)
         ktap.lacks(report(profile, "--format=html"), "<b>&amp;\"q")
+    hostile = profiles.hostile(causes.files())
+    ktap.check(re.search(r"91.0 ms  =1\+1.*\?\[31m.* slow.log", report(hostile)))
+    ktap.check(re.search(r"<code>=1\+1;&lt;b&gt;[^<]* slow.log",
+                         report(hostile, "--format=html")))
 
 
 def test_html():
@@ -257,6 +261,7 @@ def test_html():
     ktap.contains(text, "98.0% 970 ms 97 asleep in inode_lock > down_write")
     ktap.contains(text, "97.5% 39.0 ms 1 asleep in inode_lock")
     ktap.contains(text, "iocb->ki_pos = 4096")
+    ktap.lacks(text, "its own code")
     text = words(causes.files())
     ktap.contains(text, "Only calls with count >= 4096")
     ktap.contains(text, "91.0% 910 ms 10 91.0 ms 91.0 ms slow.log")

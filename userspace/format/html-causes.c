@@ -72,7 +72,7 @@ void html_line_stacks(struct html *page)
 	for (u32 i = 0; i < nr; i++) {
 		struct page text = {};
 
-		if (!lines[i]->stacks.nr)
+		if (!profile_stacks_have_frames(&lines[i]->stacks))
 			continue;
 		fputs("<p class=\"place cause\">", page->out);
 		html_line_link(page, lines[i]->id);

@@ -3,6 +3,7 @@
 
 #include "format/page.h"
 #include "format/rank.h"
+#include "profile/stacks.h"
 
 #define NOTABLE_SHARE 0.02
 #define MAX_NOTABLE 5
@@ -32,16 +33,6 @@ notable_lines(struct page *page, const struct profile_function *fn, u32 *nr)
 	return lines;
 }
 
-/* Whether a line has more to show than that it ran its own code. */
-static bool has_frames(const struct profile_line *line)
-{
-	for (u32 i = 0; i < line->stacks.nr; i++)
-		if (line->stacks.items[i].frames.nr ||
-		    line->stacks.items[i].waker.frames.nr)
-			return true;
-	return false;
-}
-
 void text_line_stacks(struct page *page, const struct profile_function *fn)
 {
 	bool all = page->options->all;
@@ -52,7 +43,7 @@ void text_line_stacks(struct page *page, const struct profile_function *fn)
 	for (u32 i = 0; i < nr && (all || drawn < MAX_WITH_STACKS); i++) {
 		const struct profile_line *line = lines[i];
 
-		if (!has_frames(line))
+		if (!profile_stacks_have_frames(&line->stacks))
 			continue;
 		putc('\n', page->out);
 		page_add(page, "  Stacks below %s%s  ",

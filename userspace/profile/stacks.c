@@ -213,6 +213,15 @@ u64 profile_stacks_ns(const struct profile_stacks *stacks)
 	return ns;
 }
 
+bool profile_stacks_have_frames(const struct profile_stacks *stacks)
+{
+	for (u32 i = 0; i < stacks->nr; i++)
+		if (stacks->items[i].frames.nr ||
+		    stacks->items[i].waker.frames.nr)
+			return true;
+	return false;
+}
+
 bool profile_has_stacks(const struct profile_function *function)
 {
 	for (u32 i = 0; i < function->nr_lines; i++)

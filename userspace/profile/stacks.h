@@ -35,6 +35,8 @@ void profile_stacks_add(struct profile_stacks *stacks,
 void profile_stacks_finish(struct profile_stacks *stacks, u32 max);
 void profile_stacks_free(struct profile_stacks *stacks);
 u64 profile_stacks_ns(const struct profile_stacks *stacks);
+/* Whether they tell more than the measures do: a callee, or a waker's frame. */
+bool profile_stacks_have_frames(const struct profile_stacks *stacks);
 /* Whether any line of @function has stacks. */
 bool profile_has_stacks(const struct profile_function *function);
 
