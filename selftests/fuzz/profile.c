@@ -3,6 +3,7 @@
 
 #include "format/format.h"
 #include "fuzz.h"
+#include "profile/redact.h"
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
@@ -17,6 +18,8 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 
 	if (!profile)
 		return 0;
+	if (size & 4)
+		profile_redact(profile);
 	out = fopen("/dev/null", "w");
 	for (const struct format *format = formats; format->name; format++)
 		format->write(profile, &options, out);

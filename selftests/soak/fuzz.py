@@ -6,11 +6,14 @@ SEED picks the mutations (default 1) and FUZZ_RUNS their number for each parser.
 An input that fails is kept in build/fuzz; give it to the fuzzer there to repeat.
 """
 
+import json
 import os
 import re
 import sys
 
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "../lib"))
+sys.path.insert(0, os.path.join(os.path.dirname(__file__), "../host"))
+import causes
 import driver
 import ktap
 
@@ -65,7 +68,8 @@ def test_snapshot():
 def test_profile():
     samples = sorted((ktap.TOP / "selftests/host").glob("*/*.json"))
     fuzz("profile", [driver.run("snapshot", input=SNAPSHOT).stdout,
-                     *(path.read_text() for path in samples)])
+                     *(path.read_text() for path in samples),
+                     *map(json.dumps, causes.every_kind())])
 
 
 def test_targets():
