@@ -3,9 +3,10 @@
 #include "analysis/analysis.h"
 #include "cli/reporting.h"
 #include "collect/module/module.h"
+#include "profile/redact.h"
 #include "util/progress.h"
 
-static bool clear;
+static bool clear, redact;
 static struct text_list debug_files;
 
 static const struct cli_option options[] = {
@@ -14,6 +15,10 @@ static const struct cli_option options[] = {
 	{ "debug-file", 'k', "FILE",
 	  "debug information for the session's stacks", parse_texts,
 	  &debug_files },
+	{ "redact", 0, NULL,
+	  "remove the command line, values, and the names of\n"
+	  "hosts and tasks",
+	  parse_flag, &redact },
 	{}
 };
 
@@ -51,6 +56,8 @@ static int run(struct cli_args *args)
 	if (reporting.trace && !profile->nr_trace)
 		progress_say(
 			"--trace: this profile has no trace; 'linetimes calls --trace' records one");
+	if (redact)
+		profile_redact(profile);
 	ret = reporting_deliver(profile);
 	profile_free(profile);
 	return ret;
