@@ -111,15 +111,17 @@ static nokprobe_inline bool passes(const struct lt_value *value,
 	return test->op == LT_EQ || test->op == LT_LE || test->op == LT_GE;
 }
 
-static nokprobe_inline bool is_address(const struct lt_value *value, u8 type)
+static nokprobe_inline bool is_address(const struct lt_value *value,
+				       const struct lt_expr *expr)
 {
 	u64 number = value->number;
 
 	if (value->form != LT_NUMBER)
 		return false;
-	if (type == LT_POINTER)
+	if (expr->type == LT_POINTER)
 		return number && !lt_errno_of(number, sizeof(number));
-	return number >= FIRST_KERNEL_ADDRESS && number <= LAST_KERNEL_ADDRESS;
+	return expr->size == sizeof(number) && number >= FIRST_KERNEL_ADDRESS &&
+	       number <= LAST_KERNEL_ADDRESS;
 }
 
 /* Tests the values that have just been read. Only the tests see an address. */
@@ -139,7 +141,7 @@ static bool judge(const struct lt_function *fn, struct lt_call *call,
 	for (i = 0; i < fn->layout.shape.nr_values; i++) {
 		struct lt_value *value = &call->values[i];
 
-		if (is_address(value, fn->values[i].type)) {
+		if (is_address(value, &fn->values[i])) {
 			value->number = lt_host_hash(value->number);
 			value->form = LT_HASHED;
 		}

@@ -23,7 +23,8 @@ def build():
     program = ktap.scratch() / "cases"
     # -iquote keeps <host.h> from finding the kernel's host in kmod/.
     ktap.run("gcc", "-std=gnu11", "-g", "-O1", "-Wall", "-Wextra", "-Werror",
-             "-Wno-unused-parameter", "-fsanitize=address,undefined",
+             "-Wno-unused-parameter", "-Wno-missing-field-initializers",
+             "-fsanitize=address,undefined",
              "-fno-sanitize-recover=all", "-I", FIXTURES, "-iquote", KMOD,
              *SOURCES, *KMOD.glob("core/*.c"), "-rdynamic", "-ldl",
              "-o", program)

@@ -350,7 +350,7 @@ def test_offsets_outside_the_code():
 
 
 def test_tool_without_libdw_gives_symbols():
-    eq(ask(["returns vmlinux vfs_read+0x8/0x100"], planner="n"),
+    eq(ask(["returns kernel vfs_read+0x8/0x100"], planner="n"),
        [bare("vfs_read", "kernel")])
     address = named(program(), "_ZN4shop5parseEi")[0].address + 1
     eq(ask_program(program(), [address], planner="n"),
