@@ -19,8 +19,9 @@ static void match_tracepoint(struct tracepoint *tracepoint, void *data)
 	struct lt_hook *hook;
 	unsigned int i;
 
-	for_each_hook(hook, i) if (!strcmp(hook->name, tracepoint->name))
-		hook->tracepoint = tracepoint;
+	for_each_hook(hook, i)
+		if (!strcmp(hook->name, tracepoint->name))
+			hook->tracepoint = tracepoint;
 }
 
 size_t lt_hooks_bytes(const struct lt_session *session)
@@ -41,8 +42,7 @@ int lt_hooks_start(const struct lt_session *session)
 		return err;
 	lt_throttle_reset();
 	for_each_kernel_tracepoint(match_tracepoint, NULL);
-	for_each_hook(hook, i)
-	{
+	for_each_hook(hook, i) {
 		if (hook->for_stacks && !session->stacks)
 			continue;
 		if (!hook->tracepoint)
@@ -63,8 +63,7 @@ void lt_hooks_stop(void)
 
 	lockdep_assert_held(&lt_probes_lock);
 	lt_stacks_stop_sampling();
-	for_each_hook(hook, i)
-	{
+	for_each_hook(hook, i) {
 		if (hook->registered)
 			tracepoint_probe_unregister(hook->tracepoint,
 						    hook->callback, NULL);

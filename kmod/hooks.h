@@ -52,6 +52,7 @@ s64 lt_throttle_end(const struct lt_wait *wait, struct task_struct *task,
 
 /* irq.c */
 extern struct lt_hook lt_irq_hooks[];
+u64 lt_irq_clock(const struct lt_call *top, u64 now);
 void lt_irq_idle_hook(void);
 
 /* stacks.c. The first three are for sched.c, with interrupts off. */

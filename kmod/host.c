@@ -54,15 +54,19 @@ s64 lt_clock_from_ns(u64 ns)
  * Never faults, and never touches a device, for which a read may be a command. A
  * program's values come only from its own memory, and an interrupt's only from the
  * kernel's. @to is on the stack, which spares it the checks of hardened usercopy.
+ * Interrupts must be off.
  */
 bool lt_host_read(const struct lt_function *fn, void *to, u64 address,
 		  unsigned int size)
 {
+	u64 last = address + size - 1;
 	long err;
 
+	if (!lt_arch_is_memory(address) ||
+	    ((address ^ last) & PAGE_MASK && !lt_arch_is_memory(last)))
+		return false;
 	if (address >= TASK_SIZE_MAX)
-		return !fn->in_program && !lt_arch_is_device(address) &&
-		       !lt_arch_is_device(address + size - 1) &&
+		return !fn->in_program &&
 		       !copy_from_kernel_nofault(to, (void *)address, size);
 	if (lt_context(irq_count()) || !current->mm)
 		return false;

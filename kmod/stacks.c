@@ -45,6 +45,7 @@ struct scratch {
 	struct lt_trace trace;
 	struct lt_entry log[LT_LOG_SIZE];
 	struct hrtimer timer;
+	u64 irq_ticks; /* lt_irq_clock() at the last sample */
 };
 
 static struct scratch __percpu *scratch __read_mostly;
@@ -145,7 +146,8 @@ static struct lt_trace *take_trace(struct lt_call *top, struct pt_regs *regs)
 	struct lt_call *call, *oldest = NULL;
 	unsigned int i;
 
-	for_each_call(call, top, i) oldest = call;
+	for_each_call(call, top, i)
+		oldest = call;
 	if (!oldest)
 		return NULL;
 	lt_arch_trace(trace, regs, oldest->frame, false);
@@ -195,8 +197,9 @@ void lt_stacks_wait_begins(struct lt_call *top)
 	struct lt_call *call;
 	unsigned int i;
 
-	for_each_call(call, trace ? top : NULL, i) call->host.waiting_in =
-		key_for(call, trace, own_frames(trace), LT_STACK_SLEEP);
+	for_each_call(call, trace ? top : NULL, i)
+		call->host.waiting_in =
+			key_for(call, trace, own_frames(trace), LT_STACK_SLEEP);
 	lt_core_waste(lt_host_clock() - start);
 }
 NOKPROBE_SYMBOL(lt_stacks_wait_begins);
@@ -241,8 +244,7 @@ void lt_stacks_wait_ends(struct lt_call *top, u64 now)
 	struct lt_call *call;
 	unsigned int i;
 
-	for_each_call(call, top, i)
-	{
+	for_each_call(call, top, i) {
 		struct lt_stack_sum sleep = { call->host.waiting_in,
 					      wait->woken_ticks -
 						      wait->off_ticks,
@@ -285,18 +287,23 @@ static nokprobe_inline void add_sample(struct lt_call *top,
 				      ticks, 1 });
 }
 
-/* While interrupts are off there are no samples, so the next one stands for more. */
+/*
+ * While interrupts are off there are no samples, so the next one stands for more. It
+ * does not stand for hard interrupts, which are measured.
+ */
 static enum hrtimer_restart on_timer(struct hrtimer *timer)
 {
 	const u64 period_ns = NSEC_PER_SEC / SAMPLES_PER_SECOND;
 	u64 periods = hrtimer_forward_now(timer, period_ns);
 	struct lt_call *top = lt_host_top();
 	struct pt_regs *regs = get_irq_regs();
-	u64 start = lt_host_clock();
+	u64 start = lt_host_clock(), irq_ticks = lt_irq_clock(top, start);
+	s64 ticks =
+		lt_clock_from_ns(min(periods, 16ULL) * period_ns) -
+		(irq_ticks - __this_cpu_xchg(scratch->irq_ticks, irq_ticks));
 
 	if (top && regs)
-		add_sample(top, regs,
-			   lt_clock_from_ns(min(periods, 16ULL) * period_ns));
+		add_sample(top, regs, ticks);
 	lt_core_waste(lt_host_clock() - start);
 	return HRTIMER_RESTART;
 }

@@ -88,7 +88,8 @@ def test_holder_of_a_mutex():
     eq(waker["pid"], holder, "the holder's pid")
     eq([frame["line"] for frame in waker["frames"] if frame["function"] == "fix_hold"],
        [guest.tags()["holder_unlocks"]], "the line that unlocks")
-    contains(profile.text(), f"until holder (pid {holder}) woke it from fix_hold")
+    contains(" ".join(profile.text().split()),
+             f"until holder (pid {holder}) woke it from fix_hold")
 
 
 def test_wait_for_a_cpu():
@@ -108,11 +109,13 @@ def test_stall_that_happens_once():
 
 def test_stacks_pass_through_a_measured_callee():
     line = function("fix_outer").row("outer_call")
-    if not stack_ns(line["stacks"], "work", "fix_inner", "fix_middle") and \
-       not guest.kernel_has("RETHOOK"):
+    ns = sum(stack["total_ns"] for stack in line["stacks"]
+             for frame in stack.get("frames", ())
+             if (frame["function"], frame.get("line")) ==
+             ("fix_middle", guest.tags()["middle_call"]))
+    if not ns and not guest.kernel_has("RETHOOK"):
         ktap.skip("this kernel cannot unwind through a return probe")
-    near(stack_ns(line["stacks"], "work", "fix_inner", "fix_middle") / line["total_ns"],
-         2 / 3, percent=10, what="the share of fix_inner")
+    near(ns / line["total_ns"], 2 / 3, percent=10, what="the share of fix_inner")
     near_ms(stack_ns(function("fix_inner").row("inner_work")["stacks"], "work",
                      "fix_delay"), 24, "fix_inner's own line")
 

@@ -120,6 +120,19 @@ def test_memory_of_a_device_is_not_read():
        {"device->status": "(unreadable)", "memory->status": "42"}, "the values")
 
 
+def test_user_chooses_the_address():
+    """The vsyscall page, the local APIC, no page, and a page that is not in memory."""
+    write = ("import ctypes, mmap; page = mmap.mmap(-1, 4096); "
+             "[ctypes.CDLL(None).write(1, ctypes.c_ulong(at), 0) for at in "
+             "(0xffffffffff600000, 0xffffffffff5fd000, 0xffffffffff5fc000, 1 << 60, 8, "
+             "ctypes.addressof(ctypes.c_char.from_buffer(page)))]")
+    with guest.session("--comm", "python3", "--if", "count == 0", "--by", "buf",
+                       "--lines", "none", "kernel:vfs_write"):
+        ktap.run("python3", "-c", write)
+    entry, = guest.report().functions
+    eq((entry.groups(), entry["missed"]), ({"(unreadable)": 6}, 0), "values and misses")
+
+
 def test_program():
     for build in programs.MAIN, programs.OTHER:
         program = build / "server"

@@ -398,6 +398,23 @@ def test_merge_of_runs_with_other_options():
            changed(files(), conditions=["b > 1", "a > 1"]))
 
 
+def test_spaces_in_options_do_not_count():
+    files = causes.files
+    a = changed(files(), conditions=['name == "a b"'])
+    b = changed(files(), conditions=['name=="a b"'], by="file -> name")
+    ktap.contains(merged(a, b), "groups")
+    ktap.lacks(compared(a, b), "another")
+    refused([a, changed(files(), conditions=['name == "ab"'])], "--if")
+
+
+def test_hashes_of_two_sessions_are_never_matched():
+    a, b = (changed(causes.files(), groups=[group(f"(hash {n})", 100, 10)])
+            for n in "12")
+    ktap.contains(merged(a, b)["warnings"][0], "hashed")
+    ktap.contains(compared(a, b), "hashed")
+    ktap.lacks(compared(a, b), "went from")
+
+
 def compared(a, b, *options):
     return ktap.tool("diff", *options, save(a), save(b)).stdout
 

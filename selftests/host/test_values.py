@@ -105,6 +105,13 @@ def test_argument_is_read_before_it_is_assigned_or_stored():
 def test_argument_that_callers_do_not_pass_is_refused():
     check("ignoring", {"unused": 13}, [GCC, *UNOPTIMIZED])
     refused("ignoring", ["--show", "unused"], "optimised it out", CLANG)
+    check("overwriting", {"n": 17}, [GCC, *UNOPTIMIZED])
+    refused("overwriting", ["--show", "n"], "assigned", CLANG)
+
+
+def test_bit_field_without_a_name_takes_a_register():
+    check("after_gap", {"n": 19}, [GCC])
+    refused("after_gap", ["--show", "n"], "prologue", UNOPTIMIZED[0])
 
 
 def test_other_calling_convention():
@@ -240,6 +247,8 @@ def test_conditions():
     for condition, words in (
             ("label < a", "== or !="), ("label == NULL", "by its text"),
             ('label == "a', "closing quote"), ("label == " + "x" * 64, "63 bytes"),
+            ("label =~ foo", "as it is"), ("label == a or label == b", "as it is"),
+            ('label == "\\x41"', "backslash"), ('label == "a" "b"', "closing quote"),
             ("node->tag == abcde", "4 bytes"), ("node == 4096", "== 0 or != 0"),
             ("node->port == 65536", "16 unsigned bits"),
             ("node->narrow > 16", "5 signed bits"), ("node->port == 08", "not a number"),
@@ -255,9 +264,12 @@ def test_misuse():
             (["--show", "node->"], "must follow"), (["--show", "a[b]"], "an index"),
             (["--if", "node"], "EXPR OP VALUE"), (["--if", "node =="], "no value"),
             (["--if", "a > 1 && b > 2"], "repeat --if"),
+            (["--if", 'a == "x" || a == "y"'], "repeat --if"),
             (["--by", "a", "--by", "b"], "only once"), (shows(nine), "at most 8"),
             (["--if", "a > 1"] * 9, "at most 8 times")):
         refused("members", options, words, status=2)
+    ktap.contains(ktap.tool("record", "--drill=1", "--if", "$return < 0", "f",
+                            status=2).stderr, "callees end first")
     for option, text in ("--show", "n"), ("--by", "n"), ("--if", "n > 1"):
         ktap.contains(ktap.tool("start", "--plan", "saved", option, text,
                                 status=2).stderr, f"{option} cannot change a saved plan")

@@ -45,6 +45,9 @@ static int check_options(struct cli_args *args)
 	if (drill_levels && planning.options.no_lines)
 		return misuse(
 			"--drill follows lines, which --lines none leaves out");
+	if (drill_levels && request_tests_result(&planning.request))
+		return misuse(
+			"--drill cannot keep to the calls with some $return, because their callees end first");
 	measuring.settings.filter.own = own;
 	return 0;
 }

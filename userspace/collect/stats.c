@@ -220,7 +220,7 @@ static char *value_text(const struct reader *r, const struct lt_expr *expr,
 	case LT_NUMBER:
 		return number_text(r, expr, value->number);
 	case LT_HASHED:
-		return xasprintf("(hash %012llx)", value->number >> 16);
+		return xasprintf(PROFILE_HASH "%012llx)", value->number >> 16);
 	case LT_TEXT:
 		return xstrndup(value->text, LT_TEXT_SIZE);
 	case LT_CUT_TEXT:

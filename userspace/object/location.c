@@ -80,11 +80,12 @@ static bool read_piece(struct ops ops, Dwarf_Die *body, u64 address, u32 offset,
 	return ops.at == ops.end && location->reg != LT_NONE;
 }
 
-/* Narrows @ops to the piece that has all of @slice, which becomes relative to it. */
+/*
+ * Narrows @ops to the piece that has all of @slice, which becomes relative to it. Past
+ * the last piece, nothing is left of them.
+ */
 static bool choose_piece(struct ops *ops, struct slice *slice)
 {
-	bool in_pieces = false;
-
 	for (const Dwarf_Op *op = ops->at; op < ops->end; op++) {
 		if (op->atom == DW_OP_bit_piece)
 			return false;
@@ -96,9 +97,8 @@ static bool choose_piece(struct ops *ops, struct slice *slice)
 		}
 		slice->offset -= op->number;
 		ops->at = op + 1;
-		in_pieces = true;
 	}
-	return !in_pieces;
+	return true;
 }
 
 /* A first and a last view for each entry of a location list, in LEB128. */

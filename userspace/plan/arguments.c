@@ -105,10 +105,12 @@ static int locate_in_body(struct beginning *b, const struct value *value,
 	bool declared = signature_is_declared(b->p, b->unit);
 	bool contradicted = declared && contradicts_convention(b);
 	bool by_gcc = die_is_by_gcc(&b->point.body);
+	bool is_read = how == LOCATED_UNUSABLE ||
+		       (how == LOCATED_HERE && location->reg != LT_NONE);
 	struct location usual;
 
-	/* Callers that clang has compiled may not pass what is never used. */
-	if (declared && !contradicted && (by_gcc || how != LOCATED_NOWHERE) &&
+	/* Callers that clang has compiled may not pass what is never read. */
+	if (declared && !contradicted && (by_gcc || is_read) &&
 	    convention_locate(&b->scope, value->parameter, value->slice,
 			      &usual)) {
 		*location = usual;

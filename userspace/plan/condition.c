@@ -3,15 +3,17 @@
 
 #include "plan/values.h"
 #include "util/errnos.h"
+#include "util/text.h"
 
 static bool is_quoted(const char *text)
 {
 	size_t len = strlen(text);
 
-	return len >= 2 && strchr("\"'", text[0]) && text[len - 1] == text[0];
+	return len >= 2 && strchr("\"'", text[0]) && text[len - 1] == text[0] &&
+	       !*text_skip_token(text);
 }
 
-/* What lies between the quotes, with the commonest escapes of C. To be freed. */
+/* What lies between the quotes, to be freed; or NULL if it has an unknown escape. */
 static char *unquoted(const char *text)
 {
 	static const char escapes[] = "ntr\\\"'", meanings[] = "\n\t\r\\\"'";
@@ -21,6 +23,10 @@ static char *unquoted(const char *text)
 		const char *escape =
 			*in == '\\' && in[1] ? strchr(escapes, in[1]) : NULL;
 
+		if (*in == '\\' && !escape) {
+			free(inside);
+			return NULL;
+		}
 		*out++ = escape ? meanings[escape - escapes] : *in;
 		in += !!escape;
 	}
@@ -39,6 +45,13 @@ static int read_string(const char *text, const struct lt_expr *expr,
 		return fail("a string can only be compared by == or !=");
 	if (!is_quoted(text) && strchr("\"'", text[0]))
 		return fail("the string has no closing quote at its end");
+	if (!string)
+		return fail(
+			"a backslash can only come before n, t, r, a quote or a backslash");
+	if (!is_quoted(text) && (strpbrk(text, " \t") || strchr("=~", text[0])))
+		return fail(
+			"a string is compared as it is, by one == or !=; write \"%s\" for that text",
+			text);
 	if (!strcmp(text, "NULL") || !strcmp(text, "0"))
 		return fail(
 			"a string is compared by its text, and not by its address; write \"%s\" for that text",

@@ -2,6 +2,7 @@
 /* The syntax of expressions and conditions. */
 
 #include "plan/request.h"
+#include "util/text.h"
 
 /* Longer spellings come before those that they start with. */
 static const struct {
@@ -217,7 +218,7 @@ static bool take_operator(const char **at, enum lt_op *op)
 
 static bool joins_conditions(const char *text)
 {
-	for (; *text && *text != '"' && *text != '\''; text++)
+	for (; *text; text = text_skip_token(text))
 		if (starts_with(text, "&&") || starts_with(text, "||"))
 			return true;
 	return false;
@@ -253,6 +254,17 @@ int request_add_if(const char *text, void *to)
 		.op = op,
 	};
 	return 0;
+}
+
+bool request_tests_result(const struct request *request)
+{
+	for (u32 i = 0; i < request->nr_conditions; i++) {
+		u32 tested = request->conditions[i].expression;
+
+		if (!strcmp(request->expressions[tested].name, RETURN_NAME))
+			return true;
+	}
+	return false;
 }
 
 void request_release(struct request *request)

@@ -43,6 +43,7 @@ struct request {
 int request_add_show(const char *text, void *to);
 int request_add_if(const char *text, void *to);
 int request_add_by(const char *text, void *to);
+bool request_tests_result(const struct request *request);
 void request_release(struct request *request);
 
 #endif

@@ -169,12 +169,13 @@ static void compare_options(struct diff *diff, struct diff_function *df)
 		warn(diff, a->name,
 		     "has another --if in A than in B, so they count different calls.");
 
-	if (!same_text(a->by, b->by))
+	if (!merge_same_expression(a->by, b->by))
 		warn(diff, a->name,
 		     "has another --by in A than in B, so its values are not compared.");
-	else if (a->by && redacted)
+	else if (a->by &&
+		 (redacted || merge_has_hashes(a) || merge_has_hashes(b)))
 		warn(diff, a->name,
-		     "has redacted values, which are not compared.");
+		     "has hashed or redacted values, which are not compared.");
 	else
 		df->same_groups = a->by;
 

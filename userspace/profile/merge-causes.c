@@ -3,14 +3,46 @@
 
 #include "profile/merge.h"
 #include "profile/stacks.h"
+#include "util/text.h"
+
+/* Spaces count only between quotes. */
+bool merge_same_expression(const char *a, const char *b)
+{
+	size_t len;
+
+	for (; a && b; a += len, b += len) {
+		a += strspn(a, " \t");
+		b += strspn(b, " \t");
+		if (!*a)
+			return !*b;
+		len = text_skip_token(a) - a;
+		if (strncmp(a, b, len))
+			return false;
+	}
+	return a == b;
+}
 
 static bool has_all(const struct profile_strings *list,
 		    const struct profile_strings *wanted)
 {
-	for (u32 i = 0; i < wanted->nr; i++)
-		if (!profile_strings_have(list, wanted->items[i]))
+	for (u32 i = 0, j; i < wanted->nr; i++) {
+		for (j = 0; j < list->nr; j++)
+			if (merge_same_expression(list->items[j],
+						  wanted->items[i]))
+				break;
+		if (j == list->nr)
 			return false;
+	}
 	return true;
+}
+
+/* Each session hashes with a key of its own. */
+bool merge_has_hashes(const struct profile_function *fn)
+{
+	for (u32 i = 0; i < fn->groups.nr; i++)
+		if (starts_with(fn->groups.items[i].value ?: "", PROFILE_HASH))
+			return true;
+	return false;
 }
 
 bool merge_same_conditions(const struct profile_function *a,
@@ -67,16 +99,19 @@ static void add_groups(struct profile_groups *to,
 static void merge_groups(struct profile_function *to,
 			 const struct profile_function *from, bool redacted)
 {
+	bool hidden = redacted || merge_has_hashes(to) ||
+		      merge_has_hashes(from);
+
 	if (!to->by && !from->by)
 		return;
-	if (!redacted && same_text(to->by, from->by)) {
+	if (!hidden && merge_same_expression(to->by, from->by)) {
 		add_groups(&to->groups, &from->groups);
 		return;
 	}
 	merge_warning(
 		&to->warnings,
-		redacted ?
-			"The table of --by is left out, because redacted values cannot be matched." :
+		hidden ?
+			"The table of --by is left out, because hashed or redacted values cannot be matched." :
 			"The table of --by is left out, because not all the runs have the same --by.");
 	profile_groups_free(&to->groups);
 	free(to->by);

@@ -40,6 +40,8 @@ const char *merge_conflict(const struct profile_filters *a,
 			   const struct profile_filters *b);
 
 /* Whether both have the same --if options, in any order. */
+bool merge_same_expression(const char *a, const char *b);
+bool merge_has_hashes(const struct profile_function *fn);
 bool merge_same_conditions(const struct profile_function *a,
 			   const struct profile_function *b);
 

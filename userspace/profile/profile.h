@@ -163,6 +163,8 @@ struct profile_group {
 };
 
 /* The longest in total first, and the one with @other last. */
+#define PROFILE_HASH "(hash " /* how a value begins that hides an address */
+
 struct profile_groups {
 	struct profile_group *items;
 	u32 nr;

@@ -145,3 +145,14 @@ bool text_mentions(const char *text, const char *name)
 			return true;
 	return false;
 }
+
+const char *text_skip_token(const char *text)
+{
+	char quote = *text++;
+
+	if (quote != '"' && quote != '\'')
+		return text;
+	while (*text && *text != quote)
+		text += *text == '\\' && text[1] ? 2 : 1;
+	return text + !!*text;
+}

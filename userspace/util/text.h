@@ -17,6 +17,9 @@ int text_columns(const char *text);
 void text_escape(FILE *out, const char *text, const char *special,
 		 const char *const escapes[]);
 
+/* What follows the first byte of @text; or if that is a quote, the string of C. */
+const char *text_skip_token(const char *text);
+
 /* Whether @name is in @text, and not only as part of a longer name. */
 bool text_mentions(const char *text, const char *name);
 

@@ -278,8 +278,8 @@ void lt_arch_trace(struct lt_trace *trace, struct pt_regs *regs,
 {
 	bool by_frame = IS_ENABLED(CONFIG_UNWINDER_FRAME_POINTER);
 	unsigned long ip = regs ? regs->ip : _THIS_IP_;
-	struct pt_regs *entry = NULL;
 	struct unwind_state state;
+	struct pt_regs *entry;
 
 	trace->nr = 0;
 	if (regs && user_mode(regs))
@@ -289,8 +289,7 @@ void lt_arch_trace(struct lt_trace *trace, struct pt_regs *regs,
 	/* lt_arch_stack() gives the reasons for this test, and for the next. */
 	if (by_frame && regs && regs->bp & 1)
 		return;
-	for (unwind_start(&state, current, regs, NULL);
-	     !unwind_done(&state) && !(by_frame && entry);
+	for (unwind_start(&state, current, regs, NULL); !unwind_done(&state);
 	     unwind_next_frame(&state)) {
 		entry = unwind_get_entry_regs(&state, NULL);
 		ip = unwind_get_return_address(&state);
@@ -301,22 +300,36 @@ void lt_arch_trace(struct lt_trace *trace, struct pt_regs *regs,
 			return;
 		trace->ips[trace->nr] = ip - !entry;
 		trace->frames[trace->nr++] = 0;
+		if (by_frame && entry)
+			return;
 	}
 }
 NOKPROBE_SYMBOL(lt_arch_trace);
 
-/* Registers are mapped without caching, among the addresses of vmalloc(). */
-bool lt_arch_is_device(unsigned long address)
+/*
+ * Whether ordinary memory is mapped at @address now. A device's registers are mapped
+ * without caching. The vsyscall page is a user page at a kernel address, which older
+ * kernels oops on. As in GUP-fast, the tables cannot be freed while interrupts are off.
+ */
+bool lt_arch_is_memory(unsigned long address)
 {
-	unsigned int level;
-	pte_t *pte;
+	unsigned int shift = PGDIR_SHIFT;
+	pteval_t entry = read_cr3_pa();
 
-	if (address < VMALLOC_START || address > VMALLOC_END)
-		return false;
-	pte = lookup_address(address, &level);
-	return !pte || pte_flags(*pte) & (_PAGE_PCD | _PAGE_PWT);
+	for (;; shift -= ilog2(PTRS_PER_PTE)) {
+		pte_t *table = __va(entry & PTE_PFN_MASK);
+
+		entry = pte_val(
+			READ_ONCE(table[(address >> shift) % PTRS_PER_PTE]));
+		if (!(entry & _PAGE_PRESENT))
+			return false;
+		if (shift == PAGE_SHIFT || entry & _PAGE_PSE)
+			break;
+	}
+	return !(entry & (_PAGE_PCD | _PAGE_PWT)) &&
+	       !(entry & _PAGE_USER) == (address >= TASK_SIZE_MAX);
 }
-NOKPROBE_SYMBOL(lt_arch_is_device);
+NOKPROBE_SYMBOL(lt_arch_is_memory);
 
 /*
  * The calibration code does nothing, with a site for each kind of probe, each

@@ -143,6 +143,6 @@ unsigned int lt_arch_stack(struct pt_regs *regs, unsigned long ip,
 			   unsigned long sp, u64 stack[LT_STACK_DEPTH]);
 void lt_arch_trace(struct lt_trace *trace, struct pt_regs *regs,
 		   unsigned long last_frame, bool to_interrupt);
-bool lt_arch_is_device(unsigned long address);
+bool lt_arch_is_memory(unsigned long address);
 
 #endif

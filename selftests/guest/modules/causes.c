@@ -126,8 +126,9 @@ static noinline void fix_be_interrupted(int us)
 
 static void fix_soft_work(unsigned long us)
 {
-	fix_delay(2 * us);
 	fix_be_interrupted(us);
+	fix_delay(2 * us);
+	fix_step(0); /* A tail call would have no frame here. */
 }
 
 /* Takes 2 @us, 3 @us in a softirq, and @us in a hard interrupt of that. */
@@ -184,20 +185,20 @@ noinline int fix_spinning(int i, int us)
 }
 
 /* Sleeps below a stack that spells out the bits of @way. */
-static noinline int fix_descend(int way, int depth)
+static noinline int fix_descend(int way, int depth, int us)
 {
 	if (!depth) {
-		usleep_range(20, 20);
+		usleep_range(us, us);
 		return 0;
 	}
 	if (way & 1)
-		return fix_descend(way >> 1, depth - 1) * fix_step(3);
-	return fix_step(fix_descend(way >> 1, depth - 1)) ^ depth;
+		return fix_descend(way >> 1, depth - 1, us) * fix_step(3);
+	return fix_step(fix_descend(way >> 1, depth - 1, us)) ^ depth;
 }
 
 noinline int fix_many_stacks(int i, int depth)
 {
-	int result = fix_descend(i, depth); /* @many_stacks */
+	int result = fix_descend(i, depth, 2 * depth); /* @many_stacks */
 
 	return fix_step(result) + 1;
 }
@@ -211,7 +212,7 @@ int fix_use_device(struct fix_registers *device, struct fix_registers *memory);
 noinline int fix_use_device(struct fix_registers *device,
 			    struct fix_registers *memory)
 {
-	return fix_step(device != memory) + 1;
+	return fix_step(device != memory && memory->status) + 1;
 }
 
 /* Passes on the registers of QEMU's HPET, which nothing here reads. */

@@ -289,9 +289,10 @@ noinline int fix_serve(struct fix_request *request, int number, short turns)
 noinline int fix_requests(int i, int turns)
 {
 	static struct fix_disk disks[] = { { "fast", 0, 1 }, { "slow", 1, 7 } };
+	static const unsigned long address[2] = { 0xffffffff81234567 };
 	struct fix_request request = {
 		.disk = i % 4 == 3 ? 0 : &disks[i % 2],
-		.path = i % 2 ? "=1+1 <b>\033[2J" : (char *)&request.disk,
+		.path = i % 2 ? "=1+1 <b>\033[2J" : (char *)address,
 		.cookie = (unsigned long)&disks[i % 2],
 		.size = 512 * i,
 	};

@@ -298,6 +298,8 @@ long orders(long i)
 {
 	struct order order = { i % 4 == 3 ? "stew" : "salad", i % 4 };
 
+	/* cook() does not read the dish, so gcc would not store it. */
+	__asm__ volatile("" : : "m"(order));
 	sink += cook(&order, i);
 	return i;
 }

@@ -107,6 +107,22 @@ keep int ignoring(int unused, int n)
 	return work(n) + 1;
 }
 
+keep int overwriting(int n, int m)
+{
+	n = 5;
+	return work(n * m) + 1;
+}
+
+struct gap {
+	float ratio;
+	int : 8;
+};
+
+keep int after_gap(struct gap gap, int n)
+{
+	return work(gap.ratio + n) + 1;
+}
+
 keep __attribute__((__ms_abi__)) int foreign(int first, int second)
 {
 	return work(first - second) + 1;
@@ -244,6 +260,7 @@ void drive(void)
 	by_value(0.5, halves, (struct mixed){ 0.25, 33 },
 		 (struct large){ 4, 5, 6 }, (struct id){ 1000 }, 77);
 	work(assigned(1, 2) + addressed(12) + ignoring(13, 14));
+	work(overwriting(17, 18) + after_gap((struct gap){ 1 }, 19));
 	work(foreign(15, 16) + declared(hidden, NULL, NULL));
 	work(cloned(3, work(21)) + cloned(3, work(22)));
 	touch(&halves);

@@ -27,6 +27,7 @@ enum word_class {
 
 struct passing {
 	enum word_class words[MAX_WORDS];
+	u64 filled_bytes[MAX_WORDS];
 	u64 nr_words;
 	bool in_memory;
 	bool aligned; /* on the stack, it may need more than a word's alignment */
@@ -99,6 +100,7 @@ static bool classify_at(struct type *type, u64 offset, struct passing *passing,
 			int depth)
 {
 	enum word_class class = CLASS_INTEGER;
+	u64 word = offset / WORD_BYTES;
 
 	if (depth > MAX_TYPE_DEPTH)
 		return false;
@@ -118,9 +120,12 @@ static bool classify_at(struct type *type, u64 offset, struct passing *passing,
 	}
 	if (!type->size || type->size > WORD_BYTES || offset % type->size)
 		return false;
-	if (offset / WORD_BYTES < MAX_WORDS)
-		passing->words[offset / WORD_BYTES] =
-			max(passing->words[offset / WORD_BYTES], class);
+	if (word < MAX_WORDS) {
+		passing->words[word] = max(passing->words[word], class);
+		passing->filled_bytes[word] =
+			max(passing->filled_bytes[word],
+			    offset % WORD_BYTES + type->size);
+	}
 	return true;
 }
 
@@ -134,8 +139,11 @@ static bool classify(struct type *type, struct passing *passing)
 	};
 	if (!type->size || !classify_at(type, 0, passing, 0))
 		return false;
+	/* A gap may be a bit field without a name, which DWARF leaves out. */
 	for (u64 i = 0; !passing->in_memory && i < passing->nr_words; i++)
-		if (passing->words[i] == CLASS_NONE)
+		if (passing->words[i] != CLASS_INTEGER &&
+		    passing->filled_bytes[i] <
+			    min(type->size - i * WORD_BYTES, (u64)WORD_BYTES))
 			return false;
 	return true;
 }
