@@ -18,6 +18,9 @@ COUNTING = bool(os.environ.get("LINETIMES_ICOUNT"))
 UNIT = "instructions" if COUNTING else "ns"
 KERNEL_FUNCTIONS = ["do_unlinkat", "vfs_read"]
 MODES = {"linetimes": "", "linetimes --sparse": "-sparse"}
+VALUE_OPTIONS = {"show": ["--show", "count"], "if": ["--if", "count >= 1"],
+                 "by": ["--by", "count"],
+                 "name": ["--by", "file->f_path.dentry->d_name.name"]}
 SUBJECT = pathlib.Path("/sys/kernel/debug/lt_subject")
 REGION = r'kernel\.\w+\("[^"]*"\)(?:\.return)?'
 
@@ -34,6 +37,8 @@ def target(*args, **bounds):
 def calls_and_rounds(function):
     if function == "nfsd4_open":
         return 1, 60
+    if function == "long_read":
+        return 10, 3
     return (20, 100) if COUNTING else (100, 30)
 
 
@@ -41,10 +46,11 @@ def call_ns(function, threads=1, shape=None):
     calls, rounds = shape or calls_and_rounds(function)
     parent = nfs if function == "nfsd4_open" else "/dev/shm"
     # A client that never preempts the server makes the same switches each time.
-    meek = ["chrt", "--idle", "0"] if function == "nfsd4_open" else []
+    policy = {"nfsd4_open": ["chrt", "--idle", "0"],
+              "round_trip": ["taskset", "1", "chrt", "1"]}.get(function, [])
     with tempfile.TemporaryDirectory(dir=parent) as directory:
-        least, median = peers.run(*meek, work / "workload", function, str(calls),
-                                  str(rounds), str(threads),
+        least, median = peers.run(*policy, work / "workload", function,
+                                  str(calls), str(rounds), str(threads),
                                   cwd=directory).split()
     # A rare round trip takes a shorter way, which only some runs would see.
     return float(median if function == "nfsd4_open" else least)
@@ -136,6 +142,32 @@ def part_floor():
                     "added", "own/hit"], *rows)
         target(f"{function}: own instructions for a hit", own["linetimes"],
                at_most=60, goal=45)
+
+
+def part_options():
+    """what each option adds, and what the rest of the machine pays"""
+    workloads = "vfs_read", "round_trip", "interrupt", "long_read"
+
+    def times(plan, *options, names=workloads):
+        with peers.linetimes(work, plan, options=options):
+            return [call_ns(name) for name in names]
+
+    def added(ns, base):
+        return [a - b for a, b in zip(ns, base)]
+
+    bare = [call_ns(name) for name in workloads]
+    plain = times("vfs_read")
+    show.table([f"{UNIT} that an option adds", "vfs_read"], *(
+        [" ".join(words),
+         *added(times(f"vfs_read-{name}", names=["vfs_read"]), plain)]
+        for name, words in VALUE_OPTIONS.items()))
+    show.table([f"{UNIT} added", *workloads],
+               ["vfs_read", *added(plain, bare)],
+               ["--stacks vfs_read", *added(times("vfs_read", "--stacks"), bare)],
+               ["another function", *added(times("do_unlinkat"), bare)],
+               ["--stacks, another function",
+                *added(times("do_unlinkat", "--stacks"), bare)],
+               ["(without a session)", *bare])
 
 
 def part_peers():

@@ -108,14 +108,15 @@ def nothing():
 
 
 @contextlib.contextmanager
-def linetimes(work, plan, output_format="json"):
+def linetimes(work, plan, output_format="json", options=()):
     session = Session()
     with contextlib.ExitStack() as stack:
         with arming(session):
             stack.enter_context(module(work / "linetimes.ko"))
         yield stack.enter_context(around_cat(
             [work / "linetimes", "record", "--plan", work / f"{plan}.plan",
-             "--max-overhead", "100", f"--format={output_format}", "--", "cat"],
+             "--max-overhead", "100", f"--format={output_format}", *options,
+             "--", "cat"],
             session))
 
 

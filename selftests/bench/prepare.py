@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 
+from measure import VALUE_OPTIONS
 from peers import run
 
 HERE = pathlib.Path(__file__).resolve().parent
@@ -21,7 +22,8 @@ TOOL = BUILD / "linetimes"
 CACHE = pathlib.Path(os.environ.get("XDG_CACHE_HOME") or
                      pathlib.Path.home() / ".cache") / "linetimes/bench"
 SYSTEMTAP = pathlib.Path("/usr/share/systemtap")
-PLAN_OPTIONS = {"": [], "sparse": ["--sparse"], "whole": ["--lines", "none"]}
+PLAN_OPTIONS = {"": [], "sparse": ["--sparse"], "whole": ["--lines", "none"],
+                **VALUE_OPTIONS}
 
 # With vfs_read, about ten times its probes. None runs while that is timed.
 CROWD = ["do_mmap", "do_unlinkat", "do_rmdir"]

@@ -13,6 +13,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/timerfd.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -88,11 +89,68 @@ static void call_user_lines(int zero_fd, int n)
 	user_lines(n);
 }
 
+static int question[2], answer[2];
+
+static void pass_byte(int to, int from)
+{
+	char byte = 0;
+
+	if (write(to, &byte, 1) != 1 || read(from, &byte, 1) != 1)
+		err(1, "pipe");
+}
+
+static void *echo(void *unused)
+{
+	for (;;)
+		pass_byte(answer[1], question[0]);
+	return NULL;
+}
+
+/* On one CPU and under SCHED_FIFO: two sleeps, two wake-ups and two switches. */
+static void round_trip(int zero_fd, int n)
+{
+	static pthread_t thread;
+	char byte;
+
+	if (!thread && (pipe(question) || pipe(answer) ||
+			pthread_create(&thread, NULL, echo, NULL) ||
+			read(answer[0], &byte, 1) != 1))
+		err(1, "echo");
+	pass_byte(question[1], answer[0]);
+}
+
+/* The timer's interrupt comes during the loop. */
+static void interrupt(int zero_fd, int n)
+{
+	const struct itimerspec soon = { .it_value.tv_nsec = 3000 };
+	static int timer;
+
+	timer = timer ?: timerfd_create(CLOCK_MONOTONIC, 0);
+	if (timerfd_settime(timer, 0, &soon, NULL))
+		err(1, "timerfd");
+	for (int i = 0; i < 1000; i++)
+		mix(i, n);
+}
+
+/* One call that works for milliseconds. */
+static void read_random(int zero_fd, int n)
+{
+	static char bytes[1 << 18];
+	static int fd;
+
+	fd = fd ?: open("/dev/urandom", O_RDONLY);
+	if (read(fd, bytes, sizeof(bytes)) != sizeof(bytes))
+		err(1, "/dev/urandom");
+}
+
 static const struct workload workloads[] = {
 	{ "do_unlinkat", unlink_missing, NULL },
 	{ "vfs_read", read_zero, NULL },
 	{ "nfsd4_open", create_file, remove_file },
 	{ "user_lines", call_user_lines, NULL },
+	{ "round_trip", round_trip, NULL },
+	{ "interrupt", interrupt, NULL },
+	{ "long_read", read_random, NULL },
 	{}
 };
 

@@ -61,7 +61,8 @@ def test_fsync_on_xfs():
 def test_writer_behind_an_inode_lock():
     need_modules("null_blk", "ext4")
     entry, report = answer("inode-lock", "--stacks", "ext4_buffered_write_iter")
-    check(re.search(r"asleep in rwsem_down_write_slowpath\s+until\s+backup\s+"
+    wait = r"rt_mutex_\w+" if guest.kernel_has("PREEMPT_RT") else "rwsem_down_write_slowpath"
+    check(re.search(rf"asleep in {wait}\s+until\s+backup\s+"
                     r"\(pid\s+\d+\)\s+woke\s+it\s+from\s+ext4_dio_write_iter", report),
           f"the headline does not name the holder:\n{report}")
 
@@ -70,7 +71,7 @@ def test_softirq_of_the_loopback():
     entry, report = answer("loopback", "--comm", "sender", "tcp_sendmsg")
     share = entry["softirq_ns"] / entry["total_ns"]
     check(0.2 < share < 0.8, f"softirqs take {share:.0%}:\n{report}")
-    contains(report, "softirq", "the report")
+    check(re.search(r"Hottest: .* in\s+softirqs", report), report)
 
 
 def test_slow_file_among_eight():

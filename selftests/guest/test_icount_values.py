@@ -88,6 +88,12 @@ def test_conditions_on_arguments():
     entry.check_balance()
 
 
+def test_condition_on_the_caller():
+    caller, = guest.fixtures("fix_requests")[-1:]
+    entry = serve("--within", caller, "--if", "i >= 30").function("fix_serve")
+    entry.check_calls(10, filtered=30)
+
+
 def test_condition_on_the_result_of_long_calls():
     entry, = serve("--if", "$return == -EIO", turns=300).functions
     entry.check_calls(4, filtered=36)

@@ -169,6 +169,25 @@ def test_cpu_hotplug():
         function.check_straight()
 
 
+def test_stacks_of_the_code_that_takes_them():
+    """The scheduler, timers and wake-ups are measured, while a CPU and a module go."""
+    online = pathlib.Path("/sys/devices/system/cpu/cpu1/online")
+    targets = "schedule", "hrtimer_interrupt", "try_to_wake_up", "vfs_write"
+    with guest.session("--stacks", "--lines", "none", *guest.fixtures("fix_sleep"),
+                       *(f"kernel:{name}" for name in targets)):
+        for _ in range(ROUNDS):
+            with guest.calling("fix_sleep", 100):
+                for state in "01":
+                    time.sleep(0.2)
+                    online.write_text(state)
+                guest.report()
+        guest.wait_until(lambda: not ktap.run("rmmod", "lt_fixture",
+                                              status=None).returncode, "rmmod")
+    for function in guest.report().functions:
+        check(function["calls"], f"{function['name']} was not called")
+        function.check_stacks()
+
+
 def test_tasks_are_killed_inside_the_target():
     tasks = 4 * ROUNDS
     with guest.session("--comm", "sleep", "kernel:do_nanosleep"):

@@ -17,7 +17,7 @@ HERE = pathlib.Path(__file__).parent / "values"
 GCC, CLANG, NEW_CLANG = "gcc -O2 -fipa-cp-clone", "clang -O2", "clang-19 -O2"
 UNOPTIMIZED = "gcc -O0", "clang -O0"
 COMPILERS = (GCC, CLANG, *UNOPTIMIZED, "gcc -Os -gdwarf-2",
-             "clang -O1 -gdwarf-4", NEW_CLANG)
+             "clang -O1 -gdwarf-4", "clang -O2 -fcf-protection", NEW_CLANG)
 
 
 @functools.cache

@@ -3,6 +3,9 @@
 
 #include "format/page.h"
 
+/* A part of the time that is named even if it is not the largest. */
+#define LARGE_SHARE 0.2
+
 /* Among this many hits, one that outweighs all the others is an outlier. */
 #define MANY_HITS 10
 
@@ -208,8 +211,16 @@ void text_verdict(struct page *page, const struct profile_times *times)
 			return;
 		}
 	}
-	if (times->total_ns - profile_work_ns(times) < times->total_ns / 2)
-		page_add(page, ", mostly working");
+	if (times->total_ns - profile_work_ns(times) >= times->total_ns / 2)
+		return;
+	page_add(page, ", mostly working");
+	for_each_measure(m) {
+		double share = fraction(times->measure_ns[m], times->total_ns);
+
+		if (measures[m].whole == LT_SUM_TOTAL && share >= LARGE_SHARE)
+			page_add(page, ", %s %s", show_share(share).text,
+				 measures[m].words);
+	}
 }
 
 /* The lines whose times cannot be told apart, because probes were refused. */

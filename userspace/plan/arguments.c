@@ -287,6 +287,13 @@ static int locate_with_dwarf(struct beginning *b, const struct site *site,
 	if (copy)
 		return find_copy_beginning(b, site) ?:
 			       locate_in_copy(b, value, location);
+	/* clang's locations begin after these, which change no argument. */
+	for (const struct node *node = &p->graph.nodes[b->node];
+	     !die_is_by_gcc(&b->point.body) &&
+	     node + 1 < p->graph.nodes + b->unit->end &&
+	     (node->insn.landing || node->insn.tracer);
+	     node++)
+		b->point.address = node[1].address;
 	if (locate_in_body(b, value, location))
 		return -1;
 	if (location->reg == LOCATION_FRAME) {
