@@ -56,6 +56,8 @@ int options_parse(const struct cli_command *command, int argc, char **argv,
 void options_print_help(const struct cli_command *command);
 
 /* The table in main.c lists these. */
+extern const struct cli_command why_command;
+extern const struct cli_command list_command;
 extern const struct cli_command record_command;
 extern const struct cli_command start_command;
 extern const struct cli_command reset_command;

@@ -5,9 +5,10 @@
 
 /* In the order of the help. */
 static const struct cli_command *const commands[] = {
-	&record_command, &start_command,  &reset_command,    &stop_command,
-	&report_command, &plan_command,	  &calls_command,    &diff_command,
-	&merge_command,	 &doctor_command, &complete_command, &table_command,
+	&why_command,	   &list_command,  &record_command, &start_command,
+	&reset_command,	   &stop_command,  &report_command, &plan_command,
+	&calls_command,	   &diff_command,  &merge_command,  &doctor_command,
+	&complete_command, &table_command,
 };
 
 static void print_usage(FILE *out)
@@ -21,6 +22,7 @@ static void print_usage(FILE *out)
 			fprintf(out, "  %-8s %s\n", commands[i]->name,
 				commands[i]->summary);
 	fputs("\nExamples:\n"
+	      "  linetimes why -- ./slow-command\n"
 	      "  linetimes record -d 10 nfsd4_open\n"
 	      "  linetimes record ./server:parse -- ./server --once\n"
 	      "  linetimes report --format=html open.json > open.html\n\n"

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The report as one page that needs no other file. */
+#include "format/answer.h"
 #include "format/html.h"
 #include "profile/stacks.h"
 
@@ -287,6 +288,7 @@ int format_html(const struct profile *profile,
 	write_navigation(&page);
 	fputs("<main>\n", out);
 	write_run(&page);
+	html_answer(&page);
 	if (profile->nr_drill)
 		write_drill(&page);
 	if (profile->nr_functions > lines)

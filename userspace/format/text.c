@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The text report: its order, its headers and its conclusions. */
 
+#include "format/answer.h"
 #include "format/page.h"
 
 /* A part of the time that is named even if it is not the largest. */
@@ -365,6 +366,8 @@ int format_text(const struct profile *profile,
 	bool lines = profile_has_lines(profile);
 
 	print_header(&page, profile);
+	if (text_answer(&page, profile))
+		return 0;
 	if (!profile->nr_functions && !profile->nr_tree)
 		page_heading(&page, 0, "No calls were recorded.");
 	if (profile->nr_functions > lines)

@@ -162,9 +162,9 @@ struct profile_group {
 	bool other; /* stands for the values that are not listed */
 };
 
-/* The longest in total first, and the one with @other last. */
 #define PROFILE_HASH "(hash " /* how a value begins that hides an address */
 
+/* The longest in total first, and the one with @other last. */
 struct profile_groups {
 	struct profile_group *items;
 	u32 nr;
