@@ -2,11 +2,11 @@
 
 # What a probe runs through is built without ftrace's hooks. The architecture's
 # file keeps them, because its calibration code needs one.
-lt-probe-path := core/call core/stats core/unmatched core/value filter host \
-	irq sched stacks probes/debugger probes/kprobe probes/probe \
+lt-probe-path := core/call core/stats core/unmatched core/value filter \
+	follow host irq sched stacks probes/debugger probes/kprobe probes/probe \
 	probes/uprobe $(if $(CONFIG_CFS_BANDWIDTH),throttle)
-lt-rest := calibrate debugfs device guard helper hooks main results session \
-	slowdown table target worker probes/denylist probes/livepatch \
+lt-rest := calibrate debugfs device guard helper hooks main pause results \
+	session slowdown table target worker probes/denylist probes/livepatch \
 	probes/selftest probes/symbol arch/$(SRCARCH)/arch
 
 obj-m := linetimes.o

@@ -37,6 +37,7 @@ MODULES = $(DESTDIR)/lib/modules/$(strip $(RELEASE))
 
 MODULE = $(MODULES)/extra/linetimes.ko
 MANUAL = $(DESTDIR)$(PREFIX)/share/man/man1/linetimes.1
+UNIT = $(DESTDIR)$(PREFIX)/lib/systemd/system/linetimes@.service
 COMPLETION = $(DESTDIR)$(PREFIX)/share/bash-completion/completions/linetimes
 
 # A staging directory has no index of modules to bring up to date.
@@ -76,6 +77,7 @@ install-tool: tool
 	+$(USERSPACE) install
 	install -D -m 644 Documentation/linetimes.1 $(MANUAL)
 	install -D -m 644 userspace/completion.bash $(COMPLETION)
+	install -D -m 644 linetimes@.service $(UNIT)
 	$(LDCONFIG)
 
 uninstall: uninstall-module uninstall-tool
@@ -86,7 +88,7 @@ uninstall-module:
 
 uninstall-tool:
 	+$(USERSPACE) uninstall
-	rm -f $(MANUAL) $(COMPLETION)
+	rm -f $(MANUAL) $(COMPLETION) $(UNIT)
 	$(LDCONFIG)
 
 deb:

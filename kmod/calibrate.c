@@ -119,6 +119,8 @@ void lt_calibrate_check(struct lt_session *session)
 	struct lt_probe *probe;
 
 	lockdep_assert_held(&lt_lock);
+	if (session->paused_since_ns)
+		return;
 	lt_for_each_target(target, session) {
 		lt_for_each_probe(probe, target) {
 			u16 kind = lt_probe_is_placed(probe) && !target->gone ?

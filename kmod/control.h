@@ -24,6 +24,7 @@
 #define LT_MAX_ACTIVE (1 << 20)
 #define LT_MAX_LEFT_OUT 8U
 #define LT_NR_OLDEST 10
+#define LT_NR_GAPS 128
 #define LT_NAME_SIZE 64
 
 /* A call counts if it passes each kind of filter that is set. */
@@ -45,7 +46,10 @@ struct lt_control_arm {
 	/* For these two, 0 leaves it to the module's parameter. */
 	__u32 maxactive;
 	__u32 max_overhead; /* percent, 1 to 100 */
-	__u32 stacks; /* --stacks */
+	__u8 stacks; /* --stacks */
+	__u8 follows; /* --follow */
+	__u8 pauses; /* --on-overload pause */
+	__u8 padding;
 	/* For each function in a program: that file, open for reading. */
 	__s32 fds[LT_MAX_PLANS];
 	struct lt_control_filter filter;
@@ -61,7 +65,8 @@ struct lt_control_selftest {
 
 struct lt_control_status {
 	__u32 state; /* enum lt_state */
-	__u32 busy; /* probes are going in or out */
+	__u16 busy; /* probes are going in or out */
+	__u16 paused; /* it is running, but the guard has paused it */
 	__u32 phase; /* enum lt_phase, while it is busy */
 	__u32 armed; /* while registering: this many sites are done ... */
 	__u32 sites; /* ... of these */
@@ -94,6 +99,13 @@ struct lt_left_out {
 	struct lt_task tracer; /* all zero if there is none */
 };
 
+/* A pause, in times since 1970. The last one that fits also stands for all after it. */
+struct lt_gap {
+	u64 start_ns;
+	u64 end_ns;
+	u64 paused_ns; /* less than the time between, if it stands for several */
+};
+
 /*
  * The results start with this, and the plan's text, padded to eight bytes. For each
  * function there follow an lt_function_results, an lt_site_results for each site, and
@@ -121,6 +133,8 @@ struct lt_results {
 	u8 kprobes_off, ftrace_off; /* at some time */
 	u32 stops_at_return;
 	u32 stacks;
+	u64 nr_gaps; /* it may be more than there is room for */
+	struct lt_gap gaps[LT_NR_GAPS];
 	struct lt_left_out left_out[LT_MAX_LEFT_OUT];
 	struct lt_control_filter filter;
 };
@@ -165,6 +179,31 @@ struct lt_stack_table {
 	u32 names[LT_NR_ADDRESSES];
 };
 
+/* A call of --follow. It takes as many bytes as the largest of the session. */
+struct lt_followed_call {
+	u32 ready;
+	u32 function;
+	u64 dropped; /* just before it, for want of room */
+	struct lt_slow_call slow;
+};
+
+#define LT_BATCH_CALL_BYTES (512 << 10)
+#define LT_BATCH_NAME_BYTES (512 << 10)
+
+/*
+ * The calls that have ended since the last batch, with addresses as in the results.
+ * If there are none, only what comes before the names is written. With --stacks, an
+ * lt_stack_table follows, which has only the stacks of these calls.
+ */
+struct lt_batch {
+	u64 clock_mult;
+	u64 dropped; /* after the last call */
+	u32 nr_calls;
+	u32 call_bytes;
+	char names[LT_BATCH_NAME_BYTES];
+	u8 calls[LT_BATCH_CALL_BYTES];
+};
+
 /* How a site is probed, or why it is not. */
 enum lt_mechanism {
 	LT_BY_TRAP,
@@ -207,5 +246,7 @@ struct lt_site_results {
 #define LT_IOC_WAIT _IOR(LT_IOC_TYPE, 0xc7, struct lt_control_status)
 /* Starts the self-test, which otherwise runs before the first session. */
 #define LT_IOC_SELFTEST _IO(LT_IOC_TYPE, 0xc8)
+/* Fills the lt_batch that its argument points to. It never waits for a call. */
+#define LT_IOC_FOLLOW _IO(LT_IOC_TYPE, 0xc9)
 
 #endif

@@ -244,6 +244,10 @@ static int put_session(struct seq_file *m, struct lt_session *session)
 			m,
 			"stopped by the overload guard: probes took %u%% of CPU %u for five seconds (limit %u%%); try --sparse or --lines\n\n",
 			guard->percent, guard->cpu, guard->limit);
+	if (session->nr_gaps)
+		put_warning(
+			m,
+			"calls are missing: the overload guard has paused measuring; 'linetimes report' says when\n\n");
 	if (READ_ONCE(lt_switches.kprobes_off))
 		put_warning(
 			m,

@@ -112,6 +112,8 @@ static long device_ioctl(struct file *file, unsigned int command,
 		return LT_CONTROL_VERSION;
 	if (command == LT_IOC_ARM)
 		return arm(file, user);
+	if (command == LT_IOC_FOLLOW)
+		return lt_follow_read(file, user);
 	if (command == LT_IOC_STATUS)
 		return copy_status(user);
 	if (command == LT_IOC_WAIT)

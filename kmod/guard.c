@@ -8,6 +8,13 @@
 
 #define LOOKS_PER_SECOND 8
 #define PATIENCE_NS (5 * NSEC_PER_SEC)
+/*
+ * A paused session cannot see the load, so it has to try. If the load is back within
+ * the length of the last pause, the guard gives up sooner and waits twice as long.
+ */
+#define FIRST_PAUSE_NS (5 * NSEC_PER_SEC)
+#define LONGEST_PAUSE_NS (320 * NSEC_PER_SEC)
+#define RELAPSE_PATIENCE_NS NSEC_PER_SEC
 /* A percentage is the moving average of about this many looks. */
 #define SMOOTHING 4
 
@@ -37,6 +44,12 @@ static s64 update_load(int cpu, u64 period_ticks, unsigned int cost_percent)
 	return delta;
 }
 
+static bool is_on_trial(const struct lt_guard *guard)
+{
+	return lt_clock_to_ns(guard->last_ticks - guard->changed_ticks) <
+	       guard->pause_ns;
+}
+
 static bool is_overloaded(struct lt_guard *guard)
 {
 	unsigned int cost_percent = max(lt_slowdown_percent(true), 100U),
@@ -58,13 +71,14 @@ static bool is_overloaded(struct lt_guard *guard)
 			guard->cpu = cpu;
 		}
 	}
-	lt_slowdown_sample(busiest, most_ticks,
+	lt_slowdown_sample(busiest, guard->wants_pause ? 0 : most_ticks,
 			   NSEC_PER_SEC / LOOKS_PER_SECOND);
 	guard->percent = worst / 10;
 	guard->last_ticks = now;
 	if (guard->percent < guard->limit || guard->limit == 100)
 		guard->calm_ticks = now;
-	return lt_clock_to_ns(now - guard->calm_ticks) >= PATIENCE_NS;
+	return lt_clock_to_ns(now - guard->calm_ticks) >=
+	       (is_on_trial(guard) ? RELAPSE_PATIENCE_NS : PATIENCE_NS);
 }
 
 static void trip(struct lt_session *session)
@@ -89,9 +103,37 @@ static void check_costs(struct lt_session *session)
 	mutex_unlock(&lt_lock);
 }
 
+/* The time that the worker takes to follow counts neither as a pause nor as a trial. */
+static void decide_on_pause(struct lt_session *session, bool overloaded)
+{
+	struct lt_guard *guard = &session->guard;
+
+	if (!guard->wants_pause && overloaded) {
+		guard->pause_ns = is_on_trial(guard) ?
+					  min_t(u64, 2 * guard->pause_ns,
+						LONGEST_PAUSE_NS) :
+					  FIRST_PAUSE_NS;
+		WRITE_ONCE(guard->wants_pause, true);
+		pr_info_ratelimited("paused: probes took %u%% of CPU %u\n",
+				    guard->percent, guard->cpu);
+	} else if (guard->wants_pause && !is_on_trial(guard)) {
+		WRITE_ONCE(guard->wants_pause, false);
+	}
+	if (guard->wants_pause != READ_ONCE(session->paused))
+		lt_worker_ask(LT_JOB_PAUSE);
+	else if (!lt_worker_has(LT_JOB_PAUSE))
+		return;
+	guard->changed_ticks = guard->last_ticks;
+}
+
 static void guard_look(struct work_struct *work)
 {
-	if (is_overloaded(&guarded->guard)) {
+	bool overloaded = is_overloaded(&guarded->guard);
+
+	if (guarded->guard.pauses &&
+	    READ_ONCE(lt_status.state) == LT_STATE_RUNNING) {
+		decide_on_pause(guarded, overloaded);
+	} else if (overloaded) {
 		trip(guarded);
 		return;
 	}

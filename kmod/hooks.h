@@ -66,6 +66,9 @@ void lt_stacks_stop_sampling(void);
 void lt_stacks_forget(const struct module *module);
 void lt_stacks_export(struct lt_stack_table *to, char *names, size_t *used,
 		      size_t size);
+void lt_stacks_export_some(struct lt_stack_table *to,
+			   const struct lt_stack_sums *sums, char *names,
+			   size_t *used, size_t size);
 void lt_stacks_uninit(void);
 
 #endif

@@ -4,6 +4,7 @@
  * and a spare for each CPU.
  */
 
+#include <linux/cpu.h>
 #include <linux/math64.h>
 #include <linux/random.h>
 #include <linux/siphash.h>
@@ -21,6 +22,7 @@ u64 lt_counting_since_ns __read_mostly;
 
 static siphash_key_t hash_key __read_mostly;
 static void *records __read_mostly;
+static struct lt_shape record_shape;
 static size_t record_bytes __read_mostly;
 static unsigned int nr_records __read_mostly;
 /* The top record's number plus one; above it, a count against ABA. */
@@ -175,6 +177,7 @@ int lt_pool_init(unsigned int maxactive, const struct lt_shape *largest)
 	if (!records)
 		return -ENOMEM;
 	get_random_bytes(&hash_key, sizeof(hash_key));
+	record_shape = *largest;
 	record_bytes = bytes_for(largest);
 	nr_records = records_for(maxactive);
 	lt_pool_has_spares = maxactive >= MIN_FOR_SPARES;
@@ -183,6 +186,31 @@ int lt_pool_init(unsigned int maxactive, const struct lt_shape *largest)
 	for_each_possible_cpu(cpu)
 		per_cpu(lt_cpu, cpu) = (struct lt_cpu){};
 	return 0;
+}
+
+/* Frees every record. A handler may still run, but must not measure. */
+void lt_pool_clear(void)
+{
+	unsigned int i;
+	int cpu;
+
+	lockdep_assert_held(&lt_lock);
+	for_each_possible_cpu(cpu) {
+		WRITE_ONCE(per_cpu(lt_cpu.top, cpu), NULL);
+		WRITE_ONCE(per_cpu(lt_cpu.spare, cpu), NULL);
+	}
+	/* A hit that has found its record may yet log in it. */
+	cpus_read_lock();
+	synchronize_rcu();
+	cpus_read_unlock();
+	free_head = 0;
+	/* The first is the one that calibration borrowed. */
+	for (i = 0; i < nr_records; i++) {
+		memset(record_at(i), 0, record_bytes);
+		if (i)
+			init_record(i, &record_shape);
+		cond_resched();
+	}
 }
 
 void lt_pool_uninit(void)

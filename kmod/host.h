@@ -179,5 +179,8 @@ bool lt_filter_passes(const struct lt_filter *filter);
 void lt_host_describe_slow(struct lt_slow_call *slow,
 			   const struct lt_call *call,
 			   const struct lt_site *site, void *context);
+/* Room for a call of --follow, or NULL if the reader has fallen behind. */
+struct lt_slow_call *lt_host_follow_begin(const struct lt_function *fn);
+void lt_host_follow_end(struct lt_slow_call *slow);
 
 #endif

@@ -54,28 +54,38 @@ static void list_open_calls(struct buffer *b, struct lt_function_results *r,
 	}
 }
 
-/* Slots that are not in use may still hold addresses. */
+/* The rest of its stack may hold another call's addresses. */
+void lt_results_name_callers(const struct lt_target *target,
+			     struct lt_slow_call *slow, char *names,
+			     size_t *used)
+{
+	unsigned int i;
+
+	for (i = 0; i < LT_STACK_DEPTH; i++)
+		slow->stack[i] =
+			i < slow->depth ?
+				target->ops->export_address(target,
+							    slow->stack[i],
+							    names, used) :
+				0;
+}
+
 static void export_addresses(const struct lt_target *target,
 			     struct lt_stats *stats, char *names, size_t *used)
 {
-	const struct lt_probe_ops *ops = target->ops;
 	struct lt_callee *c;
-	unsigned int i, j;
+	unsigned int i;
 
 	for (c = stats->callees; c < stats->callees + LT_NR_CALLEES && c->count;
 	     c++)
-		c->address =
-			ops->export_address(target, c->address, names, used);
+		c->address = target->ops->export_address(target, c->address,
+							 names, used);
 	for (i = 0; i < LT_NR_SLOW; i++) {
 		struct lt_slow_call *slow = lt_stats_slow(stats, i);
 
-		for (j = 0; j < LT_STACK_DEPTH; j++)
-			slow->stack[j] =
-				i < stats->nr_slow && j < slow->depth ?
-					ops->export_address(target,
-							    slow->stack[j],
-							    names, used) :
-					0;
+		if (i >= stats->nr_slow)
+			slow->depth = 0;
+		lt_results_name_callers(target, slow, names, used);
 	}
 }
 
@@ -124,6 +134,8 @@ static void describe_session(struct lt_results *r,
 	r->kprobes_off = READ_ONCE(lt_switches.kprobes_off);
 	r->ftrace_off = READ_ONCE(lt_switches.ftrace_off);
 	r->stacks = session->stacks;
+	r->nr_gaps = session->nr_gaps;
+	memcpy(r->gaps, session->gaps, sizeof(r->gaps));
 	r->stops_at_return = lt_status.selftest.stops_at_return;
 	/* Pairs with lt_session_leave_out(). */
 	r->nr_left_out = smp_load_acquire(&session->nr_left_out);
@@ -164,6 +176,7 @@ static struct buffer *create_buffer(struct lt_session *session, bool clear)
 
 	lt_session_collect(session, clear ? LT_COLLECT_LAST : LT_COLLECT_ADD);
 	now = lt_session_now(session);
+	lt_pause_update(session);
 	describe_session(results, session, now);
 	append(b,
 	       (void *)session->table + session->table_bytes -

@@ -94,6 +94,7 @@ void lt_session_clear(struct lt_session *session, u64 now)
 		lt_stats_clear(target->total);
 	session->started_ns = ktime_get_real_ns() -
 			      lt_clock_to_ns(lt_host_clock() - now);
+	lt_pause_clear(session);
 	session->start_ticks = now;
 	session->stop_ticks = now;
 	WRITE_ONCE(lt_switches.kprobes_off, false);
@@ -114,6 +115,7 @@ int lt_session_reset(struct lt_session *session)
 		return -ESRCH;
 	/* Before it begins there are only the counts of calibration. */
 	if (session->state != LT_STATE_ARMING) {
+		lt_pause_update(session);
 		lt_session_clear(session, lt_host_clock());
 		collect_counts(session, LT_COLLECT_RESET);
 	}
@@ -137,6 +139,7 @@ static void set_conditions(struct lt_session *session, struct lt_target *target)
 	fn->has_filter = filter->by_task || filter->asked.cpus[0];
 	fn->host.filter = fn->has_filter ? filter : NULL;
 	fn->slower_than_ticks = lt_clock_from_ns(filter->asked.slower_than_ns);
+	fn->follows = session->follows;
 	fn->is_scope = target->plan->is_scope;
 	if (target->plan->within != LT_NONE)
 		fn->within = &session->targets[target->plan->within].fn;
@@ -165,7 +168,7 @@ static int allocate_targets(struct lt_session *session, char *message)
 		nr_sites += plan->calibrates ? 0 : plan->nr_sites;
 	}
 	bytes += lt_pool_bytes(session->maxactive, &largest) +
-		 lt_hooks_bytes(session);
+		 lt_hooks_bytes(session) + lt_follow_bytes(session);
 	if (bytes > limit)
 		return lt_fail(
 			message, -E2BIG,
@@ -183,6 +186,8 @@ static int allocate_targets(struct lt_session *session, char *message)
 	}
 	if (!err && session->stacks)
 		err = lt_stacks_init();
+	if (!err && session->follows)
+		err = lt_follow_init(&largest);
 	return err ?: lt_pool_init(session->maxactive, &largest);
 }
 
@@ -275,6 +280,8 @@ static int prepare_session(struct lt_session *session,
 			fault);
 	session->maxactive = request->maxactive;
 	session->stacks = request->stacks;
+	session->follows = request->follows;
+	session->guard.pauses = request->pauses;
 	session->guard.limit = request->max_overhead;
 	return lt_filter_init(&session->filter, &request->filter,
 			      request->message);
@@ -356,6 +363,22 @@ static int calibrate_kprobes(struct lt_session *session, char *message)
 	return 0;
 }
 
+/* lt_session_stop_hooks() must follow, even after a failure. */
+int lt_session_start_hooks(struct lt_session *session)
+{
+	int err = lt_hooks_start(session);
+
+	if (!err && measures_with(session, &lt_uprobe_ops))
+		lt_debugger_start();
+	return err;
+}
+
+void lt_session_stop_hooks(void)
+{
+	lt_hooks_stop();
+	lt_debugger_stop();
+}
+
 static int arm_session(struct lt_session *session, char *message)
 {
 	unsigned int type;
@@ -367,11 +390,9 @@ static int arm_session(struct lt_session *session, char *message)
 	if (err)
 		return err;
 	lt_calibrate_prepare(session, lt_clock_from_ns(lt_selftest_trap_ns()));
-	err = lt_hooks_start(session);
+	err = lt_session_start_hooks(session);
 	if (err)
 		return err;
-	if (measures_with(session, &lt_uprobe_ops))
-		lt_debugger_start();
 	lt_guard_start(session);
 	for (type = 0; type < LT_NR_PROBE_TYPES && !err; type++)
 		err = lt_probe_types[type]->arm(session, message);
@@ -387,8 +408,7 @@ static void disarm_session(struct lt_session *session)
 	lt_guard_stop();
 	for (type = LT_NR_PROBE_TYPES; type--;)
 		lt_probe_types[type]->disarm(session);
-	lt_hooks_stop();
-	lt_debugger_stop();
+	lt_session_stop_hooks();
 	session->has_probes = false;
 }
 
@@ -430,6 +450,17 @@ void lt_session_disarm_job(void)
 	lt_worker_done(LT_JOB_DISARM);
 }
 
+/* Lets calls of the user's targets start and end, or no longer. */
+void lt_session_measure(struct lt_session *session, bool on)
+{
+	lockdep_assert_held(&lt_lock);
+	if (on) {
+		lt_unmatched_reset();
+		WRITE_ONCE(lt_counting_since_ns, ktime_get_ns());
+	}
+	set_measuring(session, on, NULL);
+}
+
 /* Fails, and stops the session, if the tool has not run its calibration code. */
 int lt_session_begin(struct lt_session *session)
 {
@@ -448,14 +479,12 @@ int lt_session_begin(struct lt_session *session)
 	lt_host_take_record(); /* the one that calibration borrowed */
 	lt_for_each_target(target, session)
 		lt_target_count_misses(target);
-	lt_unmatched_reset();
-	WRITE_ONCE(lt_counting_since_ns, ktime_get_ns());
 	lt_session_clear(session, lt_host_clock());
 	if (measures_with(session, &lt_kprobe_ops))
 		lt_switches_watch(own_calibration(session),
 				  own_calibration(session) + 1);
 	set_state(session, LT_STATE_RUNNING);
-	set_measuring(session, true, NULL);
+	lt_session_measure(session, true);
 	return 0;
 }
 
@@ -472,6 +501,7 @@ void lt_session_stop(struct lt_session *session, enum lt_state state)
 		/* A handler that was past its check may yet use the statistics. */
 		synchronize_rcu();
 		lt_session_collect(session, LT_COLLECT_ADD);
+		lt_pause_end_gap(session);
 		set_state(session, state);
 	}
 	lt_worker_ask(LT_JOB_DISARM);
@@ -488,6 +518,7 @@ void lt_session_destroy(void)
 	lt_session = NULL;
 	lt_pool_uninit();
 	lt_stacks_uninit();
+	lt_follow_uninit();
 	free_session(session);
 	WRITE_ONCE(lt_status.state, LT_STATE_IDLE);
 	WRITE_ONCE(lt_status.armed, 0);

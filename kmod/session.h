@@ -51,12 +51,16 @@ struct lt_guard {
 	unsigned int percent;
 	unsigned int looks;
 	bool tripped;
+	bool pauses; /* --on-overload pause */
+	bool wants_pause;
+	u64 changed_ticks; /* when it last began or ceased to want one */
+	u64 pause_ns; /* how long the last one was to be */
 };
 
 /*
  * A session goes from ARMING, through lt_session_begin(), to RUNNING, and from
  * either to STOPPED or OVERLOADED. Then its results are final, and the worker
- * takes its probes out. The results stay until the next session or the module's
+ * takes its probes out. A RUNNING session may be paused; see pause.c. The results stay until the next session or the module's
  * exit. A session that fails or is stopped while the worker arms it is destroyed.
  *
  * lt_lock covers lt_session and all that hangs from it, with two exceptions. The
@@ -79,11 +83,16 @@ struct lt_session {
 	struct lt_filter filter;
 	struct lt_guard guard;
 	bool has_probes; /* under lt_probes_lock */
+	bool paused; /* the same: the probes are off, or going off */
 	spinlock_t left_out_lock;
 	struct lt_left_out left_out[LT_MAX_LEFT_OUT];
 	unsigned int nr_left_out;
 	unsigned int maxactive;
 	bool stacks;
+	bool follows;
+	u64 paused_since_ns; /* what the last gap does not have yet; or 0 */
+	u64 nr_gaps;
+	struct lt_gap gaps[LT_NR_GAPS];
 	u64 started_ns; /* since 1970 */
 	u64 start_ticks;
 	u64 stop_ticks;
@@ -121,6 +130,9 @@ int lt_session_arm(struct lt_control_arm *request, struct lt_table *table,
 		   struct file *holder);
 void lt_session_arm_job(void);
 int lt_session_blame(const struct lt_target *target, int err);
+int lt_session_start_hooks(struct lt_session *session);
+void lt_session_stop_hooks(void);
+void lt_session_measure(struct lt_session *session, bool on);
 int lt_session_begin(struct lt_session *session);
 void lt_session_collect(struct lt_session *session, enum lt_collect how);
 void lt_session_clear(struct lt_session *session, u64 now);
@@ -147,6 +159,7 @@ u64 lt_clock_to_ns(s64 ticks);
 s64 lt_clock_from_ns(u64 ns);
 size_t lt_pool_bytes(unsigned int maxactive, const struct lt_shape *largest);
 int lt_pool_init(unsigned int maxactive, const struct lt_shape *largest);
+void lt_pool_clear(void);
 void lt_pool_uninit(void);
 const struct lt_call *lt_pool_next(const struct lt_target *target,
 				   const struct lt_call *call);
@@ -177,10 +190,25 @@ void lt_slowdown_stop(void);
 void lt_slowdown_reset(bool new_session);
 unsigned int lt_slowdown_percent(bool lately);
 
+/* pause.c */
+void lt_pause_job(void);
+void lt_pause_update(struct lt_session *session);
+void lt_pause_end_gap(struct lt_session *session);
+void lt_pause_clear(struct lt_session *session);
+
+/* follow.c */
+size_t lt_follow_bytes(const struct lt_session *session);
+int lt_follow_init(const struct lt_shape *largest);
+void lt_follow_uninit(void);
+int lt_follow_read(struct file *file, void __user *to);
+
 /* device.c, results.c, debugfs.c and helper.c */
 int lt_open_as_admin(struct inode *inode, struct file *file);
 ssize_t lt_results_read(struct file *file, char __user *to, size_t len,
 			loff_t *pos, bool clear);
+void lt_results_name_callers(const struct lt_target *target,
+			     struct lt_slow_call *slow, char *names,
+			     size_t *used);
 void lt_debugfs_create(struct dentry *dir);
 int lt_helper_plan(const char *path, const char *targets, void **table,
 		   u32 *bytes);

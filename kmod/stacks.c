@@ -377,7 +377,22 @@ void lt_stacks_forget(const struct module *module)
 			WRITE_ONCE(table->addresses[i], FORGOTTEN);
 }
 
-/* Names the addresses, for as long as there is room in the @size bytes of @names. */
+/* Names an address, if there is room in the @size bytes of @names. */
+static void export_address(struct lt_stack_table *to, unsigned int i,
+			   char *names, size_t *used, size_t size)
+{
+	u64 address = READ_ONCE(table->addresses[i]);
+
+	if (!address || to->names[i])
+		return;
+	if (address == FORGOTTEN || size - *used < KSYM_SYMBOL_LEN)
+		to->names[i] = LT_NAME_LOST;
+	else
+		to->names[i] = lt_symbol_export(address, names, used);
+	cond_resched();
+}
+
+/* For this and the next, @to starts as zero. */
 void lt_stacks_export(struct lt_stack_table *to, char *names, size_t *used,
 		      size_t size)
 {
@@ -385,13 +400,33 @@ void lt_stacks_export(struct lt_stack_table *to, char *names, size_t *used,
 
 	lockdep_assert_held(&lt_lock);
 	memcpy(to->stacks, table->stacks, sizeof(to->stacks));
-	for (i = 0; i < LT_NR_ADDRESSES; i++) {
-		u64 address = READ_ONCE(table->addresses[i]);
+	for (i = 0; i < LT_NR_ADDRESSES; i++)
+		export_address(to, i, names, used, size);
+}
 
-		if (address == FORGOTTEN || size - *used < KSYM_SYMBOL_LEN)
-			to->names[i] = LT_NAME_LOST;
-		else if (address)
-			to->names[i] = lt_symbol_export(address, names, used);
-		cond_resched();
+static void export_stack(struct lt_stack_table *to, unsigned int number,
+			 char *names, size_t *used, size_t size)
+{
+	unsigned int i;
+
+	if (!number--)
+		return;
+	to->stacks[number] = table->stacks[number];
+	for (i = 0; i < to->stacks[number].nr_frames; i++)
+		export_address(to, to->stacks[number].frames[i], names, used,
+			       size);
+}
+
+/* Only the stacks and the wakers that @sums have. */
+void lt_stacks_export_some(struct lt_stack_table *to,
+			   const struct lt_stack_sums *sums, char *names,
+			   size_t *used, size_t size)
+{
+	const struct lt_stack_sum *sum;
+
+	lockdep_assert_held(&lt_lock);
+	for (sum = sums->sums; sum < sums->sums + sums->size; sum++) {
+		export_stack(to, sum->key.stack, names, used, size);
+		export_stack(to, sum->key.waker, names, used, size);
 	}
 }

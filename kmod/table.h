@@ -20,7 +20,7 @@
 #include "core/value.h"
 
 /* Of this table and all of control.h, which are private to one release. */
-#define LT_CONTROL_VERSION 5
+#define LT_CONTROL_VERSION 6
 
 #define LT_MAX_TABLE_BYTES (48 << 20)
 #define LT_MAX_FUNCTIONS 16

@@ -18,6 +18,7 @@ static void (*const handlers[LT_NR_JOBS])(void) = {
 	[LT_JOB_SELFTEST] = lt_selftest_job,
 	[LT_JOB_ARM] = lt_session_arm_job,
 	[LT_JOB_DISARM] = lt_session_disarm_job,
+	[LT_JOB_PAUSE] = lt_pause_job,
 	[LT_JOB_RELEASE_TRACEES] = lt_debugger_release_job,
 };
 

@@ -47,7 +47,8 @@ void lt_site_init(struct lt_function *fn, u32 id, u16 flags, u16 row)
 void lt_core_set_state(struct lt_function *fn, bool measuring, bool paused)
 {
 	WRITE_ONCE(fn->paused, paused);
-	WRITE_ONCE(fn->counts_all, measuring && !fn->slower_than_ticks);
+	WRITE_ONCE(fn->counts_all,
+		   measuring && !fn->slower_than_ticks && !fn->follows);
 	/* An event that sees either of these also sees the sites' costs. */
 	smp_store_release(&fn->measuring, measuring);
 	/* The same. */
@@ -536,11 +537,9 @@ static nokprobe_inline void count_extra(struct lt_call *call,
 		lt_call_charge(outer, LT_SUM_RECURSIVE, total_ticks);
 }
 
-static noinline void keep_slow_call(struct lt_call *call,
-				    struct lt_stats *stats, s64 total_ticks,
-				    const struct lt_site *site, void *context)
+static void describe_call(struct lt_slow_call *slow, struct lt_call *call,
+			  const struct lt_site *site, void *context)
 {
-	struct lt_slow_call *slow = lt_stats_add_slow(stats, total_ticks);
 	const struct lt_shape *shape = &call->fn->layout.shape;
 
 	memcpy(slow->measure_ticks, call->extra.sum_ticks,
@@ -552,13 +551,35 @@ static noinline void keep_slow_call(struct lt_call *call,
 	       (shape->nr_rows + 1) * sizeof(s64));
 	read_log(call, slow->row_ticks);
 	if (shape->nr_values)
-		memcpy(lt_slow_values(stats, slow), call->values,
+		memcpy(lt_slow_values(shape, slow), call->values,
 		       shape->nr_values * sizeof(*call->values));
 	if (shape->has_stacks)
-		memcpy((void *)lt_slow_stacks(stats, slow), call->stacks,
+		memcpy((void *)lt_slow_stacks(shape, slow), call->stacks,
 		       lt_stack_sums_bytes(LT_CALL_STACKS));
 }
+NOKPROBE_SYMBOL(describe_call);
+
+static noinline void keep_slow_call(struct lt_call *call,
+				    struct lt_stats *stats, s64 total_ticks,
+				    const struct lt_site *site, void *context)
+{
+	describe_call(lt_stats_add_slow(stats, total_ticks), call, site,
+		      context);
+}
 NOKPROBE_SYMBOL(keep_slow_call);
+
+static nokprobe_inline void follow_call(struct lt_call *call, s64 total_ticks,
+					const struct lt_site *site,
+					void *context)
+{
+	struct lt_slow_call *slow = lt_host_follow_begin(call->fn);
+
+	if (!slow)
+		return;
+	slow->total_ticks = total_ticks;
+	describe_call(slow, call, site, context);
+	lt_host_follow_end(slow);
+}
 
 /* Inlined calls in one frame need not end in order. */
 static nokprobe_inline void unlink_call(struct lt_call *call)
@@ -632,6 +653,8 @@ static __always_inline bool close_call(struct lt_call *call,
 				    total_ticks, cost_ticks);
 		if (unlikely(total_ticks > stats->slow_floor_ticks))
 			keep_slow_call(call, stats, total_ticks, site, context);
+		if (!usual && call->fn->follows)
+			follow_call(call, total_ticks, site, context);
 	} else {
 		cost_ticks = cost_so_far(call);
 	}

@@ -39,9 +39,10 @@ struct lt_function {
 	bool needs_scope;
 	bool has_filter; /* lt_host_accepts() must agree */
 	bool tests_result; /* so a call is known to count only once it has ended */
+	bool follows; /* the host wants each call that counts */
 	bool measuring; /* while false, no call starts or ends */
 	bool paused; /* new calls count as missed */
-	bool counts_all; /* it is measuring, and every call that ends counts */
+	bool counts_all; /* it is measuring, and a call that ends is simply counted */
 	bool gated; /* any of these may keep a call from starting */
 
 	/* If it has values, all its calls must start at lt_core_hit(). */

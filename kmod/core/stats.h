@@ -29,6 +29,7 @@ enum lt_counter {
 	LT_COUNT_FILTERED_EARLY, /* the filtered calls that had no record */
 	LT_COUNT_MISSED,
 	LT_COUNT_WITHHELD, /* those missed due to a live patch or a debugger */
+	LT_COUNT_PAUSED, /* those missed because a pause began in their midst */
 	LT_COUNT_EARLIER, /* calls that may have begun before measuring did */
 	LT_COUNT_WRAPPED, /* calls that ran in another tracer's trampoline */
 	LT_COUNT_UNFINISHED, /* long calls that are in the rows, but not ended */
@@ -250,15 +251,15 @@ lt_stats_slow(const struct lt_stats *s, u32 i)
 }
 
 static __always_inline struct lt_value *
-lt_slow_values(const struct lt_stats *s, const struct lt_slow_call *slow)
+lt_slow_values(const struct lt_shape *shape, const struct lt_slow_call *slow)
 {
-	return (void *)&slow->row_ticks[s->layout.shape.nr_rows + 1];
+	return (void *)&slow->row_ticks[shape->nr_rows + 1];
 }
 
 static __always_inline struct lt_stack_sums *
-lt_slow_stacks(const struct lt_stats *s, const struct lt_slow_call *slow)
+lt_slow_stacks(const struct lt_shape *shape, const struct lt_slow_call *slow)
 {
-	return (void *)&lt_slow_values(s, slow)[s->layout.shape.nr_values];
+	return (void *)&lt_slow_values(shape, slow)[shape->nr_values];
 }
 
 /* These three are there only if the shape has them. */

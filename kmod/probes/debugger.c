@@ -189,7 +189,7 @@ void lt_debugger_release_job(void)
 	for (i = 0; i < ARRAY_SIZE(tracees); i++)
 		find_functions(&tracees[i], functions);
 	for_each_set_bit(i, functions, lt_session->nr_targets)
-		lt_uprobe_refilter(&lt_session->targets[i]);
+		lt_uprobe_refilter(&lt_session->targets[i], false);
 }
 
 /* Comes before the first uprobe, and after the scheduler's hooks. */

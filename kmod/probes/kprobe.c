@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* A kprobe on each line, and a kretprobe on each entry. */
 
+#include <linux/cpu.h>
 #include <linux/delay.h>
 #include <linux/sort.h>
 
@@ -97,6 +98,13 @@ static int on_return(struct kretprobe_instance *ri, struct pt_regs *regs)
 	return lt_core_leave(data->fn, data->frame, now, regs);
 }
 NOKPROBE_SYMBOL(on_return);
+
+/* A call that began before its kretprobe was disabled still returns through it. */
+static int on_paused_return(struct kretprobe_instance *ri, struct pt_regs *regs)
+{
+	return 0;
+}
+NOKPROBE_SYMBOL(on_paused_return);
 
 static void describe_hit(const struct lt_probe *probe, struct lt_hit *hit)
 {
@@ -249,7 +257,9 @@ static int enable(struct lt_session *session, bool kretprobes, char *message)
 	sort(batch, nr, sizeof(*batch), by_address_downwards, NULL);
 	for (i = 0; i < nr && !lt_probes_cancelled(); i++) {
 		const struct lt_probe *probe = probe_of(batch[i]);
-		int err = probe->dropped ? 0 : enable_kprobe(batch[i]);
+		int err = probe->dropped || lt_target_of(probe)->gone ?
+				  0 :
+				  enable_kprobe(batch[i]);
 
 		if (lt_session_blame(lt_target_of(probe), err))
 			return lt_fail(
@@ -275,7 +285,8 @@ static bool is_unsettled(const struct kprobe *kp)
 		optimised |= READ_ONCE(other->flags) & KPROBE_FLAG_OPTIMIZED;
 	rcu_read_unlock();
 	return optimised && lt_arch_kprobe_patch(kp) == LT_PATCH_TRAP &&
-	       !lt_probes_cancelled();
+	       !lt_probes_cancelled() &&
+	       !READ_ONCE(lt_session->guard.wants_pause);
 }
 
 /*
@@ -308,6 +319,16 @@ static void await_optimiser(struct lt_session *session, const char *module,
 			       busy(&kprobe_of(probe)->kp) &&
 			       time_before(jiffies, limit))
 				msleep(POLL_MS);
+}
+
+static int enable_all(struct lt_session *session, char *message)
+{
+	int err = enable(session, false, message) ?:
+			  enable(session, true, message);
+
+	if (!err)
+		await_optimiser(session, NULL, is_unsettled, SETTLE_LIMIT);
+	return err;
 }
 
 /* An entry that has not become a jump would miss every call on some kernels. */
@@ -363,12 +384,44 @@ static int arm_kprobes(struct lt_session *session, char *message)
 	err = for_user_targets(session, message, lt_symbol_locate);
 	err = err ?: lt_probes_add(session, &lt_kprobe_ops, message);
 	err = err ?: for_user_targets(session, message, lt_symbol_check);
-	err = err ?: enable(session, false, message);
-	err = err ?: enable(session, true, message);
+	err = err ?: enable_all(session, message);
 	if (err)
 		return err;
-	await_optimiser(session, NULL, is_unsettled, SETTLE_LIMIT);
 	return lt_probes_cancelled() ? -EINTR : check_entries(session, message);
+}
+
+static void set_return_handler(struct lt_session *session,
+			       kretprobe_handler_t handler)
+{
+	unsigned int i, nr = list_probes(session, true);
+
+	for (i = 0; i < nr; i++)
+		WRITE_ONCE(container_of(batch[i], struct kretprobe, kp)->handler,
+			   handler);
+}
+
+/* Those of the calibration code stay, since nothing else runs it. */
+static void pause_kprobes(struct lt_session *session)
+{
+	struct lt_target *target;
+	struct lt_probe *probe;
+
+	lockdep_assert_held(&lt_probes_lock);
+	set_return_handler(session, on_paused_return);
+	lt_for_each_target(target, session)
+		lt_for_each_probe(probe, target)
+			if (target->ops == &lt_kprobe_ops && probe->registered)
+				disable_kprobe(&kprobe_of(probe)->kp);
+	/* RCU does not wait for handlers on a CPU that is coming or going. */
+	cpus_read_lock();
+	synchronize_rcu();
+	cpus_read_unlock();
+}
+
+static int resume_kprobes(struct lt_session *session)
+{
+	set_return_handler(session, on_return);
+	return enable_all(session, lt_status.message);
 }
 
 /* When this returns, no handler runs any more. Each batch takes one grace period. */
@@ -466,6 +519,8 @@ const struct lt_probe_ops lt_kprobe_ops = {
 	.kernel_bytes = kernel_bytes,
 	.arm = arm_kprobes,
 	.disarm = disarm_kprobes,
+	.pause = pause_kprobes,
+	.resume = resume_kprobes,
 	.add = add_kprobe,
 	.explain_refusal = explain_refusal,
 	.kind = kind_of,

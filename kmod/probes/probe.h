@@ -62,6 +62,9 @@ struct lt_probe_ops {
 	/* The worker calls these for each type. disarm() also follows a failure. */
 	int (*arm)(struct lt_session *session, char *message);
 	void (*disarm)(struct lt_session *session);
+	/* Between these two, the probes cost nothing and no handler changes a chain. */
+	void (*pause)(struct lt_session *session);
+	int (*resume)(struct lt_session *session);
 	/* For lt_probes_add(): tries the probe at its address. */
 	int (*add)(struct lt_probe *probe);
 	const char *(*explain_refusal)(int error);

@@ -175,15 +175,15 @@ static void leave_out_reader(struct mm_struct *mm)
  * The caller holds the mmap lock, except after handler() has shunned the process;
  * then the first test fails.
  */
-static bool wants_mm(struct uprobe_consumer *consumer,
-		     LT_COMPAT_UPROBE_FILTER_ARGS struct mm_struct *mm)
+static bool is_for_mm(const struct lt_probe *probe, struct mm_struct *mm)
 {
-	const struct lt_probe *probe = probe_of(consumer);
 	const struct lt_target *target = lt_target_of(probe);
 	const struct lt_filter *filter = target->fn.host.filter;
 	const struct vm_area_struct *code;
 
 	if (filter && !lt_filter_has_mm(filter, mm))
+		return false;
+	if (READ_ONCE(lt_session->paused))
 		return false;
 	code = find_code(mm, probe);
 	if (code && target->plan->calibrates)
@@ -196,6 +196,12 @@ static bool wants_mm(struct uprobe_consumer *consumer,
 	if (mm != current->mm || !code->anon_vma)
 		leave_out_reader(mm);
 	return false;
+}
+
+static bool wants_mm(struct uprobe_consumer *consumer,
+		     LT_COMPAT_UPROBE_FILTER_ARGS struct mm_struct *mm)
+{
+	return is_for_mm(probe_of(consumer), mm);
 }
 
 static bool file_matches(struct file *file, loff_t pos,
@@ -369,11 +375,19 @@ static bool wants_nothing(struct uprobe_consumer *consumer,
 	return false;
 }
 
+static bool wants_the_same(struct uprobe_consumer *visitor,
+			   LT_COMPAT_UPROBE_FILTER_ARGS struct mm_struct *mm)
+{
+	return is_for_mm(
+		&container_of(visitor, struct lt_uprobe, visitor)->probe, mm);
+}
+
 /*
- * Takes the breakpoints out of processes that wants_mm() now refuses.
- * uprobe_apply() is not exported, but a consumer that leaves has that effect.
+ * Takes the breakpoints out of processes that wants_mm() now refuses, and with @add
+ * puts them into those that it accepts. uprobe_apply() is not exported, but a consumer
+ * that comes and leaves has that effect.
  */
-void lt_uprobe_refilter(struct lt_target *target)
+void lt_uprobe_refilter(struct lt_target *target, bool add)
 {
 	struct lt_probe *probe;
 	struct uprobe *uprobe;
@@ -385,8 +399,10 @@ void lt_uprobe_refilter(struct lt_target *target)
 		/* Disarming takes them out of every process. */
 		if (!probe->registered || lt_probes_cancelled())
 			continue;
-		*visitor = (struct uprobe_consumer){ .handler = ignore_hit,
-						     .filter = wants_nothing };
+		*visitor = (struct uprobe_consumer){
+			.handler = ignore_hit,
+			.filter = add ? wants_the_same : wants_nothing
+		};
 		uprobe = lt_compat_uprobe_register(target->inode,
 						   probe->address, visitor);
 		if (!IS_ERR(uprobe))
@@ -394,6 +410,26 @@ void lt_uprobe_refilter(struct lt_target *target)
 						    probe->address, visitor);
 	}
 	uprobe_unregister_sync();
+}
+
+static void refilter_all(struct lt_session *session, bool add)
+{
+	struct lt_target *target;
+
+	lt_for_each_target(target, session)
+		if (target->ops == &lt_uprobe_ops)
+			lt_uprobe_refilter(target, add);
+}
+
+static void pause_uprobes(struct lt_session *session)
+{
+	refilter_all(session, false);
+}
+
+static int resume_uprobes(struct lt_session *session)
+{
+	refilter_all(session, true);
+	return 0;
 }
 
 static u16 kind_of(const struct lt_probe *probe)
@@ -416,6 +452,8 @@ const struct lt_probe_ops lt_uprobe_ops = {
 	.close = close_file,
 	.arm = arm_uprobes,
 	.disarm = disarm_uprobes,
+	.pause = pause_uprobes,
+	.resume = resume_uprobes,
 	.add = add_uprobe,
 	.kind = kind_of,
 	.describe_hit = describe_hit,

@@ -3,6 +3,8 @@
 #include "analysis/describe.h"
 #include "format/page.h"
 
+#define MAX_TOLD_GAPS 10U
+
 #define warn(owner, ...) profile_strings_addf(&(owner)->warnings, __VA_ARGS__)
 
 /* A line that keeps some of its probes has no reason to show, so say it here. */
@@ -46,6 +48,9 @@ static void describe_calls(struct profile_function *fn,
 			   const struct plan_function *plan,
 			   const struct function_counts *counts, u32 maxactive)
 {
+	u64 explained = counts->counters[LT_COUNT_WITHHELD] +
+			counts->counters[LT_COUNT_PAUSED];
+
 	if (fn->unexplained_calls)
 		warn(fn,
 		     "These times cannot be trusted, so no line is named as the hottest: at least %llu calls ran without being seen to start, and %llu hits matched no call. %s",
@@ -58,11 +63,16 @@ static void describe_calls(struct profile_function *fn,
 		     "The target is gone: %s was unloaded during the run. These are the calls before that.",
 		     fn->object);
 	describe_withheld(fn, plan, counts);
-	if (fn->missed > counts->counters[LT_COUNT_WITHHELD])
+	if (counts->counters[LT_COUNT_PAUSED])
+		warn(fn,
+		     "%llu call%s in flight when a pause began, and missed.",
+		     counts->counters[LT_COUNT_PAUSED],
+		     counts->counters[LT_COUNT_PAUSED] == 1 ? " was" :
+							      "s were");
+	if (fn->missed > explained)
 		warn(fn,
 		     "%llu calls were missed: they came inside another probe, or when %u calls were in flight already; --maxactive raises that limit.",
-		     fn->missed - counts->counters[LT_COUNT_WITHHELD],
-		     maxactive);
+		     fn->missed - explained, maxactive);
 	if (counts->counters[LT_COUNT_UNFINISHED])
 		warn(fn,
 		     "%llu long call%s had not returned. The lines and edges include what %s had done so far, but the count and times of whole calls do not, so the lines add up to more.",
@@ -161,6 +171,24 @@ static void describe_left_out(struct profile *profile,
 		     process->comm ?: "?", process->pid);
 }
 
+static void describe_gaps(struct profile *profile)
+{
+	u32 nr = min(profile->nr_gaps, MAX_TOLD_GAPS);
+	struct page page = {};
+
+	page_add(&page,
+		 "Overload: measuring was paused for %s, and the calls of that time are missing:",
+		 show_time(profile_paused_ns(profile)).text);
+	for (u32 i = 0; i < nr; i++)
+		page_add(&page, "%s %s from %s", i ? "," : "",
+			 show_time(profile_gap_ns(&profile->gaps[i])).text,
+			 show_date(profile->gaps[i].start_ns).text);
+	warn(profile, "%s%s.", page.words,
+	     nr < profile->nr_gaps ? ", and more; --format=json lists them" :
+				     "");
+	free(page.words);
+}
+
 void describe_conditions(struct counts *c)
 {
 	struct profile *profile = c->measured;
@@ -180,9 +208,11 @@ void describe_conditions(struct counts *c)
 	if (c->clock_bad)
 		warn(profile,
 		     "The kernel found the CPUs' clocks unstable during the run, so times may be wrong; measure again.");
+	if (profile->nr_gaps)
+		describe_gaps(profile);
 	if (overload->limit_percent)
 		warn(profile,
-		     "Overload: measuring stopped after %.1f s, because the probes took %u%% of CPU %u and the limit is %u%%. Try --sparse or --lines A-B, or raise --max-overhead.",
+		     "Overload: measuring stopped after %.1f s, because the probes took %u%% of CPU %u and the limit is %u%%. Try --sparse or --lines A-B, raise --max-overhead, or give --on-overload pause.",
 		     overload->after_ns / 1e9, overload->percent, overload->cpu,
 		     overload->limit_percent);
 }

@@ -23,6 +23,16 @@ static int parse_maxactive(const char *text, void *to)
 	return parse_number(text, 1, LT_MAX_ACTIVE, to);
 }
 
+static int parse_overload(const char *text, void *to)
+{
+	__autofree char *word = trimmed(text);
+
+	*(bool *)to = !strcasecmp(word, "pause");
+	if (*(bool *)to || !strcasecmp(word, "stop"))
+		return 0;
+	return fail("'%s' is neither stop nor pause", text);
+}
+
 const struct cli_option measuring_options[] = {
 	{ "plan", 0, "FILE", "arm a saved plan in place of targets", parse_text,
 	  &measuring.plan_path },
@@ -34,6 +44,9 @@ const struct cli_option measuring_options[] = {
 	  "disarm when probes take this much of a CPU for\n"
 	  "five seconds (default 25; 100 means never)",
 	  parse_overhead, &measuring.settings.max_overhead },
+	{ "on-overload", 0, "stop|pause",
+	  "then stop for good (the default), or try again later",
+	  parse_overload, &measuring.settings.pauses },
 	{ "maxactive", 0, "N",
 	  "calls that may be in flight at once (default 4096)", parse_maxactive,
 	  &measuring.settings.maxactive },

@@ -4,6 +4,7 @@
 #include "analysis/drill.h"
 #include "cli/measuring.h"
 #include "cli/reporting.h"
+#include "cli/trap.h"
 #include "util/progress.h"
 #include "util/signals.h"
 
@@ -42,6 +43,9 @@ static int check_options(struct cli_args *args)
 	if (drill_levels && measuring.plan_path)
 		return misuse(
 			"--drill plans as it goes, so it needs targets and not --plan");
+	if (drill_levels && trap_is_set())
+		return misuse(
+			"--drill changes its targets as it goes, so it takes neither --follow nor --interval");
 	if (drill_levels && planning.options.no_lines)
 		return misuse(
 			"--drill follows lines, which --lines none leaves out");
@@ -65,6 +69,19 @@ static struct profile *measure(const struct targets *targets,
 		profile = analyse_collector(collector, false);
 	collector->ops->close(collector);
 	return profile;
+}
+
+static int measure_as_trap(const struct targets *targets,
+			   struct workload *workload)
+{
+	struct collector *collector = measuring_begin(targets);
+	int err;
+
+	if (!collector)
+		return -1;
+	err = trap_run(collector, workload);
+	collector->ops->close(collector);
+	return err;
 }
 
 /* Drilling plans its targets one by one, so it cannot tell that none has a name. */
@@ -108,21 +125,27 @@ static int record(const struct targets *targets, char **command)
 		.left_ns = duration_ns,
 		.filter = &measuring.settings.filter,
 	};
-	struct profile *profile;
+	struct profile *profile = NULL;
 	int ret, status;
 
 	/* A shell ignores it in background jobs, but a script may send it. */
 	signal(SIGINT, SIG_DFL);
 	signals_abandon();
-	profile = (drill_levels ? measure_deeply : measure)(targets, &workload);
+	if (trap_is_set()) {
+		ret = measure_as_trap(targets, &workload);
+	} else {
+		profile = (drill_levels ? measure_deeply : measure)(targets,
+								    &workload);
+		ret = profile ? 0 : -1;
+	}
 	status = workload.started ? workload_finish(&workload) : 0;
-	if (!profile && workload.child.pid &&
+	if (ret && workload.child.pid &&
 	    (status == EXIT_CANNOT_RUN || status == EXIT_NOT_FOUND)) {
 		progress_say("%s", error_message());
 		return status;
 	}
 	if (!profile)
-		return -1;
+		return ret ?: status;
 	if (command)
 		profile->command = command_line(command);
 	ret = reporting_deliver(profile);
@@ -139,7 +162,7 @@ static int run(struct cli_args *args)
 	if (!ret)
 		ret = measuring_targets(&targets, args);
 	if (!ret)
-		ret = reporting_check();
+		ret = reporting_check() ?: trap_check();
 	if (!ret)
 		ret = record(&targets, args->command);
 	targets_release(&targets);
@@ -160,9 +183,10 @@ const struct cli_command record_command = {
 		"  linetimes record --own do_unlinkat -- rm -r old\n"
 		"  linetimes record --within nfsd4_open --slower-than 1ms vfs_open\n"
 		"  linetimes record --if 'count >= 4096' --by 'file->f_flags' vfs_write\n"
+		"  linetimes record --follow --slower-than 100ms vfs_fsync_range\n"
 		"  linetimes record --drill 3 nfsd4_open\n"
 		"  linetimes record ./server:parse -- ./server --once\n",
-	.options = { options, filter_options, planning_options,
+	.options = { options, trap_options, filter_options, planning_options,
 		     measuring_options, reporting_options, line_options },
 	.runs = CLI_RUNS_AFTER_DASHES,
 	.command_option = &options[0],

@@ -100,22 +100,24 @@ int reporting_check(void)
 	return reporting.path ? output_check(reporting.path) : 0;
 }
 
-static void add_sources(struct profile *profile)
+void reporting_add_sources(struct profile *profile)
 {
 	const struct text_list *trees = &reporting.source_trees;
+	static bool told; /* about the first period */
 
 	for (u32 i = 0; i < profile->nr_functions; i++) {
 		struct profile_function *fn = &profile->functions[i];
 
 		if (trees->nr && fn->file && fn->nr_lines && !fn->nodebug &&
-		    !source_from_trees(fn, trees->items, trees->nr))
+		    !source_from_trees(fn, trees->items, trees->nr) && !told)
 			progress_say("-s: found no %s that holds %s", fn->file,
 				     fn->name);
-		if (fn->file && source_seems_wrong(fn))
+		if (fn->file && source_seems_wrong(fn) && !told)
 			progress_say(
 				"the text of %s does not seem to be that of %s as it was built; give -s the source of that version",
 				fn->file, fn->name);
 	}
+	told = true;
 }
 
 int reporting_deliver(struct profile *profile)
@@ -123,7 +125,7 @@ int reporting_deliver(struct profile *profile)
 	const char *path = reporting.path;
 	__autofree char *unsaved = NULL;
 
-	add_sources(profile);
+	reporting_add_sources(profile);
 	/* The file comes first: a reader that closes the pipe ends the tool. */
 	if (path && output_save(path, profile))
 		unsaved = xstrdup(error_message());

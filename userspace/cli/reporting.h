@@ -27,6 +27,9 @@ extern const struct cli_option trace_options[];
 /* Finds out, before measuring, whether the report can be delivered. */
 int reporting_check(void);
 
+/* Takes the text of the lines from the trees of -s. */
+void reporting_add_sources(struct profile *profile);
+
 /* Saves @profile if asked to, and prints the report even if that fails. */
 int reporting_deliver(struct profile *profile);
 

@@ -18,6 +18,8 @@ struct collect_settings {
 	unsigned int maxactive;
 	unsigned int max_overhead; /* percent */
 	bool stacks;
+	bool follows; /* the tool will call follow() */
+	bool pauses; /* under overload, in place of stopping */
 	struct debug_files debug_files;
 	unsigned int max_paths;
 	unsigned int max_trace;
@@ -25,6 +27,7 @@ struct collect_settings {
 
 enum collector_state {
 	COLLECTOR_RUNNING,
+	COLLECTOR_PAUSED, /* by the guard, which will let it go on */
 	COLLECTOR_STOPPED, /* by us, or by another process */
 	COLLECTOR_OVERLOADED,
 };
@@ -35,6 +38,14 @@ struct collector {
 	/* The command that the tool has started for it, if any. */
 	const char *command;
 	pid_t command_pid;
+};
+
+/* Takes the calls of --follow, in the order in which they ended. */
+struct follower {
+	/* It may take over what @call points to. */
+	void (*take)(struct follower *follower, u32 function,
+		     struct profile_slow_call *call);
+	u64 dropped; /* the collector adds those for which it had no room */
 };
 
 struct collector_ops {
@@ -55,6 +66,11 @@ struct collector_ops {
 	 */
 	int (*read_and_clear)(struct collector *collector,
 			      struct counts *counts);
+	/*
+	 * Hands on some of the calls that have ended since the last time, and returns
+	 * how many; or fails. NULL if that cannot be done.
+	 */
+	int (*follow)(struct collector *collector, struct follower *follower);
 	/* Afterwards the counts are final. */
 	int (*stop)(struct collector *collector);
 	/* Stops it if need be, and frees it. */

@@ -97,6 +97,12 @@ int counts_add_stats(struct counts *counts, u32 index,
 		     const struct lt_stats *stats,
 		     const struct stats_context *context);
 
+/* Fills in @call, which starts as zero. */
+void call_from_core(struct profile_slow_call *call,
+		    const struct plan_function *plan, bool stacks,
+		    const struct lt_slow_call *slow,
+		    const struct stats_context *context);
+
 /* These fill in stacks, and the time spent spinning. The other times must be known. */
 void stacks_of_lines(struct profile_function *fn,
 		     const struct plan_function *plan,

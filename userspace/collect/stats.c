@@ -272,11 +272,14 @@ static void read_values(const struct reader *r)
 		    LT_NR_GROUPS);
 }
 
-static void read_slow_call(const struct reader *r,
-			   const struct lt_slow_call *slow)
+void call_from_core(struct profile_slow_call *call,
+		    const struct plan_function *plan, bool stacks,
+		    const struct lt_slow_call *slow,
+		    const struct stats_context *context)
 {
-	struct profile_slow_call *call =
-		array_add(r->fn->slowest, r->fn->nr_slowest);
+	const struct reader reader = { .context = context, .plan = plan };
+	const struct lt_shape shape = counts_layout(plan, stacks).shape;
+	const struct reader *r = &reader;
 
 	call->start_ns = slow->kept_ns - to_ns(r, slow->age_ticks);
 	call->cpu = slow->cpu;
@@ -285,7 +288,7 @@ static void read_slow_call(const struct reader *r,
 	for (u32 i = 0; i < slow->depth && i < LT_STACK_DEPTH; i++)
 		if (slow->stack[i])
 			add_frame(r, &call->stack, slow->stack[i]);
-	for (u32 i = 0; i < r->fn->nr_lines; i++)
+	for (u32 i = 0; i < plan->nr_rows; i++)
 		if (slow->row_ticks[i])
 			*array_add(call->lines, call->nr_lines) =
 				(struct profile_slow_line){
@@ -299,12 +302,12 @@ static void read_slow_call(const struct reader *r,
 				   call->nr_values) = (struct profile_value){
 				xstrdup(value->text),
 				value_text(r, &value->expr,
-					   &lt_slow_values(r->stats, slow)[i])
+					   &lt_slow_values(&shape, slow)[i])
 			};
 	}
-	if (r->stats->layout.shape.has_stacks)
-		stacks_of_call(call, r->plan, lt_slow_stacks(r->stats, slow),
-			       r->context);
+	if (stacks)
+		stacks_of_call(call, plan, lt_slow_stacks(&shape, slow),
+			       context);
 }
 
 struct lt_layout counts_layout(const struct plan_function *fn, bool stacks)
@@ -339,6 +342,8 @@ int counts_add_stats(struct counts *counts, u32 index,
 	if (stats->layout.shape.has_stacks)
 		stacks_of_lines(r.fn, r.plan, lt_stats_stacks(stats), context);
 	for (u32 i = 0; i < stats->nr_slow; i++)
-		read_slow_call(&r, lt_stats_slow(stats, i));
+		call_from_core(array_add(r.fn->slowest, r.fn->nr_slowest),
+			       r.plan, stats->layout.shape.has_stacks,
+			       lt_stats_slow(stats, i), context);
 	return 0;
 }

@@ -74,24 +74,46 @@ static void outlast_session(struct workload *w, enum collector_state state)
 	workload_outlast(w);
 }
 
+static void spend(struct workload *w, u64 ns)
+{
+	if (w->left_ns != FOREVER_NS)
+		w->left_ns -= min(ns, w->left_ns);
+	w->over |= !w->left_ns;
+}
+
+/* Returns whether the session goes on, and tells the user of each pause. */
+static bool goes_on(struct workload *w, enum collector_state state)
+{
+	if (state == COLLECTOR_PAUSED && !w->paused)
+		progress_say("overload: measuring is paused");
+	else if (state == COLLECTOR_RUNNING && w->paused)
+		progress_say("measuring again");
+	w->paused = state == COLLECTOR_PAUSED;
+	return w->paused || state == COLLECTOR_RUNNING;
+}
+
 int workload_measure(struct workload *w, struct collector *collector,
 		     u64 limit_ns)
 {
-	u64 start_ns = monotonic_ns(), spent_ns = 0;
-	enum collector_state state = COLLECTOR_RUNNING;
+	enum collector_state state;
+	u64 now_ns, start_ns;
 
 	if (!w->started && start(w))
 		return -1;
+	start_ns = monotonic_ns();
+	/* What the caller does between two calls is measuring time too. */
+	if (w->continuous && w->seen_ns)
+		spend(w, start_ns - w->seen_ns);
 	limit_ns = min(limit_ns, w->left_ns);
-	while (!w->over && spent_ns < limit_ns && state == COLLECTOR_RUNNING) {
-		wait_for_news(w, min(limit_ns - spent_ns, POLL_NS));
-		spent_ns = monotonic_ns() - start_ns;
+	now_ns = start_ns;
+	do {
+		wait_for_news(w, min(limit_ns - (now_ns - start_ns), POLL_NS));
+		now_ns = monotonic_ns();
 		state = collector->ops->state(collector);
-	}
-	if (w->left_ns != FOREVER_NS)
-		w->left_ns -= min(spent_ns, w->left_ns);
-	w->over |= !w->left_ns;
-	if (!w->over && state != COLLECTOR_RUNNING)
+	} while (goes_on(w, state) && !w->over && now_ns - start_ns < limit_ns);
+	spend(w, now_ns - start_ns);
+	w->seen_ns = now_ns;
+	if (!w->over && !goes_on(w, state))
 		outlast_session(w, state);
 	return 0;
 }

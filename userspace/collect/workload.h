@@ -13,9 +13,12 @@ struct workload {
 	char **command; /* or NULL */
 	u64 left_ns; /* of measuring, or FOREVER_NS */
 	const struct lt_control_filter *filter;
+	bool continuous; /* measuring goes on between workload_measure() calls */
 
 	struct child child;
+	u64 seen_ns; /* when the last of those returned */
 	bool started;
+	bool paused;
 	bool over; /* there is nothing more to measure */
 	int signal; /* that made it so, or 0 */
 };

@@ -287,6 +287,12 @@ static void print_session(FILE *out, const struct profile *profile)
 		     "Whether the overload guard disarmed the probes");
 	fprintf(out, "linetimes_overloaded %d\n",
 		!!profile->overload.limit_percent);
+	if (profile->nr_gaps) {
+		print_family(out, "paused_seconds", "gauge",
+			     "How long the overload guard has paused measuring");
+		fprintf(out, "linetimes_paused_seconds %s\n",
+			seconds(profile_paused_ns(profile)).text);
+	}
 }
 
 int format_openmetrics(const struct profile *profile,

@@ -179,6 +179,8 @@ static int add_run(struct merge *merge, struct profile *run, const char *path)
 		return -1;
 	add_tree(merge, run);
 	add_warnings(sum, run);
+	for (u32 i = 0; i < run->nr_gaps; i++)
+		profile_gap_add(sum, &run->gaps[i]);
 	agree(&sum->collector, &run->collector, first, NULL);
 	agree(&sum->host, &run->host, first, NULL);
 	agree(&sum->release, &run->release, first, NULL);
@@ -191,19 +193,23 @@ static int add_run(struct merge *merge, struct profile *run, const char *path)
 	return 0;
 }
 
-static int add_file(struct merge *merge, const char *path)
+int merge_take(struct merge *merge, struct profile *run, const char *path)
 {
-	struct profile *run = merge->read(path);
 	int err;
 
-	if (!run)
-		return -1;
 	if (!merge->sum)
 		merge->sum = profile_new();
 	merge->files++;
 	err = add_run(merge, run, path);
 	profile_free(run);
 	return err ? fail("%s: %s", path, error_message()) : 0;
+}
+
+static int add_file(struct merge *merge, const char *path)
+{
+	struct profile *run = merge->read(path);
+
+	return run ? merge_take(merge, run, path) : -1;
 }
 
 static int is_profile(const struct dirent *entry)

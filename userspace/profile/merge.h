@@ -32,6 +32,8 @@ struct merge {
  * may be NULL. After a failure, the merge can only be released.
  */
 int merge_add(struct merge *merge, const char *path, const char *skip);
+/* Adds @run, and frees it. @path is for messages. */
+int merge_take(struct merge *merge, struct profile *run, const char *path);
 const struct profile *merge_finish(struct merge *merge);
 void merge_release(struct merge *merge);
 
@@ -39,9 +41,9 @@ void merge_release(struct merge *merge);
 const char *merge_conflict(const struct profile_filters *a,
 			   const struct profile_filters *b);
 
-/* Whether both have the same --if options, in any order. */
 bool merge_same_expression(const char *a, const char *b);
 bool merge_has_hashes(const struct profile_function *fn);
+/* Whether both have the same --if options, in any order. */
 bool merge_same_conditions(const struct profile_function *a,
 			   const struct profile_function *b);
 

@@ -274,3 +274,33 @@ bool profile_has_call_tree(const struct profile *profile)
 			return true;
 	return false;
 }
+
+u64 profile_gap_ns(const struct profile_gap *gap)
+{
+	return gap->other ? gap->total_ns :
+			    profile_less(gap->end_ns, gap->start_ns);
+}
+
+void profile_gap_add(struct profile *profile, const struct profile_gap *gap)
+{
+	struct profile_gap *last;
+
+	if (profile->nr_gaps < PROFILE_MAX_GAPS) {
+		*array_add(profile->gaps, profile->nr_gaps) = *gap;
+		return;
+	}
+	last = &profile->gaps[profile->nr_gaps - 1];
+	last->total_ns = profile_sum(profile_gap_ns(last), profile_gap_ns(gap));
+	last->start_ns = min(last->start_ns, gap->start_ns);
+	last->end_ns = max(last->end_ns, gap->end_ns);
+	last->other = true;
+}
+
+u64 profile_paused_ns(const struct profile *profile)
+{
+	u64 ns = 0;
+
+	for (u32 i = 0; i < profile->nr_gaps; i++)
+		ns = profile_sum(ns, profile_gap_ns(&profile->gaps[i]));
+	return ns;
+}

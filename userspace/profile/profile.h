@@ -23,6 +23,7 @@
 /* profile_finish() moves what is beyond the next two to "other". */
 #define PROFILE_MAX_STACKS 512 /* of a line, or of a slowest call */
 #define PROFILE_MAX_GROUPS 1024 /* of a function; and as many errors */
+#define PROFILE_MAX_GAPS 128
 #define PROFILE_MAX_FRAMES 256 /* of a stack; the innermost are kept */
 
 /* No line or node; in an edge, the function's start or its return. */
@@ -345,6 +346,25 @@ struct profile_overload {
 	u64 after_ns;
 };
 
+/* A time for which the guard had paused measuring. */
+struct profile_gap {
+	u64 start_ns; /* since 1970 */
+	u64 end_ns;
+	u64 total_ns; /* only with @other */
+	bool other; /* stands for the gaps in that time that are not listed */
+};
+
+/* One call of --follow. */
+struct profile_followed {
+	struct profile_slow_call call;
+	char *function;
+	char *object;
+	char *file; /* of the line */
+	u32 line; /* the hottest; or 0 */
+	u32 id; /* the same, as an id; or PROFILE_NONE */
+	u64 dropped; /* just before it */
+};
+
 struct profile {
 	u32 version; /* set by profile_finish() */
 	char *collector; /* "probes" or "hooks" */
@@ -360,6 +380,8 @@ struct profile {
 	u64 duration_ns; /* or 0 */
 	struct profile_filters filters;
 	struct profile_overload overload;
+	struct profile_gap *gaps;
+	u32 nr_gaps;
 	struct profile_strings warnings;
 
 	struct profile_function *functions;
@@ -405,6 +427,11 @@ void profile_strings_clear(struct profile_strings *list);
  */
 void profile_target_add(struct profile_line *line, const char *name,
 			const char *object, u64 count);
+
+/* Appends @gap, or adds it to the last one if there are PROFILE_MAX_GAPS. */
+void profile_gap_add(struct profile *profile, const struct profile_gap *gap);
+u64 profile_gap_ns(const struct profile_gap *gap);
+u64 profile_paused_ns(const struct profile *profile);
 
 /* Adds @count to a bucket below LT_NR_BUCKETS, making the histogram. */
 void profile_histogram_add(struct profile_times *times, u32 bucket, u64 count);
@@ -508,5 +535,8 @@ struct profile *profile_parse(const char *name, const char *text, size_t len);
 /* What is held against PROFILE_MAX_OBJECTS: each opening brace. */
 size_t profile_count_objects(const char *text, size_t len);
 void profile_write(const struct profile *profile, FILE *out);
+/* These write one line, which starts with "type": "interval" or "call". */
+void profile_write_period(const struct profile *profile, FILE *out);
+void profile_write_call(const struct profile_followed *call, FILE *out);
 
 #endif

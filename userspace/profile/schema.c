@@ -312,6 +312,29 @@ static const struct schema_field overload_fields[] = {
 static const struct schema overload_schema = SCHEMA(overload_fields);
 #undef OWNER
 
+#define OWNER struct profile_gap
+static const struct schema_field gap_fields[] = {
+	FIELD(U64, start_ns, .always = true),
+	FIELD(U64, end_ns, .always = true),
+	FIELD(U64, total_ns),
+	FIELD(BOOL, other),
+};
+static const struct schema gap_schema = SCHEMA(gap_fields);
+#undef OWNER
+
+#define OWNER struct profile_followed
+static const struct schema_field followed_fields[] = {
+	FIELD(STRING, function),
+	FIELD(STRING, object),
+	FIELD(STRING, file),
+	FIELD(U32, line),
+	FIELD(ID, id),
+	FIELD(U64, dropped),
+	FIELD(INLINE, call, .of = &slow_call_schema),
+};
+const struct schema followed_schema = SCHEMA(followed_fields);
+#undef OWNER
+
 #define OWNER struct profile
 static const struct schema_field profile_fields[] = {
 	FIELD(U32, version, .always = true),
@@ -328,6 +351,7 @@ static const struct schema_field profile_fields[] = {
 	FIELD(U64, duration_ns),
 	FIELD(OBJECT, filters, .of = &filters_schema),
 	FIELD(OBJECT, overload, .of = &overload_schema),
+	LIST(ARRAY, gaps, gap_schema),
 	FIELD(STRINGS, warnings),
 	LIST(ARRAY, functions, function_schema, .always = true),
 	LIST(ARRAY, drill, step_schema),

@@ -53,7 +53,7 @@ struct schema_bucket {
 };
 
 extern const struct schema profile_schema, function_schema, bucket_schema;
-extern const struct schema slow_call_schema, open_call_schema;
+extern const struct schema slow_call_schema, open_call_schema, followed_schema;
 extern const struct schema node_schema, call_schema, times_schema;
 extern const struct schema frame_schema, stack_schema, group_schema;
 

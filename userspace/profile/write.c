@@ -15,6 +15,7 @@
 struct writer {
 	FILE *out;
 	u32 level;
+	bool one_line;
 	bool first; /* nothing is in the innermost object or list yet */
 };
 
@@ -35,6 +36,7 @@ static void end(struct writer *w, char bracket)
 
 static void next(struct writer *w, bool new_line)
 {
+	new_line &= !w->one_line;
 	if (!w->first)
 		fputs(new_line ? "," : ", ", w->out);
 	if (new_line)
@@ -248,4 +250,24 @@ void profile_write(const struct profile *profile, FILE *out)
 	begin(&w, '{');
 	write_fields(&w, &profile_schema, profile);
 	fputs("\n}\n", out);
+}
+
+static void write_line(const char *type, const struct schema *schema,
+		       const void *item, FILE *out)
+{
+	struct writer w = { .out = out, .one_line = true };
+
+	fprintf(out, "{\"type\": \"%s\"", type);
+	write_fields(&w, schema, item);
+	fputs("}\n", out);
+}
+
+void profile_write_period(const struct profile *profile, FILE *out)
+{
+	write_line("interval", &profile_schema, profile, out);
+}
+
+void profile_write_call(const struct profile_followed *call, FILE *out)
+{
+	write_line("call", &followed_schema, call, out);
 }

@@ -50,6 +50,8 @@ extern struct host {
 #define lt_host_hash(number) ((number)*0x9e3779b97f4a7c15ULL >> 8)
 #define lt_host_describe_slow(slow, call, site, context) \
 	((slow)->cpu = host.cpu)
+#define lt_host_follow_begin(fn) NULL
+#define lt_host_follow_end(slow) ((void)0)
 
 static inline void lt_host_claim(struct lt_host_call *call,
 				 struct lt_task *task)

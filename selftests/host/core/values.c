@@ -45,7 +45,8 @@ static struct lt_value value_of(struct lt_expr expr, u64 argument)
 	struct lt_function *fn = function_for(&expr, NULL);
 
 	call_with(fn, argument, 1);
-	return lt_slow_values(STATS(fn), lt_stats_slow(STATS(fn), 0))[0];
+	return lt_slow_values(&STATS(fn)->layout.shape,
+			      lt_stats_slow(STATS(fn), 0))[0];
 }
 
 static bool passes(struct lt_expr expr, u64 argument, struct lt_test test)
@@ -242,7 +243,7 @@ void test_long_stacks_outlast_many_short_ones(void)
 	EQ(find_stack(sums, 1).waker_pid, 77);
 	EQ(find_stack(sums, 2).waker_pid, 0);
 	for (int i = 0; i < 3; i++)
-		EQ(find_stack(lt_slow_stacks(STATS(fn),
+		EQ(find_stack(lt_slow_stacks(&STATS(fn)->layout.shape,
 					     lt_stats_slow(STATS(fn), i)),
 			      1)
 			   .ticks,

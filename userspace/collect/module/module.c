@@ -15,7 +15,11 @@
 struct module {
 	struct collector collector;
 	int fd;
-	struct debug_files debug_files;
+	struct frame_namer *namer;
+	/* For --follow: */
+	struct plan plan;
+	struct lt_batch *batch;
+	bool stacks;
 };
 
 static int fd_of(const struct collector *collector)
@@ -23,14 +27,14 @@ static int fd_of(const struct collector *collector)
 	return ((const struct module *)collector)->fd;
 }
 
-static struct collector *create(int fd, struct debug_files debug_files)
+static struct module *create(int fd, struct debug_files debug_files)
 {
 	struct module *module = xcalloc(1, sizeof(*module));
 
 	module->collector.ops = &module_collector;
 	module->fd = fd;
-	module->debug_files = debug_files;
-	return &module->collector;
+	module->namer = frame_namer_create(debug_files.paths, debug_files.nr);
+	return module;
 }
 
 static int arm_and_wait(int fd, struct lt_control_arm *arm, u32 *blamed)
@@ -115,15 +119,12 @@ static int arm_and_begin(int fd, struct lt_control_arm *arm,
 }
 
 /* The results are read with the plan's text, so a fault in that must show first. */
-static int check_text(const struct lt_table *table, size_t bytes)
+static int read_text(struct plan *plan, const struct lt_table *table,
+		     size_t bytes)
 {
-	struct plan plan = {};
-	int ret = plan_parse(&plan, "the plan",
-			     (const char *)table + bytes - table->text_bytes,
-			     table->text_bytes);
-
-	plan_release(&plan);
-	return ret;
+	return plan_parse(plan, "the plan",
+			  (const char *)table + bytes - table->text_bytes,
+			  table->text_bytes);
 }
 
 static int open_device(void)
@@ -148,13 +149,17 @@ static struct collector *module_start(const struct plan *plan,
 		.maxactive = settings->maxactive,
 		.max_overhead = settings->max_overhead,
 		.stacks = settings->stacks,
+		.follows = settings->follows,
+		.pauses = settings->pauses,
 		.filter = settings->filter,
 	};
+	struct module *module;
+	struct plan copy = {};
 	int fd = -1;
 
 	*blamed = PROFILE_NONE;
 	memset(arm.fds, -1, sizeof(arm.fds));
-	if (!device_check_root() && !check_text(table, bytes) &&
+	if (!device_check_root() && !read_text(&copy, table, bytes) &&
 	    !open_objects(plan, arm.filter.pids[0], arm.fds, blamed))
 		fd = open_device();
 	if (fd >= 0) {
@@ -168,17 +173,26 @@ static struct collector *module_start(const struct plan *plan,
 	for (size_t i = 0; i < ARRAY_SIZE(arm.fds); i++)
 		if (arm.fds[i] >= 0)
 			close(arm.fds[i]);
-	return fd < 0 ? NULL : create(fd, settings->debug_files);
+	if (fd < 0) {
+		plan_release(&copy);
+		return NULL;
+	}
+	module = create(fd, settings->debug_files);
+	module->plan = copy;
+	module->stacks = settings->stacks;
+	return &module->collector;
 }
 
 static enum collector_state module_state(struct collector *collector)
 {
-	enum lt_state state = device_state(fd_of(collector));
+	struct lt_control_status status;
 
-	if (state == LT_STATE_RUNNING)
-		return COLLECTOR_RUNNING;
-	return state == LT_STATE_OVERLOADED ? COLLECTOR_OVERLOADED :
-					      COLLECTOR_STOPPED;
+	if (ioctl(fd_of(collector), LT_IOC_STATUS, &status))
+		return COLLECTOR_STOPPED;
+	if (status.state == LT_STATE_RUNNING)
+		return status.paused ? COLLECTOR_PAUSED : COLLECTOR_RUNNING;
+	return status.state == LT_STATE_OVERLOADED ? COLLECTOR_OVERLOADED :
+						     COLLECTOR_STOPPED;
 }
 
 static int read_file(struct collector *collector, const char *path,
@@ -190,7 +204,7 @@ static int read_file(struct collector *collector, const char *path,
 		path ? file_read(path, MAX_RESULTS_BYTES, &bytes) : NULL;
 
 	*counts = (struct counts){};
-	if (!data || results_parse(counts, data, bytes, &module->debug_files))
+	if (!data || results_parse(counts, data, bytes, module->namer))
 		return -1;
 	profile_set_host(counts->measured);
 	stuck_describe(counts->measured);
@@ -210,6 +224,20 @@ static int module_read_and_clear(struct collector *collector,
 	return read_file(collector, DEVICE, counts);
 }
 
+static int module_follow(struct collector *collector, struct follower *follower)
+{
+	struct module *module = (struct module *)collector;
+
+	if (!module->batch)
+		module->batch =
+			xcalloc(1, sizeof(*module->batch) +
+					   sizeof(struct lt_stack_table));
+	if (ioctl(module->fd, LT_IOC_FOLLOW, module->batch))
+		return fail("cannot read the calls: %m");
+	return results_follow(follower, &module->plan, module->batch,
+			      module->stacks, module->namer);
+}
+
 /* A signal ends the wait for the probes, and is no failure. */
 static int module_stop(struct collector *collector)
 {
@@ -224,8 +252,13 @@ static int module_stop(struct collector *collector)
 
 static void module_close(struct collector *collector)
 {
-	close(fd_of(collector));
-	free(collector);
+	struct module *module = (struct module *)collector;
+
+	close(module->fd);
+	frame_namer_destroy(module->namer);
+	plan_release(&module->plan);
+	free(module->batch);
+	free(module);
 }
 
 const struct collector_ops module_collector = {
@@ -233,6 +266,7 @@ const struct collector_ops module_collector = {
 	.state = module_state,
 	.read = module_read,
 	.read_and_clear = module_read_and_clear,
+	.follow = module_follow,
 	.stop = module_stop,
 	.close = module_close,
 };
@@ -241,7 +275,7 @@ struct collector *module_attach(struct debug_files debug_files)
 {
 	int fd = device_open(false);
 
-	return fd < 0 ? NULL : create(fd, debug_files);
+	return fd < 0 ? NULL : &create(fd, debug_files)->collector;
 }
 
 int module_detach(struct collector *collector)

@@ -4,6 +4,7 @@
 #define LT_MODULE_H
 
 #include "collect/collector.h"
+#include "collect/namer.h"
 
 /* The session that any process has begun. Closing this does not stop it. */
 struct collector *module_attach(struct debug_files debug_files);
@@ -18,7 +19,11 @@ bool table_needs_calibration(const struct plan *plan);
 
 /* results.c: reads what kmod/control.h describes, which is aligned as by malloc(). */
 int results_parse(struct counts *counts, const void *data, size_t bytes,
-		  const struct debug_files *debug_files);
+		  struct frame_namer *namer);
+/* The same for the calls of --follow. Returns how many there were. */
+int results_follow(struct follower *follower, const struct plan *plan,
+		   const struct lt_batch *batch, bool stacks,
+		   struct frame_namer *namer);
 
 /* calibration.c. The code must run after LT_IOC_ARM and before LT_IOC_BEGIN. */
 void calibration_plan(struct plan_function *fn);

@@ -213,16 +213,14 @@ find_stack(const struct stats_context *context, const struct plan_function *fn,
 
 void module_names_open(struct stats_context *context,
 		       const struct lt_stack_table *table, const char *text,
-		       size_t bytes, const struct debug_files *debug_files)
+		       size_t bytes, struct frame_namer *namer)
 {
 	struct names *names = xcalloc(1, sizeof(*names));
 
 	names->text = text;
 	names->bytes = bytes;
 	names->table = table;
-	if (table)
-		names->namer =
-			frame_namer_create(debug_files->paths, debug_files->nr);
+	names->namer = namer;
 	context->name = name_address;
 	context->stack = find_stack;
 	context->data = names;
@@ -237,7 +235,6 @@ void module_names_close(struct stats_context *context)
 			forget_stack(&names->stacks[i]);
 		for (u32 i = 0; i < LT_NR_ADDRESSES; i++)
 			profile_frames_free(&names->addresses[i]);
-		frame_namer_destroy(names->namer);
 	}
 	free(names);
 }

@@ -4,6 +4,7 @@
 #define LT_MODULE_NAMES_H
 
 #include "collect/collector.h"
+#include "collect/namer.h"
 
 /*
  * Gives @context its names, from the last parts of the results, which must outlive
@@ -11,8 +12,7 @@
  */
 void module_names_open(struct stats_context *context,
 		       const struct lt_stack_table *table, const char *names,
-		       size_t names_bytes,
-		       const struct debug_files *debug_files);
+		       size_t names_bytes, struct frame_namer *namer);
 void module_names_close(struct stats_context *context);
 
 #endif

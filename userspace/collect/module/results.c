@@ -5,6 +5,7 @@
 #include "collect/module/device.h"
 #include "collect/module/module.h"
 #include "collect/module/names.h"
+#include "profile/schema.h"
 
 static void add_to_list(char **list, char *item)
 {
@@ -46,6 +47,14 @@ static void read_session(struct counts *counts, const struct lt_results *r)
 			r->overload_cpu, r->overload_percent, r->overload_limit,
 			profile->duration_ns
 		};
+	for (u32 i = 0; i < min(r->nr_gaps, (u64)LT_NR_GAPS); i++) {
+		struct profile_gap gap = { .start_ns = r->gaps[i].start_ns,
+					   .end_ns = r->gaps[i].end_ns };
+
+		gap.other = i == LT_NR_GAPS - 1 && r->nr_gaps > LT_NR_GAPS;
+		gap.total_ns = gap.other ? r->gaps[i].paused_ns : 0;
+		profile_gap_add(profile, &gap);
+	}
 	read_filter(&profile->filters, &r->filter);
 	counts->maxactive = r->maxactive;
 	counts->cost_percent = r->cost_percent;
@@ -149,7 +158,7 @@ static int check_header(const struct lt_results *r, size_t bytes)
 }
 
 int results_parse(struct counts *counts, const void *data, size_t bytes,
-		  const struct debug_files *debug_files)
+		  struct frame_namer *namer)
 {
 	const struct lt_results *r = data;
 	struct stats_context context = {};
@@ -170,11 +179,38 @@ int results_parse(struct counts *counts, const void *data, size_t bytes,
 	read_session(counts, r);
 	context.clock_mult = r->clock_mult;
 	module_names_open(&context, r->stacks ? data + table_at : NULL,
-			  data + end, bytes - end, debug_files);
+			  data + end, bytes - end, namer);
 	for (u32 i = 0; i < r->nr_functions && !ret; i++) {
 		ret = read_function(counts, i, data + at, r->stacks, &context);
 		at += function_bytes(&counts->plan.functions[i], r->stacks);
 	}
 	module_names_close(&context);
 	return ret;
+}
+
+int results_follow(struct follower *follower, const struct plan *plan,
+		   const struct lt_batch *batch, bool stacks,
+		   struct frame_namer *namer)
+{
+	struct stats_context context = { .clock_mult = batch->clock_mult };
+
+	if (batch->nr_calls)
+		module_names_open(&context,
+				  stacks ? (const void *)(batch + 1) : NULL,
+				  batch->names, sizeof(batch->names), namer);
+	for (u32 i = 0; i < batch->nr_calls; i++) {
+		const struct lt_followed_call *from =
+			(const void *)(batch->calls + i * batch->call_bytes);
+		struct profile_slow_call call = {};
+
+		call_from_core(&call, &plan->functions[from->function], stacks,
+			       &from->slow, &context);
+		follower->dropped += from->dropped;
+		follower->take(follower, from->function, &call);
+		schema_clear(&slow_call_schema, &call);
+	}
+	if (batch->nr_calls)
+		module_names_close(&context);
+	follower->dropped += batch->dropped;
+	return batch->nr_calls;
 }
