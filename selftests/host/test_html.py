@@ -10,6 +10,7 @@ import random
 import sys
 
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "../lib"))
+import causes
 import ktap
 import profiles
 from browser import Browser
@@ -72,6 +73,10 @@ def show(*functions, flags=(), keys=None, **options):
     page.open(path, **options)
     ktap.eq([sent["request"]["url"] for sent in
              page.seen("Network.requestWillBeSent")], [path.as_uri()], "loads")
+    ktap.eq(page.value("""[...document.querySelectorAll("a")]
+        .map((e) => e.getAttribute("href"))
+        .filter((href) => document.querySelectorAll(href).length != 1)"""), [],
+            "links that do not lead to one place")
     return page
 
 
@@ -141,7 +146,7 @@ def test_the_hot_path_is_heavy():
             ["100", "100", "90", "90"], "heavy edges")
     ktap.eq([count for count, width in edges if float(width) < 2],
             ["10", "10"], "light edges")
-    page.click(".graph a[href='#f0-3']")
+    page.click(".graph a[href='#f0-L13']")
     ktap.eq(page.each(":focus"), ["13"])
     ktap.eq(len(page.each(".histogram")), 1, "histograms")
 
@@ -232,7 +237,7 @@ def test_a_call_tree_folds():
     functions = [{"name": name, "calls": 1, "total_ns": ns, "self_ns": ns}
                  for name, ns in [("main", 18 * MS), ("big", 79 * MS)]]
     page = show(*functions, keys={"tree": tree})
-    names = ".tree :is(button, code)"
+    names = ".tree :is(button:not(:empty), code)"
     ktap.eq(page.each("#functions code"), ["big", "main"])
     ktap.eq(page.each(names), ["main", "big", "leaf", "small"])
     page.click(".tree [aria-expanded=false]")
@@ -318,28 +323,177 @@ def caller_and_callee(**options):
     return show(caller, callee, keys={"tree": tree, "collector": "probes"}, **options)
 
 
-def settle(page):
-    page.value("new Promise(done => setTimeout(done, 300))")
+def address(page):
+    return page.value("location.hash")
+
+
+def links(page, selector):
+    return page.each(f"{selector} a", "e.textContent + ' ' + e.hash")
+
+
+def in_view(page, selector):
+    """Whether it is on the screen, with nothing on top of it."""
+    return page.each(selector, """{ const box = e.getClientRects()[0];
+        return e.contains(document.elementFromPoint(
+            box.x + box.width / 2, box.y + box.height / 2)) }""") == [True]
 
 
 def test_callers_and_callees_link_to_each_other():
     page = caller_and_callee()
     page.click("#f1 .slowest button")
-    for selector, want in (("#f0-0 a", "#f1"), ("#f1 .callers a", "#f0-0"),
-                           ("#f1 .slowest dd a", "#f0"), (".tree code a", "#f1")):
-        ktap.eq(page.each(selector, "e.hash"), [want], selector)
+    for selector, want in (("#f0-0 a", ["#f1"]), ("#f1 .callers a", ["#f0-L10"]),
+                           ("#f1 .slowest dd a", ["#f0-L10"]),
+                           (".tree code a", ["#f0", "#f1"])):
+        ktap.eq(page.each(selector, "e.hash"), want, selector)
+    page.click("#tree-1 a")
+    ktap.check(in_view(page, "#f1 h2"), "the callee is not in view")
+    ktap.check(not in_view(page, "#f0 h2"), "the caller's name is still on top")
+    page.click("#f1 .back > a")
+    ktap.eq(page.each("#tree-1 :focus"), ["work"], "back in the tree")
+
+
+def measured(name, first_line, **keys):
+    return profiles.straight([("a();", MS), ("b();", MS)], first_line=first_line,
+                             name=name, **keys)["functions"][0]
+
+
+def drilled(**options):
+    """work sleeps below down_write, until ext4_file_write_iter wakes it."""
+    [work] = causes.lock()["functions"]
+    [files] = causes.files()["functions"]
+    work.update({key: files[key] for key in ("by", "groups", "errors")})
+    work["lines"][0].update(source="\tif (check() || ops->go(recheck))",
+                            callees=["check"], indirect=True,
+                            targets=[{"name": "go_fast", "count": 100}])
+    return show(work, measured("down_write", 1573, file="fs/ext4/file.c"),
+                measured("ext4_file_write_iter", 700, file="fs/ext4/file.c"),
+                measured("check", 1), measured("go_fast", 1),
+                measured("down_write", 1573, object="other_module"),
+                keys={"drill": [{"function": 0, "id": 1}, {"function": 1, "id": 1}]},
+                **options)
+
+
+def test_source_stacks_and_wakers_link_to_lines_and_back():
+    page = drilled(flags=["--all"])
+    ktap.eq(links(page, "#f0-0"), ["check #f3", "go_fast #f4"])
+    ktap.eq(page.each("#f0-0 code"), ["\tif (check() || ops->go(recheck))"])
+    ktap.eq(set(links(page, "#f0 > .stacks code")), {"down_write #f1-L1574"})
+    ktap.eq(links(page, "#f0 > .stacks p"), ["ext4_file_write_iter #f2-L700"])
+    ktap.eq(page.each(".callers"), ["Reached from work:12", "Wakes work:12",
+                                    "Called by work:11", "Called by work:11"])
+    page.click("#f0 > .stacks code a")
+    ktap.check(in_view(page, "#f1-1 + .detail figcaption"), "the frame's line")
+    page.click("#f1 .callers a")
+    ktap.eq(page.each("#f0-1 :focus"), ["12"])
+
+
+def test_a_frame_that_a_row_leaves_out_still_has_a_link():
+    [work] = causes.explained("a();", [causes.stack(
+        "sleep", "a b c d e f", 900, waker=causes.waker("wake", 9, "run wake"))
+    ])["functions"]
+    page = show(work, measured("b", 1), measured("f", 1), measured("wake", 1))
+    ktap.eq(page.each(".stacks code .note"), ["see b"])
+    ktap.eq(links(page, ".stacks code"), ["f #f2", "b #f1"])
+    ktap.eq(links(page, ".cause"), ["12 #f0-L12", "f #f2", "wake #f3"])
+    ktap.eq(page.each(".stacks p a", "e.previousSibling.data"),
+            ["woken by wake (pid 9) from "], "the function, and not the task")
+
+
+def test_the_path_has_links_causes_and_other_branches():
+    page = drilled()
+    ktap.eq(links(page, "#path-1"), ["work #f0", "12 #f0-L12"])
+    ktap.contains(page.each("#path-1")[0], "until backup (pid 134) woke it")
+    ktap.eq(links(page, ".branch"), ["1573 #f1-L1573"])
+    page.click("#f1 .back > a")
+    page.press("ArrowUp")
+    ktap.eq(page.each("#path-1 :focus"), ["work"])
+
+
+def test_without_lines_the_table_and_the_tree_link_to_each_other():
+    profile = profiles.with_tree()
+    profile["tree"][0]["total_ns"] *= 100
+    page = show(*profile.pop("functions"), keys=profile)
+    ktap.eq(page.each(".tree code"), ["main", "parse", "emit"])
+    page.click("#f3 a")
+    ktap.eq(page.each(".chosen td")[2], "500 us", "the longer path, unfolded")
+    page.click(".chosen a")
+    ktap.eq(page.each("#functions :focus"), ["copy"])
 
 
 def test_the_address_follows_the_chosen_line():
-    page = show(small_function())
-    page.click("#f0-3 code")
-    ktap.eq(page.value("location.hash"), "#f0-L13")
-    page.value("location.hash = '#f0-L11'")
-    settle(page)
-    ktap.eq(len(page.each("#f0-1 + .detail")), 1, "the details of line 11")
-    page.value("location.hash = '#f0-L18'")
-    settle(page)
-    ktap.eq(page.each("#f0-8 .why"), ["no hits"], "a folded line")
+    function = small_function()
+    del function["lines"][0]["line"]
+    page = show(function)
+    page.click(".graph a[href='#f0-L11']")
+    for row, want in (("#f0-3 code", "#f0-L13"), ("#f0-0 code", "#f0-0"),
+                      (".slowest button", "#f0-call1"), ("#f0-4 code", "#f0-L14")):
+        page.click(row)
+        ktap.eq(address(page), want)
+        ktap.eq(page.each(".chosen", f"e.contains(document.querySelector('{row}'))"),
+                [True], "the mark")
+    page.press("ArrowUp")
+    page.press("ArrowRight")
+    ktap.eq(address(page), "#f0-L13", "by keyboard")
+
+
+def test_an_address_always_opens_its_line():
+    page = show(small_function(), fragment="#f0-3", size=(1280, 400))
+    ktap.eq(address(page), "#f0-L13", "a link by id")
+    ktap.eq(page.each(":focus"), ["13"])
+    page.click("#f0-3 + .detail a")
+    ktap.eq(address(page), "#f0-L11")
+    for _ in "another line", "the same again":
+        page.click("#f0-3 code")
+        ktap.eq(page.each("#f0-3 + .detail"), [])
+        page.type_fragment("#f0-L13")
+        ktap.check(in_view(page, "#f0-3 + .detail figcaption"), "not open")
+    page.type_fragment("#f0-L18")
+    ktap.check(in_view(page, "#f0-8 .why"), "a folded line")
+    page = show(small_function(), fragment="#f0-L13", scripts=False)
+    ktap.eq(len(page.each(".histogram")), 1, "without scripts")
+
+
+def test_a_loop():
+    """Lines 11 and 12 run 50 times a call, and 13 spins 9 times."""
+    page = show(function_of([(10, [0, *[1, 2] * 50, *[3] * 9, 4])], 5))
+    ktap.eq(page.each(".lines .opens td:nth-of-type(4)"),
+            ["10", "500", "500", "90", "10"], "hits")
+    ktap.eq(sorted(page.each(".edge", """{
+        const path = e.querySelector("path");
+        const ends = [0, path.getTotalLength()].map((at) => path.getPointAtLength(at).y);
+        return ends[1] < ends[0] ? e.textContent : "" }"""))[-3:],
+            ["", "490", "80"], "the arrows that lead back up")
+    page.click("#f0-2 code")
+    ktap.contains(page.each("#f0-2 + .detail")[0], "goes to11 (490), 13 (10)")
+    page.click("#f0-2 + .detail .rest div:last-child a")
+    ktap.eq(page.each("#f0-1 :focus"), ["11"], "the top of the loop")
+
+
+def test_nothing_leaves_a_narrow_window():
+    def lengthen(value, key=None):
+        if isinstance(value, dict):
+            return {key: lengthen(item, key) for key, item in value.items()}
+        if isinstance(value, list):
+            return [lengthen(item, key) for item in value]
+        named = "name function comm host source value callees stack file by"
+        grows = isinstance(value, str) and key in named.split()
+        return value + "_long" * 12 if grows else value
+
+    [work] = causes.lock()["functions"]
+    [files] = causes.files()["functions"]
+    work["slowest"][0].update(host="host", stack=["caller"])
+    work["oldest"] = [{"age_ns": MS, "pid": 4000000, "comm": "stuck", "id": 1}]
+    tree = node("leaf", MS)
+    for _ in range(30):
+        tree = node("work", MS, tree)
+    keys = {"drill": [{"function": 0, "id": 1}], "tree": [tree], "host": "host"}
+    page = show(*lengthen([work, files, small_function()]), keys=lengthen(keys),
+                flags=["--all"], size=(400, 700))
+    page.value("""for (const e of document.querySelectorAll(".detail, details"))
+        e.open = !(e.hidden = false)""")
+    ktap.eq(page.value("""[...document.querySelectorAll("html, h2, td, th")]
+        .filter((e) => e.scrollWidth > e.clientWidth + 1)
+        .map((e) => e.outerHTML.slice(0, 100))"""), [], "boxes that overflow")
 
 
 def test_names_and_details_fit_a_narrow_window():
@@ -355,17 +509,36 @@ def test_names_and_details_fit_a_narrow_window():
 
 def test_waits_are_in_the_table_of_functions_and_in_words():
     page = caller_and_callee()
-    ktap.near(widths(page, "#functions .sleep")[0],
+    ktap.near(widths(page, "#functions .bar .sleep")[0],
               widths(page, "#functions .bar")[0] / 4, slack=1, what="asleep")
     ktap.eq(page.each("#f1-3 .verdict"), ["mostly asleep"])
+    ktap.eq(page.each("#functions .legend span"),
+            ["working", "asleep", "waiting for a CPU"])
+    ktap.eq(page.each(".tree .work"), [], "the tree does not know what is work")
+
+
+def test_every_sleeping_line_and_call_says_so():
+    function = small_function()
+    function["lines"][0].update(total_ns=1000, sleep_ns=900, runq_ns=0)
+    function["lines"][1].update(total_ns=1000, sleep_ns=0, runq_ns=0)
+    function["slowest"][0].update(sleep_ns=2 * MS, runq_ns=0)
+    page = show(function, size=(400, 700))
+    ktap.eq(page.each(".verdict"), [
+        "mostly asleep", "50.0% asleep, 25.0% waiting for a CPU", "mostly asleep"])
+    ktap.near(widths(page, "#f0-3 .sleep")[0], widths(page, "#f0-3")[0] / 2, slack=1)
 
 
 def test_name_and_headings_stay_in_view():
-    page = caller_and_callee(size=(1280, 400))
-    page.value("document.getElementById('f0-50').scrollIntoView({block: 'end'})")
-    for selector in "#f0 h2", "#f0 .lines:not(.top) thead":
-        [top] = page.each(selector, "e.getBoundingClientRect().top")
-        ktap.check(0 < top < 120, f"{selector} is at {top}")
+    for width in 1280, 400:
+        function = {**branchy_function(), "name": "long_name_" * 5}
+        page = show(function, size=(width, 400), fragment="#f0-L69")
+        for _ in range(15):
+            page.press("ArrowUp")
+        for selector in "h2 code", ".lines:not(.top) thead th:first-child", ":focus":
+            ktap.check(in_view(page, selector), f"{selector} is hidden at {width}")
+    page = show(*causes.inlined()["functions"], flags=["--all"], size=(1280, 300))
+    page.value("document.querySelectorAll('.stacks li')[20].scrollIntoView()")
+    ktap.check(in_view(page, ".stacks li:first-child"), "the headings of stacks")
 
 
 def test_arrows_move_the_focus_in_every_table():
@@ -376,11 +549,28 @@ def test_arrows_move_the_focus_in_every_table():
         ktap.eq(page.each(":focus"), [want], "a leaf of the tree")
     first, second = page.each("#f0 .top th a")[:2]
     page.click("#f0 .top th a")
-    page.value("history.back()")
-    settle(page)
+    page.go(-1)
     ktap.eq(page.each("#f0 .top :focus"), [first], "after Back")
     page.press("ArrowDown")
     ktap.eq(page.each("#f0 .top :focus"), [second])
+    page.go(1)
+    ktap.eq(page.each("#f0 .opens :focus"), [first], "after Forward")
+    page.go(-1)
+    ktap.eq(page.each("#f0 .top :focus"), [first], "after Back again")
+    for _ in range(2):
+        page.click("#f0 .top th a")
+        ktap.eq(page.each("#f0 .opens :focus"), [first], "the same link twice")
+
+
+def test_arrows_go_on_from_a_click():
+    page = drilled(flags=["--all"])
+    for clicked, want in (("#f0-0 .share", "#f0-1 button"),
+                          (".groups .share", ".groups tr + tr"),
+                          (".stacks li + li > span + span", ".stacks li + li + li")):
+        page.click(clicked)
+        page.press("ArrowDown")
+        ktap.check(page.value(f"document.querySelector('{want}')"
+                              ".contains(document.activeElement)"), clicked)
 
 
 def test_hostile_text_stays_text():

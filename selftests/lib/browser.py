@@ -32,6 +32,7 @@ class Browser:
             stdin=subprocess.PIPE, stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL, bufsize=0)
         atexit.register(self.close)
+        self.scripts = True
         self.unread, self.events, self.serial, self.session = b"", [], 0, {}
         target = self.call("Target.createTarget", url="about:blank")
         self.session = self.call("Target.attachToTarget", flatten=True,
@@ -74,16 +75,37 @@ class Browser:
         return [event["params"] for event in self.events
                 if event["method"] == method]
 
-    def open(self, path, scheme="light", size=(1280, 800), scripts=True):
+    def open(self, path, scheme="light", size=(1280, 800), scripts=True,
+             fragment=""):
         self.call("Emulation.setDeviceMetricsOverride", width=size[0],
                   height=size[1], deviceScaleFactor=1, mobile=False)
         self.call("Emulation.setEmulatedMedia", features=[
             {"name": "prefers-color-scheme", "value": scheme}])
         self.call("Emulation.setScriptExecutionDisabled", value=not scripts)
         self.events.clear()
-        self.call("Page.navigate", url=path.as_uri())
+        self.call("Page.navigate", url=path.as_uri() + fragment)
         while not self.seen("Page.loadEventFired"):
             self.receive()
+        self.scripts = scripts
+        self.settle()
+
+    def settle(self):
+        """Waits for the page's timers, and for a frame to be laid out."""
+        if self.scripts:
+            self.value("new Promise(done => requestAnimationFrame("
+                       "() => setTimeout(done)))")
+
+    def type_fragment(self, fragment):
+        """As in the address bar of the open tab."""
+        self.call("Page.navigate",
+                  url=self.value("location.href").partition("#")[0] + fragment)
+        self.settle()
+
+    def go(self, steps):
+        """Back or Forward, within the page."""
+        self.value("new Promise(done => { addEventListener('popstate', () => done(),"
+                   f"{{once: true}}); history.go({steps}) }})")
+        self.settle()
 
     def value(self, expression):
         reply = self.call("Runtime.evaluate", expression=expression,
@@ -101,12 +123,12 @@ class Browser:
         box = self.value(
             f"{{ const e = document.querySelector({json.dumps(selector)});"
             "e.scrollIntoView({block: 'center'});"
-            "e.getBoundingClientRect().toJSON() }")
+            "e.getClientRects()[0].toJSON() }")
         for kind in "mousePressed", "mouseReleased":
             self.call("Input.dispatchMouseEvent", type=kind, button="left",
                       clickCount=1, x=box["x"] + box["width"] / 2,
                       y=box["y"] + box["height"] / 2)
-        self.value("new Promise(done => setTimeout(done))")
+        self.settle()
 
     def press(self, key):
         for kind in "keyDown", "keyUp":

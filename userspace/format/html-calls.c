@@ -12,7 +12,7 @@
 
 static void write_task(struct html *page, const struct profile_task *task)
 {
-	fputs("<td class=text>", page->out);
+	fputs("<td class=\"text task\">", page->out);
 	html_text(page, task->comm);
 	html_tag(page, "span class=note", "pid %u%s%s", task->pid,
 		 task->host ? " on " : "", task->host ?: "");
@@ -24,11 +24,7 @@ static void write_place(struct html *page, u32 id, u64 ns)
 
 	html_line_link(page, id);
 	html_tag(page, "span class=note", "%s", show_time(ns).text);
-	if (line->source)
-		html_source(page, unindented(line->source));
-	else if (line->callees.nr)
-		html_tag(page, "code", "%s%s", line->callees.items[0],
-			 callee_mark(line, line->callees.items[0]));
+	html_line_code(page, line);
 }
 
 static void write_slow_call(struct html *page,
@@ -36,7 +32,8 @@ static void write_slow_call(struct html *page,
 {
 	__autofree struct profile_slow_line *lines = rank_slow_lines(call);
 
-	fputs("<tr class=opens><th>", page->out);
+	fprintf(page->out, "<tr id=f%u-call%td class=opens><th>", page->index,
+		call - page->function->slowest + 1);
 	html_tag(page, HTML_BUTTON, "%s", show_time(call->times.total_ns).text);
 	fputs("<td class=heat>", page->out);
 	html_bar(page, &call->times, fraction(call->times.total_ns, top_ns));
@@ -44,6 +41,7 @@ static void write_slow_call(struct html *page,
 		call->start_ns ? show_time_of_day(call->start_ns).text : "",
 		call->cpu);
 	write_task(page, &call->task);
+	html_verdict(page, &call->times);
 	fputs("<td class=\"text place\">", page->out);
 	if (call->nr_lines)
 		write_place(page, lines[0].id, lines[0].total_ns);
@@ -59,12 +57,7 @@ static void write_slow_call(struct html *page,
 		write_place(page, lines[i].id, lines[i].total_ns);
 	}
 	fputs("</ul><dl>", page->out);
-	for (u32 i = 0; i < call->stack.nr; i++) {
-		fprintf(page->out, "<div><dt>%s</dt><dd>",
-			i ? "" : "called from");
-		html_function_link(page, call->stack.items[i]);
-		fputs("</dd></div>\n", page->out);
-	}
+	html_callers(page, &call->stack);
 	fputs("</dl>", page->out);
 	html_stacks(page, &call->stacks, &call->times);
 	html_detail_end(page);
@@ -77,7 +70,7 @@ void html_slowest(struct html *page)
 	if (!function->nr_slowest)
 		return;
 	fprintf(page->out,
-		"<h3 id=f%u-slowest>Slowest calls</h3>\n<div class=scroll><table class=slowest><thead><tr><th>Took<td><th>Began<th>CPU<th class=text>Task<th class=text>Longest line</thead>\n",
+		"<h3 id=f%u-slowest>Slowest calls</h3>\n<div class=scroll><table class=slowest><thead><tr><th>Took<td><th>Began<th>CPU<th class=\"text task\">Task<th class=text>Longest line</thead>\n",
 		page->index);
 	for (u32 i = 0; i < function->nr_slowest; i++)
 		write_slow_call(page, &function->slowest[i],
@@ -91,7 +84,7 @@ void html_oldest(struct html *page)
 
 	if (!function->nr_oldest)
 		return;
-	fputs("<h3>Calls that had not returned</h3>\n<div class=scroll><table><thead><tr><th>Age<th class=text>Task<th class=text>In line</thead>\n",
+	fputs("<h3>Calls that had not returned</h3>\n<div class=scroll><table><thead><tr><th>Age<th class=\"text task\">Task<th class=text>In line</thead>\n",
 	      page->out);
 	for (u32 i = 0; i < function->nr_oldest; i++) {
 		const struct profile_open_call *call = &function->oldest[i];
@@ -125,12 +118,16 @@ static void write_count(struct html *page, u64 count, const char *what)
 
 static void write_function(struct html *page,
 			   const struct profile_function *function, u64 top_ns,
-			   u64 all_ns, bool linked)
+			   u64 all_ns)
 {
-	__autofree char *link =
-		xasprintf("a href=#f%td", function - page->profile->functions);
+	u32 index = function - page->profile->functions;
+	u32 node = page->shown[index].node;
+	bool has_section = function->has & HAS_LINES;
 
-	fputs("<tr><td class=heat>", page->out);
+	if (has_section)
+		fputs("<tr><td class=heat>", page->out);
+	else
+		fprintf(page->out, "<tr id=f%u><td class=heat>", index);
 	html_bar(page, &function->times, fraction(function->self_ns, top_ns));
 	fprintf(page->out, "<td class=share>%s<td>%s",
 		show_share(fraction(function->self_ns, all_ns)).text,
@@ -138,7 +135,13 @@ static void write_function(struct html *page,
 	html_times(page, &function->times, profile_outer_ns(&function->times),
 		   function->calls, false);
 	fputs("<td class=text><code>", page->out);
-	html_tag(page, linked ? link : "span", "%s", function->name);
+	if (has_section || node == PROFILE_NONE) {
+		html_link(page, index, PROFILE_NONE, function->name);
+	} else {
+		fprintf(page->out, "<a href=#tree-%u>", node);
+		html_text(page, function->name);
+		fputs("</a>", page->out);
+	}
 	fputs("</code>", page->out);
 	write_origin(page, function->file, function->object);
 	html_verdict(page, &function->times);
@@ -155,29 +158,51 @@ static void write_left_out(struct html *page, u32 nr, const char *what)
 			 show_count(nr).text, what);
 }
 
-void html_function_table(struct html *page, bool linked)
+/* The @nr functions that the table has room for, in its order; to free. */
+static const struct profile_function **table_rows(struct html *page, u32 *nr)
 {
-	u32 nr = page->profile->nr_functions;
-	__autofree const struct profile_function **sorted =
-		rank_functions(page->profile);
-	u32 shown = 0;
-	u64 all_ns = 0;
+	const struct profile_function **rows = rank_functions(page->profile);
 
-	for (u32 i = 0; i < nr; i++)
-		all_ns += sorted[i]->self_ns;
+	*nr = 0;
+	for (u32 i = 0; i < page->profile->nr_functions && *nr < MAX_ROWS; i++)
+		if (format_shows(page->options, 0,
+				 profile_outer_ns(&rows[i]->times)))
+			rows[(*nr)++] = rows[i];
+	return rows;
+}
 
-	fputs("<section id=functions><h2>Functions</h2>\n<div class=scroll><table><thead><tr><th colspan=2 class=text>Share<th>Self<th>Total<th>Calls<th>Average<th>Max<th class=text>Function</thead>\n",
-	      page->out);
-	for (u32 i = 0; i < nr && shown < MAX_ROWS; i++) {
-		if (!format_shows(page->options, 0,
-				  profile_outer_ns(&sorted[i]->times)))
-			continue;
-		write_function(page, sorted[i], sorted[0]->self_ns, all_ns,
-			       linked);
-		shown++;
+void html_function_table(struct html *page)
+{
+	const struct profile *profile = page->profile;
+	struct profile_times all = {};
+	u64 self_ns = 0;
+	u32 nr;
+	__autofree const struct profile_function **rows = table_rows(page, &nr);
+
+	if (profile->nr_functions <= profile_has_lines(profile))
+		return;
+	for (u32 i = 0; i < profile->nr_functions; i++) {
+		const struct profile_function *fn = &profile->functions[i];
+
+		self_ns += fn->self_ns;
+		all.has |= fn->times.has;
+		all.total_ns += fn->times.total_ns;
+		for_each_measure(m)
+			all.measure_ns[m] += fn->times.measure_ns[m];
 	}
+
+	fputs("<section id=functions><h2>Functions</h2>\n", page->out);
+	html_legend(page, &all, false);
+	fputs("<div class=scroll><table><thead><tr><th colspan=2 class=text>Share<th>Self<th>Total<th>Calls<th>Average<th>Max<th class=text>Function</thead>\n",
+	      page->out);
+	for (u32 i = 0; i < nr; i++)
+		write_function(page, rows[i], rows[0]->self_ns, self_ns);
 	fputs("</table></div>\n", page->out);
-	write_left_out(page, nr - shown, "functions");
+	if (all.has & HAS_MEASURES)
+		html_tag(
+			page, "p class=note",
+			"A bar's length is self time. Its parts and the words describe whole calls, with their callees.");
+	write_left_out(page, profile->nr_functions - nr, "functions");
 	fputs("</section>\n", page->out);
 }
 
@@ -202,12 +227,69 @@ static u64 least_node_ns(const struct profile *profile)
 	return totals[MAX_ROWS - 1];
 }
 
-static bool shows_node(struct html *page, u32 index, u64 least_ns)
+/* The indexes of the @nr nodes that the tree has room for; to free. */
+static u32 *tree_rows(struct html *page, u32 *nr)
 {
-	const struct profile_node *node = &page->profile->tree[index];
+	const struct profile *profile = page->profile;
+	u32 *rows = xcalloc(MAX_ROWS, sizeof(*rows));
+	u64 least_ns = least_node_ns(profile);
 
-	return node->total_ns >= least_ns &&
-	       format_shows(page->options, node->depth, node->total_ns);
+	*nr = 0;
+	for (u32 i = 0; i < profile->nr_tree && *nr < MAX_ROWS;) {
+		const struct profile_node *node = &profile->tree[i];
+
+		if (node->total_ns >= least_ns &&
+		    format_shows(page->options, node->depth, node->total_ns))
+			rows[(*nr)++] = i++;
+		else
+			i = node->end;
+	}
+	return rows;
+}
+
+static u32 function_of(struct html *page, const struct profile_node *node)
+{
+	u32 index = html_find(page, node->name, node->object, node->file);
+	const struct profile_function *fn;
+
+	if (index == PROFILE_NONE)
+		return PROFILE_NONE;
+	/* If its own function is not listed, this is one with a similar name. */
+	fn = &page->profile->functions[index];
+	if (strcmp(node->name, fn->name) ||
+	    (node->file && !same_text(node->file, fn->file)))
+		return PROFILE_NONE;
+	return index;
+}
+
+void html_find_shown(struct html *page)
+{
+	const struct profile *profile = page->profile;
+	u32 nr_listed, nr_nodes;
+	__autofree const struct profile_function **listed =
+		table_rows(page, &nr_listed);
+	__autofree u32 *nodes = tree_rows(page, &nr_nodes);
+
+	page->shown = xcalloc(profile->nr_functions, sizeof(*page->shown));
+	for (u32 i = 0; i < profile->nr_functions; i++) {
+		page->shown[i].anchored = profile->functions[i].has & HAS_LINES;
+		page->shown[i].node = PROFILE_NONE;
+	}
+	for (u32 i = 0; i < nr_listed; i++)
+		page->shown[listed[i] - profile->functions].anchored = true;
+	if (!profile_has_call_tree(profile))
+		return;
+	for (u32 i = 0; i < nr_nodes; i++) {
+		const struct profile_node *node = &profile->tree[nodes[i]];
+		u32 index = function_of(page, node), *longest;
+
+		if (index == PROFILE_NONE)
+			continue;
+		longest = &page->shown[index].node;
+		if (*longest == PROFILE_NONE ||
+		    node->total_ns > profile->tree[*longest].total_ns)
+			*longest = nodes[i];
+	}
 }
 
 static void write_node(struct html *page, const struct profile_node *node,
@@ -215,30 +297,32 @@ static void write_node(struct html *page, const struct profile_node *node,
 {
 	double share = fraction(node->total_ns, all_ns);
 	double self = min(fraction(node->self_ns, all_ns), share);
-	u32 function = html_function_named(page, node->name);
+	u32 function = function_of(page, node);
 	bool open = page->options->all || share >= LEAST_OPEN_SHARE;
 
 	fprintf(page->out,
-		"<tr data-depth=%u%s><td class=heat><span class=bar><i class=work style=width:%.1f%%></i><i class=below style=width:%.1f%%></i></span>",
-		node->depth, has_children ? " class=opens" : "", 100 * self,
+		"<tr id=tree-%td data-depth=%u%s><td class=heat><span class=bar><i class=self style=width:%.1f%%></i><i class=below style=width:%.1f%%></i></span>",
+		node - page->profile->tree, node->depth,
+		has_children ? " class=opens" : "", 100 * self,
 		100 * (share - self));
 	fprintf(page->out,
 		"<td class=share>%s<td>%s<td>%s<td>%s<td class=text style=--depth:%u>",
 		show_share(share).text, show_time(node->total_ns).text,
 		show_time(node->self_ns).text, show_count(node->calls).text,
 		min(node->depth - 1, MAX_INDENT));
+	/* The name folds the row only if it has nowhere to lead. */
 	if (has_children) {
-		html_tag(page, open ? "button aria-expanded=true" : HTML_BUTTON,
-			 "%s", node->name);
-	} else {
+		fprintf(page->out, "<button aria-expanded=%s%s>",
+			open ? "true" : "false",
+			function == PROFILE_NONE ? "" : " aria-label=Callees");
+		html_text(page, function == PROFILE_NONE ? node->name : "");
+		fputs("</button>", page->out);
+	}
+	if (!has_children || function != PROFILE_NONE) {
 		fputs("<code tabindex=-1>", page->out);
-		html_function_link(page, node->name);
+		html_link(page, function, PROFILE_NONE, node->name);
 		fputs("</code>", page->out);
 	}
-	if (has_children && function != PROFILE_NONE)
-		fprintf(page->out,
-			"<span class=note><a href=#f%u>its lines</a></span>",
-			function);
 	if (node->depth > MAX_INDENT)
 		html_tag(page, "span class=note", "depth %u", node->depth);
 	write_origin(page, node->file, node->object);
@@ -250,31 +334,24 @@ static void write_node(struct html *page, const struct profile_node *node,
 void html_tree(struct html *page)
 {
 	const struct profile *profile = page->profile;
-	u64 least_ns = least_node_ns(profile), all_ns = 0;
-	u32 shown = 0;
+	u64 all_ns = 0;
+	u32 nr;
+	__autofree u32 *rows = tree_rows(page, &nr);
 
 	for (u32 i = 0; i < profile->nr_tree; i = profile->tree[i].end)
 		all_ns += profile->tree[i].total_ns;
 
-	fputs("<section id=tree><h2>Call tree</h2>\n<p class=legend><span><i class=work></i>in the function itself</span> <span><i class=below></i>in measured functions that it calls</span></p>\n",
+	fputs("<section id=tree><h2>Call tree</h2>\n<p class=legend><span><i class=self></i>in the function itself</span> <span><i class=below></i>in measured functions that it calls</span></p>\n",
 	      page->out);
 	fputs("<div class=scroll><table class=tree><thead><tr><th colspan=2 class=text>Share<th>Total<th>Self<th>Calls<th class=text>Function</thead>\n",
 	      page->out);
-	for (u32 i = 0; i < profile->nr_tree && shown < MAX_ROWS;) {
-		const struct profile_node *node = &profile->tree[i];
+	for (u32 i = 0; i < nr; i++) {
+		const struct profile_node *node = &profile->tree[rows[i]];
 
-		if (!shows_node(page, i, least_ns)) {
-			i = node->end;
-			continue;
-		}
-		i++;
-		shown++;
-		/* The longest child comes first. */
-		write_node(page, node,
-			   i < node->end && shows_node(page, i, least_ns),
+		write_node(page, node, i + 1 < nr && rows[i + 1] < node->end,
 			   all_ns);
 	}
 	fputs("</table></div>\n", page->out);
-	write_left_out(page, profile->nr_tree - shown, "or deeper paths");
+	write_left_out(page, profile->nr_tree - nr, "or deeper paths");
 	fputs("</section>\n", page->out);
 }

@@ -7,18 +7,34 @@
 #define LEAST_LINE_SHARE 0.01
 #define MAX_INDENT 20U
 
-/* Writes what @text has gathered, and empties it. */
-static void write_words(struct html *page, const char *tag, struct page *text)
+/* Writes what @text has gathered about @frames, and empties it. */
+static void write_words(struct html *page, const char *tag, struct page *text,
+			const struct profile_frames *frames)
 {
-	html_tag(page, tag, "%s", text->words ?: "");
+	html_frames(page, tag, text->words ?: "", frames);
 	free(text->words);
 	text->words = NULL;
+}
+
+/* A copy of the frames of @row, to free. The innermost has the line of the most time. */
+static struct profile_frames frames_of_row(const struct stack_row *row)
+{
+	struct profile_frames frames = {};
+
+	for (u32 i = 0; i < row->frames.nr; i++)
+		*array_add(frames.items, frames.nr) = row->frames.items[i];
+	if (frames.nr && row->place)
+		frames.items[0] = *row->place;
+	else if (frames.nr)
+		frames.items[0].line = 0;
+	return frames;
 }
 
 static void write_row(struct html *page, const struct stack_tree *tree,
 		      const struct stack_row *row)
 {
 	double share = fraction(row->ns, tree->ns);
+	struct profile_frames frames = frames_of_row(row);
 	struct page text = {};
 
 	fprintf(page->out,
@@ -31,10 +47,12 @@ static void write_row(struct html *page, const struct stack_tree *tree,
 		row->count ? show_count(row->count).text : "",
 		min(row->depth, MAX_INDENT));
 	stack_row_describe(&text, tree, row);
-	write_words(page, "code", &text);
+	write_words(page, "code", &text, &frames);
+	free(frames.items);
 	for (u32 i = 0; i < row->nr_wakers; i++) {
 		stack_row_waker(&text, tree, row, i);
-		write_words(page, "p class=note", &text);
+		write_words(page, "p class=note", &text,
+			    &row->wakers[i].frames);
 	}
 	fputs("</div></li>\n", page->out);
 }
@@ -56,6 +74,31 @@ void html_stacks(struct html *page, const struct profile_stacks *stacks,
 	stack_tree_release(&tree);
 }
 
+void html_blame(struct html *page, const struct profile_line *line)
+{
+	struct profile_frames named = {};
+	const struct stack_row *cause;
+	struct stack_tree tree;
+	struct page text = {};
+
+	html_line_link(page, line->id);
+	html_line_code(page, line);
+	stack_tree_make(&tree, &line->stacks, &line->times, STACKS_NORMAL);
+	cause = stack_tree_cause(&tree);
+	if (cause && cause->nr_wakers && cause->wakers->frames.nr)
+		*array_add(named.items, named.nr) =
+			cause->wakers->frames.items[0];
+	if (cause && (cause->place || cause->frames.nr))
+		*array_add(named.items, named.nr) =
+			*(cause->place ?: cause->frames.items);
+	page_add(&text, "takes %s",
+		 show_share(profile_share(page->function, line)).text);
+	text_cause(&text, &line->stacks, &line->times);
+	write_words(page, "span class=note", &text, &named);
+	free(named.items);
+	stack_tree_release(&tree);
+}
+
 void html_line_stacks(struct html *page)
 {
 	const struct profile_function *function = page->function;
@@ -70,17 +113,10 @@ void html_line_stacks(struct html *page)
 		"<h3 id=f%u-stacks>Stacks <small>below the lines that take the time</small></h3>\n",
 		page->index);
 	for (u32 i = 0; i < nr; i++) {
-		struct page text = {};
-
 		if (!profile_stacks_have_frames(&lines[i]->stacks))
 			continue;
 		fputs("<p class=\"place cause\">", page->out);
-		html_line_link(page, lines[i]->id);
-		html_source(page, unindented(lines[i]->source));
-		page_add(&text, "takes %s",
-			 show_share(profile_share(function, lines[i])).text);
-		text_cause(&text, &lines[i]->stacks, &lines[i]->times);
-		write_words(page, "span class=note", &text);
+		html_blame(page, lines[i]);
 		fputs("</p>\n", page->out);
 		html_stacks(page, &lines[i]->stacks, &lines[i]->times);
 	}
@@ -103,7 +139,9 @@ static void write_groups(struct html *page, const struct profile_groups *groups,
 		const struct profile_group *group = &groups->items[i];
 		u64 ns = group->times.total_ns;
 
-		fputs("<tr><td class=heat>", page->out);
+		/* With no link or button in the table, Tab needs a place to stop. */
+		fprintf(page->out, "<tr%s><td class=heat>",
+			i ? "" : " tabindex=0");
 		html_bar(page, &group->times, fraction(ns, top_ns));
 		fprintf(page->out, "<td class=share>%s",
 			show_share(fraction(ns, page->function->times.total_ns))

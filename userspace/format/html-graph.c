@@ -338,9 +338,9 @@ static void draw_line(struct graph *graph, u32 id, int x, int y)
 	double share = profile_share(page->function, line);
 
 	fprintf(page->out,
-		"<a href=#f%u-%u><rect x=%d y=%d width=%d height=%d fill-opacity=%.2f /><text x=%d y=%d>",
-		page->index, id, x + 1, y, BLOCK_WIDTH - 2, ROW_HEIGHT,
-		0.55 * sqrt(share), x + 8, y + 13);
+		"<a href=#%s><rect x=%d y=%d width=%d height=%d fill-opacity=%.2f /><text x=%d y=%d>",
+		html_anchor(page, page->index, id).text, x + 1, y,
+		BLOCK_WIDTH - 2, ROW_HEIGHT, 0.55 * sqrt(share), x + 8, y + 13);
 	html_text(page, fitted);
 	fprintf(page->out,
 		"</text><text x=%d y=%d text-anchor=end>%s</text></a>\n",

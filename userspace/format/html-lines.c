@@ -61,7 +61,7 @@ static const char *write_callees(struct html *page,
 		if (profile_strings_have(&line->inlined, name) != inlined)
 			continue;
 		fputs(separator, page->out);
-		html_function_link(page, name);
+		html_callee_link(page, name);
 		if (*callee_mark(line, name))
 			fputs("<abbr title=\"may not have run\">?</abbr>",
 			      page->out);
@@ -73,26 +73,22 @@ static const char *write_callees(struct html *page,
 static void write_code(struct html *page, const struct profile_line *line)
 {
 	fputs("<td class=text>", page->out);
-	html_source(page, line->source);
+	html_source(page, line->source, &line->callees);
 	if (!line->source && line->callees.nr) {
 		fputs("<code class=callees>", page->out);
 		write_callees(page, line, false,
 			      write_callees(page, line, true, ""));
 		fputs("</code>", page->out);
 	}
-	for (u32 i = 0; line->source && i < line->callees.nr; i++) {
-		if (html_function_named(page, line->callees.items[i]) ==
-		    PROFILE_NONE)
-			continue;
-		fputs("<span class=note>see ", page->out);
-		html_function_link(page, line->callees.items[i]);
+	/* A short line that only works is not worth a remark. */
+	if (profile_share(page->function, line) >= LEAST_HOT_SHARE ||
+	    profile_work_ns(&line->times) <= line->times.total_ns / 2)
+		html_verdict(page, &line->times);
+	for (u32 i = 0; i < line->nr_targets; i++) {
+		fputs("<span class=note>→ ", page->out);
+		html_target_link(page, &line->targets[i]);
 		fputs("</span>", page->out);
 	}
-	if (profile_share(page->function, line) >= LEAST_HOT_SHARE)
-		html_verdict(page, &line->times);
-	for (u32 i = 0; i < line->nr_targets; i++)
-		html_tag(page, "span class=note", "→ %s",
-			 line->targets[i].name ?: "?");
 	if (line->indirect && !line->nr_targets)
 		html_tag(page, "span class=note", "a call through a pointer");
 }
@@ -137,10 +133,12 @@ static void write_detail(struct html *page, u32 id, bool hidden)
 		write_callees(page, line, inlined, "");
 		fputs("</dd></div>", page->out);
 	}
-	for (u32 i = 0; i < line->nr_targets; i++)
-		html_fact(page, "by pointer", "%s (%s)",
-			  line->targets[i].name ?: "?",
-			  show_count(line->targets[i].count).text);
+	for (u32 i = 0; i < line->nr_targets; i++) {
+		fputs("<div><dt>by pointer</dt><dd>", page->out);
+		html_target_link(page, &line->targets[i]);
+		fprintf(page->out, " (%s)</dd></div>",
+			show_count(line->targets[i].count).text);
+	}
 	if (page->function->nr_edges) {
 		write_edges(page, id, false);
 		write_edges(page, id, true);
@@ -151,15 +149,14 @@ static void write_detail(struct html *page, u32 id, bool hidden)
 	html_detail_end(page);
 }
 
-/* The anchor for the address bar: f0-L563, and f0-L40-7 in another file. */
+/* The row's own anchor has the line's id. Links use this one, with its number. */
 static void begin_number(struct html *page, const struct profile_line *line)
 {
-	fputs("<th", page->out);
 	if (line->line)
-		fprintf(page->out, " id=f%u-L%u", page->index, line->line);
-	if (line->line && line->file)
-		fprintf(page->out, "-%u", line->id);
-	putc('>', page->out);
+		fprintf(page->out, "<th id=%s>",
+			html_anchor(page, page->index, line->id).text);
+	else
+		fputs("<th>", page->out);
 }
 
 static void write_timed_line(struct html *page, const struct profile_line *line,
@@ -198,7 +195,11 @@ static void write_untimed_line(struct html *page,
 		has_ran(line) ? "" : " class=idle");
 	begin_number(page, line);
 	html_text(page, title);
-	html_tag(page, "td colspan=3 class=why", "%s", why);
+	fputs("<td colspan=3 class=why>", page->out);
+	if (line->reason && line->charged_to != PROFILE_NONE)
+		html_link(page, page->index, line->charged_to, why);
+	else
+		html_text(page, why);
 	fprintf(page->out, "<td>%s<td><td>",
 		line->hits ? show_hits(line).text : "");
 	write_code(page, line);
@@ -209,9 +210,9 @@ static void write_row(struct html *page, const struct row *row, double top)
 {
 	if (row->text) {
 		fprintf(page->out,
-			"<tr class=idle><th id=f%u-L%u>%u<td colspan=6><td class=text>",
+			"<tr class=\"idle context\"><th id=f%u-L%u>%u<td colspan=6><td class=text>",
 			page->index, row->text->line, row->text->line);
-		html_source(page, row->text->source);
+		html_source(page, row->text->source, NULL);
 		fputs("</tr>\n", page->out);
 	} else if (has_time(row->line)) {
 		write_timed_line(page, row->line, top);

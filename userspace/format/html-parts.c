@@ -2,6 +2,8 @@
 /* Escaping, bars and histograms: what the page's sections are made of. */
 #include "format/html.h"
 
+#define LEAST_NAMED_SHARE 0.1
+
 void html_text(struct html *page, const char *text)
 {
 	static const char *const entities[] = { "&amp;", "&lt;", "&gt;",
@@ -38,18 +40,6 @@ void html_fact(struct html *page, const char *term, const char *fmt, ...)
 	write_tag(page, "dd", fmt, args);
 	va_end(args);
 	fputs("</div>\n", page->out);
-}
-
-/* Keeps the indentation, which html_text() would flatten. */
-void html_source(struct html *page, const char *text)
-{
-	int tabs = text ? strspn(text, "\t") : 0;
-
-	if (!text)
-		return;
-	fprintf(page->out, "<code>%.*s", tabs, text);
-	html_text(page, text + tabs);
-	fputs("</code>", page->out);
 }
 
 void html_warnings(struct html *page, const struct profile_strings *warnings)
@@ -97,21 +87,26 @@ void html_bar(struct html *page, const struct profile_times *times,
 	fputs("</span>", page->out);
 }
 
+/* Has no share if @total_ns is 0. */
 static void legend_item(struct html *page, const char *kind, const char *name,
 			bool part, u64 ns, u64 total_ns)
 {
-	if (ns)
-		fprintf(page->out,
-			"<span><i class=%s></i>%s%s <b>%s</b></span> ", kind,
-			part ? "of which " : "", name,
+	if (!ns)
+		return;
+	fprintf(page->out, "<span><i class=%s></i>%s%s", kind,
+		part ? "of which " : "", name);
+	if (total_ns)
+		fprintf(page->out, " <b>%s</b>",
 			show_share(fraction(ns, total_ns)).text);
+	fputs("</span> ", page->out);
 }
 
-void html_legend(struct html *page, const struct profile_times *times)
+void html_legend(struct html *page, const struct profile_times *times,
+		 bool shares)
 {
-	u64 total_ns = times->total_ns;
+	u64 total_ns = shares ? times->total_ns : 0;
 
-	if (!(times->has & HAS_MEASURES) || !total_ns)
+	if (!(times->has & HAS_MEASURES) || !times->total_ns)
 		return;
 	fputs("<p class=legend>", page->out);
 	legend_item(page, "work", "working", false, profile_work_ns(times),
@@ -120,7 +115,7 @@ void html_legend(struct html *page, const struct profile_times *times)
 		enum lt_sum m = measure_at(i);
 
 		legend_item(page, measures[m].name, show_measure(m).text,
-			    measures[m].whole != LT_SUM_TOTAL,
+			    shares && measures[m].whole != LT_SUM_TOTAL,
 			    times->measure_ns[m], total_ns);
 	}
 	fputs("</p>\n", page->out);
@@ -234,35 +229,26 @@ char *html_line_title(const struct profile_line *line)
 	return xstrdup(line->label ?: line->outside ? "other lines" : "?");
 }
 
-u32 html_function_named(const struct html *page, const char *text)
+void html_line_code(struct html *page, const struct profile_line *line)
 {
-	const struct profile *profile = page->profile;
-	u32 found = PROFILE_NONE;
+	const char *callee = line->callees.nr ? line->callees.items[0] : NULL;
+	__autofree char *marked =
+		callee ? xasprintf("%s%s", callee, callee_mark(line, callee)) :
+			 NULL;
 
-	for (u32 i = 0; i < profile->nr_functions; i++) {
-		const char *name = profile->functions[i].name;
-
-		/* A stack's frame goes on, as in "name.cold+0x1c [module]". */
-		if (!(profile->functions[i].has & HAS_LINES) ||
-		    !starts_with(text, name) ||
-		    !strchr(".+", text[strlen(name)]))
-			continue;
-		if (found != PROFILE_NONE)
-			return PROFILE_NONE;
-		found = i;
-	}
-	return found;
+	html_source(page, unindented(line->source) ?: marked, &line->callees);
 }
 
-void html_function_link(struct html *page, const char *text)
+static void add_parts(struct page *text, const struct profile_times *times)
 {
-	u32 index = html_function_named(page, text);
-	__autofree char *tag = xasprintf("a href=#f%u", index);
+	for_each_measure(m) {
+		double share = fraction(times->measure_ns[m], times->total_ns);
 
-	if (index == PROFILE_NONE)
-		html_text(page, text);
-	else
-		html_tag(page, tag, "%s", text);
+		if (measures[m].whole == LT_SUM_TOTAL &&
+		    share >= LEAST_NAMED_SHARE)
+			page_add(text, ", %s %s", show_share(share).text,
+				 show_measure(m).text);
+	}
 }
 
 void html_verdict(struct html *page, const struct profile_times *times)
@@ -270,16 +256,10 @@ void html_verdict(struct html *page, const struct profile_times *times)
 	struct page text = {};
 
 	text_verdict(&text, times);
+	if (!text.words)
+		add_parts(&text, times);
 	if (text.words)
 		html_tag(page, "span class=\"note verdict\"", "%s",
 			 text.words + strlen(", "));
 	free(text.words);
-}
-
-void html_line_link(struct html *page, u32 id)
-{
-	__autofree char *title = html_line_title(&page->function->lines[id]);
-	__autofree char *tag = xasprintf("a href=#f%u-%u", page->index, id);
-
-	html_tag(page, tag, "%s", title);
 }

@@ -2,7 +2,11 @@
 /* The report as one page that needs no other file. */
 #include "format/answer.h"
 #include "format/html.h"
+#include "format/rank.h"
 #include "profile/stacks.h"
+
+/* A line with this share is named even if a drill went another way. */
+#define LEAST_BRANCH_SHARE 0.2
 
 /* The assembler finds the file from the directory of the build's Makefile. */
 #define EMBED(name, path)                            \
@@ -34,6 +38,8 @@ static void write_navigation(struct html *page)
 		profile->nr_functions == 1 ? profile->functions : NULL;
 
 	fputs("<nav><h1>linetimes</h1>", page->out);
+	if (profile->nr_drill)
+		fputs("<a href=#path>Path</a>", page->out);
 	if (profile->nr_functions > 1)
 		fputs("<a href=#functions>Functions</a>", page->out);
 	if (only && only->nr_lines)
@@ -113,29 +119,44 @@ static void write_hidden_lines(struct html *page, u32 id)
 	free(text.words);
 }
 
+static void write_other_branches(struct html *page, u32 followed)
+{
+	u32 nr;
+	__autofree const struct profile_line **lines =
+		rank_lines(page->function, LEAST_BRANCH_SHARE, &nr);
+
+	for (u32 i = 0; i < nr; i++) {
+		if (lines[i]->id == followed || lines[i]->outside)
+			continue;
+		fputs("<p class=branch>Not followed: ", page->out);
+		html_blame(page, lines[i]);
+		fputs("</p>", page->out);
+	}
+}
+
 static void write_drill(struct html *page)
 {
 	const struct profile *profile = page->profile;
 
-	fputs("<section><h2>Where the time goes</h2>\n<ol>", page->out);
+	fputs("<section id=path><h2>Where the time goes</h2>\n<ol>", page->out);
 	for (u32 i = 0; i < profile->nr_drill; i++) {
 		u32 id = profile->drill[i].id;
-		const struct profile_line *line;
 
 		select_function(page, profile->drill[i].function);
-		fputs("<li class=place>", page->out);
-		html_tag(page, "b", "%s ", page->function->name);
+		fprintf(page->out, "<li id=path-%u class=place><b>", i + 1);
+		html_link(page, page->index, PROFILE_NONE,
+			  page->function->name);
+		fputs("</b> ", page->out);
 		if (id == PROFILE_NONE)
 			continue;
-		line = &page->function->lines[id];
-		html_line_link(page, id);
-		html_tag(page, "span class=note", "%s",
-			 show_share(profile_share(page->function, line)).text);
-		html_source(page, unindented(line->source));
+		html_blame(page, &page->function->lines[id]);
 		write_hidden_lines(page, id);
+		write_other_branches(page, id);
 	}
 	fputs("</ol>", page->out);
-	html_tag(page, "p class=note", "%s", profile->drill_end ?: "");
+	if (profile->drill_end)
+		html_tag(page, "p class=note", "It ends here: %s",
+			 profile->drill_end);
 	fputs("</section>\n", page->out);
 }
 
@@ -167,7 +188,7 @@ static void write_totals(struct html *page)
 		   function->unmatched_hits);
 	count_fact(page, "unwound", function->unwound);
 	fputs("</dl>\n", page->out);
-	html_legend(page, times);
+	html_legend(page, times, true);
 }
 
 static void write_method(struct html *page)
@@ -223,33 +244,6 @@ static void write_notes(struct html *page)
 			"There was no debug information, so the rows are call sites.");
 }
 
-/* Links back to the lines on this page that call the function. */
-static void write_callers(struct html *page)
-{
-	u32 index = page->index, nr = 0;
-
-	for (u32 i = 0; i < page->profile->nr_functions; i++) {
-		const struct profile_function *fn =
-			&page->profile->functions[i];
-
-		for (u32 id = 0; i != index && id < fn->nr_lines; id++) {
-			__autofree char *tag = NULL;
-
-			if (!fn->lines[id].hits ||
-			    !profile_strings_have(&fn->lines[id].callees,
-						  page->function->name))
-				continue;
-			tag = xasprintf("a href=#f%u-%u", i, id);
-			fputs(nr++ ? ", " : "<p class=callers>Called by ",
-			      page->out);
-			html_tag(page, tag, "%s:%s", fn->name,
-				 show_row(fn, id).text);
-		}
-	}
-	if (nr)
-		fputs("</p>\n", page->out);
-}
-
 static void write_function(struct html *page)
 {
 	const struct profile_function *function = page->function;
@@ -260,7 +254,7 @@ static void write_function(struct html *page)
 	html_tag(page, "small", "%s%s%.0u", function->file ?: "",
 		 function->line ? ":" : "", function->line);
 	fputs("</h2>\n", page->out);
-	write_callers(page);
+	html_links_back(page);
 	write_notes(page);
 	write_totals(page);
 	write_method(page);
@@ -282,8 +276,8 @@ int format_html(const struct profile *profile,
 	struct html page = { .out = out,
 			     .profile = profile,
 			     .options = options };
-	bool lines = profile_has_lines(profile);
 
+	html_find_shown(&page);
 	write_head(&page);
 	write_navigation(&page);
 	fputs("<main>\n", out);
@@ -291,8 +285,7 @@ int format_html(const struct profile *profile,
 	html_answer(&page);
 	if (profile->nr_drill)
 		write_drill(&page);
-	if (profile->nr_functions > lines)
-		html_function_table(&page, lines);
+	html_function_table(&page);
 	for (u32 i = 0; i < profile->nr_functions; i++) {
 		select_function(&page, i);
 		if (page.function->has & HAS_LINES)
@@ -303,5 +296,6 @@ int format_html(const struct profile *profile,
 	if (profile_has_call_tree(profile))
 		html_tree(&page);
 	fprintf(out, "</main>\n<script>\n%s</script>\n</html>\n", html_script);
+	free(page.shown);
 	return 0;
 }
