@@ -89,6 +89,7 @@ def test_make_install_from_a_git_url():
     ktap.eq(files_under(OUT / "root"), [
         f"lib/modules/{RELEASE}/extra/linetimes.ko",
         "usr/local/bin/linetimes", "usr/local/lib/liblinetimes.so",
+        "usr/local/lib/systemd/system/linetimes@.service",
         "usr/local/share/bash-completion/completions/linetimes",
         "usr/local/share/man/man1/linetimes.1"])
 
