@@ -33,7 +33,7 @@ LIBS := -ldw -lZydis -lzstd $(LIBS)
 else
 SOURCES := $(filter-out object/% arch/% plan/% collect/namer.c,$(SOURCES)) \
 	object/build-id.c object/patched.c arch/$(ARCH)/arch.c \
-	$(patsubst %,plan/%.c,fields no-planner parse plan request targets)
+	$(patsubst %,plan/%.c,fields no-planner parse plan request)
 endif
 ifneq ($(filter -fsanitize%,$(CC) $(CFLAGS) $(LDFLAGS)),)
 SOURCES := $(filter-out util/allocator.c,$(SOURCES))

@@ -29,19 +29,33 @@ _linetimes_value_name()
 
 _linetimes_targets()
 {
-	local i
+	local i files=()
 
+	for ((i = 2; i < cword - 1; i++)); do
+		[[ ${words[i]} != @(-k|--debug-file) ]] ||
+			files+=(-k "${words[i + 1]/#\~\//$HOME/}")
+	done
 	if [[ $cur = */* && $cur != *:* ]]; then
 		compopt -o nospace
 		_filedir
 	elif [[ $cur ]]; then
 		cur=${cur/#\~\//$HOME/}
-		_linetimes_offer < <("$tool" complete targets "$cur" 2>/dev/null)
+		_linetimes_offer < <("$tool" complete "${files[@]}" targets \
+			"$cur" 2>/dev/null)
+		# A name is still to follow "syscall:" or a module.
+		[[ ${COMPREPLY[*]} != *: ]] || compopt -o nospace
 		__ltrim_colon_completions "$cur"
 		for i in "${!COMPREPLY[@]}"; do
 			printf -v "COMPREPLY[i]" %q "${COMPREPLY[i]}"
 		done
 	fi
+}
+
+_linetimes_cgroups()
+{
+	compopt -o nospace
+	_linetimes_offer < <(cd /sys/fs/cgroup 2>/dev/null &&
+		compgen -d -S / -- "$cur")
 }
 
 _linetimes_value()
@@ -56,6 +70,9 @@ _linetimes_value()
 		DIR*) _filedir -d ;;
 		PID*) _pids ;;
 		NAME*) _pnames ;;
+		CGROUP*) _linetimes_cgroups ;;
+		*'|'*) _linetimes_offer < <(tr '|' '\n' <<<"$2" |
+			grep -x '[[:lower:]]*') ;;
 		esac ;;
 	esac
 }
@@ -84,7 +101,8 @@ _linetimes()
 	value=$(_linetimes_value_name "$prev")
 	if [[ $value || $split = true ]]; then
 		_linetimes_value "$prev" "$value"
-	elif [[ $cur = -* ]]; then
+	elif [[ $cur = -* || ${help%%$'\n'*} = *'| -- COMMAND'* ]]; then
+		# A command that takes only options and -- has no other words.
 		_linetimes_offer < <(sed -En \
 			's/^  (-.,|   ) (--[a-z-]+).*/\2/p' <<<"$help")
 	elif [[ ${help%%$'\n'*} = *TARGET* ]]; then

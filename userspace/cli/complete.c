@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* What the shell's completion cannot read from --help. Private to it. */
 
-#include "cli/cli.h"
+#include "cli/targets.h"
 #include "format/format.h"
-#include "plan/planner.h"
 
 static int list_targets(const char *prefix)
 {
-	struct planner *planner = planner_create(NULL, 0, 0, true);
+	struct planner *planner = planner_create(planning.debug_files.items,
+						 planning.debug_files.nr, 0,
+						 !planning.debug_files.nr);
 	int ret = planner_list(planner, prefix, stdout);
 
 	planner_destroy(planner);
@@ -29,6 +30,7 @@ static int run(struct cli_args *args)
 
 const struct cli_command complete_command = {
 	.name = "complete",
-	.usage = "formats | targets PREFIX",
+	.usage = "formats | [-k FILE] targets PREFIX",
+	.options = { planning_options },
 	.run = run,
 };

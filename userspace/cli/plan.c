@@ -48,7 +48,8 @@ const struct cli_command plan_command = {
 	.details =
 		"Prints a plan, which --plan arms on any machine that runs the same build,\n"
 		"with or without debug files. It needs neither root nor the module.\n"
-		"A TARGET is [WHERE:]FUNCTION[@FILE].\n\n"
+		"A TARGET is [WHERE:]FUNCTION[@FILE], where FUNCTION may be a shell pattern,\n"
+		"or [WHERE:]FILE:LINE, or syscall:NAME.\n\n"
 		"Examples:\n"
 		"  linetimes plan nfsd4_open > open.plan\n"
 		"  linetimes plan -k vmlinux --sparse kernel:vfs_read > read.plan\n",

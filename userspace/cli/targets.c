@@ -109,15 +109,6 @@ struct adding {
 	struct plan_options options;
 };
 
-/* In C++ a star is also a pointer or an operator, and in a path it is a byte. */
-static bool has_wildcard(const char *name)
-{
-	const char *function = strrchr(name, ':') ?: name;
-
-	return strpbrk(function, "*?") && !strpbrk(name, "(<") &&
-	       !strstr(name, "operator");
-}
-
 static int add_target(const char *text, void *to)
 {
 	const struct adding *a = to;
@@ -127,10 +118,6 @@ static int add_target(const char *text, void *to)
 
 	if (!*name)
 		return fail("a target is empty; write [WHERE:]FUNCTION[@FILE]");
-	if (has_wildcard(name))
-		return fail(
-			"%s: wildcards are not taken; name up to %d functions",
-			name, LT_MAX_FUNCTIONS);
 	return find_or_add(a->targets, whole, a->options) ? 0 : -1;
 }
 
@@ -174,7 +161,7 @@ int targets_parse(struct targets *targets, char *const *words, size_t nr,
 		a.options.request = &how->request;
 	if (!nr)
 		return misuse(
-			"no target: name a function, as [WHERE:]FUNCTION[@FILE]");
+			"no target: name a function, as [WHERE:]FUNCTION[@FILE]; 'linetimes list' finds them");
 	if (where && nr == 1)
 		return misuse("a function must follow %s", words[0]);
 	for (size_t i = where ? 1 : 0; i < nr; i++)

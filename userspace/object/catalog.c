@@ -124,6 +124,21 @@ void catalog_destroy(struct catalog *catalog)
 	free(catalog);
 }
 
+/* A program's debug file does not say where the program is. */
+static bool locates_object(const struct given *given)
+{
+	return given->has_code || given->kind != OBJECT_PROGRAM;
+}
+
+bool catalog_names_object(const struct catalog *catalog, size_t index)
+{
+	for (size_t i = 0; i < index; i++)
+		if (locates_object(&catalog->given[i]) &&
+		    !strcmp(catalog->given[i].name, catalog->given[index].name))
+			return false;
+	return locates_object(&catalog->given[index]);
+}
+
 const struct kallsyms *catalog_kallsyms(struct catalog *catalog)
 {
 	if (!catalog->kallsyms)

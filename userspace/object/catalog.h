@@ -50,6 +50,9 @@ struct object *catalog_object(struct catalog *catalog, const char *where);
 struct object *catalog_object_with_dwarf(struct catalog *catalog,
 					 const char *where);
 
+/* Whether a walk over the files of -k is to search the object of the @index-th. */
+bool catalog_names_object(const struct catalog *catalog, size_t index);
+
 const struct kallsyms *catalog_kallsyms(struct catalog *catalog);
 
 /* Notes that a target lies in @object, for catalog_check_files(). */

@@ -50,12 +50,33 @@ static void offer_kallsyms(struct completions *completions,
 	}
 }
 
+static void offer_syscall(struct completions *completions, const char *symbol)
+{
+	if (syscall_of_symbol(symbol))
+		offer(completions, xstrdup(syscall_of_symbol(symbol)));
+}
+
+static void offer_syscalls(struct completions *completions,
+			   struct catalog *catalog)
+{
+	struct object *kernel =
+		catalog->nr_given ? catalog_object(catalog, "kernel") : NULL;
+	const struct kallsyms *kallsyms = kernel ? NULL :
+						   catalog_kallsyms(catalog);
+
+	for (size_t i = 0; kernel && i < kernel->symbols->nr; i++)
+		offer_syscall(completions, kernel->symbols->items[i].name);
+	for (size_t i = 0; kallsyms && i < kallsyms->nr; i++)
+		offer_syscall(completions, kallsyms->items[i].name);
+}
+
 static void offer_anywhere(struct completions *completions,
 			   struct catalog *catalog)
 {
 	char **modules;
 	size_t nr;
 
+	offer(completions, xstrdup("syscall:"));
 	for (size_t i = 0; i < catalog->nr_given; i++)
 		offer_object(completions, catalog, catalog->given[i].name);
 	if (catalog->nr_given)
@@ -77,8 +98,10 @@ static void offer_in(struct completions *completions, struct catalog *catalog,
 					 xstrndup(text, len) :
 					 module_name_of(text, len);
 
-	if (!catalog->nr_given &&
-	    (!strcmp(where, "kernel") || live_module_is_loaded(where)))
+	if (!strcmp(where, "syscall"))
+		offer_syscalls(completions, catalog);
+	else if (!catalog->nr_given &&
+		 (!strcmp(where, "kernel") || live_module_is_loaded(where)))
 		offer_kallsyms(completions, catalog, where);
 	else
 		offer_object(completions, catalog, where);

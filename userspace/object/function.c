@@ -114,42 +114,41 @@ bool object_is_forbidden(struct object *object, const struct symbol *symbol)
 	return why;
 }
 
-/* Why the code at @symbol cannot be measured, to be freed; or NULL. */
-static char *refusal(struct gathering *gathering, const struct symbol *symbol,
-		     bool host)
+char *symbol_refusal(struct catalog *catalog, struct object *object,
+		     const struct symbol *symbol, const char *name)
 {
-	struct object *object = gathering->function->object;
-	const char *name = symbol->name;
 	char *why;
 
 	if (symbol->chooser)
 		return xasprintf(
 			"%s is an ifunc, which only chooses among several functions: name the one that it chooses",
-			name);
+			symbol->name);
 	if (object->kind == OBJECT_PROGRAM)
 		return NULL;
 	/* Under LTO, the only symbol of a module's init function is init_module. */
 	if (object_is_init(object, symbol->address))
 		return xasprintf(
 			"%s is init code, which was freed after it ran: there is nothing left to probe",
-			host ? name : gathering->function->name);
+			name);
 	why = kprobes_refusal(object, symbol);
 	if (why)
 		return why;
 	/* With files named, the plan may be for a machine that has no patch. */
-	if (!gathering->catalog->live && gathering->catalog->nr_given)
+	if (!catalog->live && catalog->nr_given)
 		return NULL;
-	return patch_refusal(gathering->catalog, object, symbol);
+	return patch_refusal(catalog, object, symbol);
 }
 
 /* @unit is NULL without debug information. */
 static bool is_allowed(struct gathering *gathering, const struct cu *unit,
 		       const struct body *body, bool host)
 {
+	const struct function *function = gathering->function;
 	char **first_refusal = host ? &gathering->host_refusal :
 				      &gathering->body_refusal;
 	const struct symbol *symbol = body->pieces[0].symbol;
-	char *why = refusal(gathering, symbol, host);
+	char *why = symbol_refusal(gathering->catalog, function->object, symbol,
+				   host ? symbol->name : function->name);
 
 	/* libdw sorts the rows of all sequences into one list. */
 	if (!why && unit && symbol->address < unit->dropped_end)
@@ -481,6 +480,22 @@ bool function_has_whole_body(const struct function *function)
 		if (!function->bodies[i].part)
 			return true;
 	return false;
+}
+
+int function_keep_copies(struct function *function)
+{
+	size_t kept = 0;
+
+	if (!function->nr_copies)
+		return fail("no inlined copy of %s is known", function->name);
+	for (size_t i = 0; i < function->nr_bodies; i++) {
+		if (function->bodies[i].part)
+			function->bodies[kept++] = function->bodies[i];
+		else
+			free(function->bodies[i].pieces);
+	}
+	function->nr_bodies = kept;
+	return 0;
 }
 
 /* The compiler says that it has inlined the function, but no copy is in sight. */

@@ -60,6 +60,9 @@ void function_add_note(struct function *function, char *note);
 /* Whether some body is no part. */
 bool function_has_whole_body(const struct function *function);
 
+/* Drops the whole bodies, so that the inlined copies are measured instead. */
+int function_keep_copies(struct function *function);
+
 /*
  * Names for people and for targets: demangled, without parameters, and without
  * the suffix of a clone. The caller frees them.

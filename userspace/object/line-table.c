@@ -16,13 +16,6 @@
 
 #define LENGTH_OF_64_BIT_DWARF 0xffffffff
 
-/* It lasts until the next row. The last row of a sequence has the line 0. */
-struct line_start {
-	u64 address;
-	u32 line;
-	u32 file;
-};
-
 struct path {
 	const char *name; /* or NULL */
 	u64 dir; /* an index into the directories */
@@ -38,6 +31,7 @@ struct line_table {
 	struct paths dirs, files;
 	struct line_start *rows;
 	size_t nr_rows;
+	bool keeps_all;
 };
 
 /* After an error it stands at its end, where every read gives 0 or NULL. */
@@ -261,7 +255,7 @@ static bool read_header(struct cursor *program, struct header *header,
 static void add_row(struct line_table *table, size_t first,
 		    const struct line_start *row)
 {
-	if (table->nr_rows > first) {
+	if (table->nr_rows > first && !table->keeps_all) {
 		struct line_start *last = &table->rows[table->nr_rows - 1];
 
 		/* Of the rows at one address, the last has the instruction. */
@@ -343,7 +337,18 @@ static bool read_sequence(struct cursor *cursor, const struct header *header,
 	return false;
 }
 
-struct line_table *line_table_read(struct object *object, Dwarf_Die *unit)
+static bool has_file(const struct line_table *table, const char *base_name)
+{
+	for (size_t i = 0; i < table->files.nr; i++)
+		if (!strcmp(basename(table->files.items[i].name ?: ""),
+			    base_name))
+			return true;
+	return false;
+}
+
+struct line_table *line_table_read_naming(struct object *object,
+					  Dwarf_Die *unit,
+					  const char *base_name)
 {
 	struct line_table *table = xcalloc(1, sizeof(*table));
 	struct image *image = object_debug_image(object);
@@ -368,9 +373,24 @@ struct line_table *line_table_read(struct object *object, Dwarf_Die *unit)
 		table->files.nr = 0;
 		return table;
 	}
+	if (base_name && !has_file(table, base_name))
+		return table;
+	table->keeps_all = base_name;
 	while (read_sequence(&cursor, &header, table))
 		;
 	return table;
+}
+
+struct line_table *line_table_read(struct object *object, Dwarf_Die *unit)
+{
+	return line_table_read_naming(object, unit, NULL);
+}
+
+const struct line_start *line_table_rows(const struct line_table *table,
+					 size_t *nr)
+{
+	*nr = table->nr_rows;
+	return table->rows;
 }
 
 void line_table_free(struct line_table *table)

@@ -7,9 +7,11 @@
 #include <unistd.h>
 
 #include "kmod/probes/denylist.h"
+#include "object/line-lookup.h"
 #include "object/locate.h"
 #include "object/lookup.h"
 #include "object/matches.h"
+#include "object/names.h"
 #include "object/private.h"
 #include "object/suggest.h"
 #include "object/symbols.h"
@@ -67,6 +69,8 @@ static bool fits_rust_partly(const struct matches *matches)
 
 static void search_inlined(struct lookup *lookup)
 {
+	if (lookup->target.syscall)
+		return;
 	if (has_wanted(&lookup->matches) && !fits_rust_partly(&lookup->matches))
 		return;
 	for (size_t i = 0; i < lookup->nr_objects; i++)
@@ -150,14 +154,10 @@ static int search(struct lookup *lookup)
 		search_fortran(lookup);
 		return 0;
 	}
-	for (size_t i = 0; i < catalog->nr_given; i++) {
-		const struct given *given = &catalog->given[i];
-
-		/* A program's debug file does not say where the program is. */
-		if ((given->has_code || given->kind != OBJECT_PROGRAM) &&
-		    search_symbols(lookup, given->name))
+	for (size_t i = 0; i < catalog->nr_given; i++)
+		if (catalog_names_object(catalog, i) &&
+		    search_symbols(lookup, catalog->given[i].name))
 			return -1;
-	}
 	search_inlined(lookup);
 	search_fortran(lookup);
 	/* A plan from files may be for another kernel than the running one. */
@@ -169,7 +169,9 @@ static int search(struct lookup *lookup)
 
 static void suggest(struct lookup *lookup)
 {
-	struct suggestions suggestions = { .wanted = lookup->target.function };
+	const struct target *target = &lookup->target;
+	struct suggestions suggestions = { .wanted = target->syscall ?:
+							     target->function };
 	const struct kallsyms *kallsyms = lookup->catalog->kallsyms;
 	struct alternatives *found = lookup->alternatives;
 
@@ -192,11 +194,16 @@ static void suggest(struct lookup *lookup)
 			if (!symbols->items[j].function ||
 			    symbols->items[j].imported)
 				continue;
-			name = function_name_of_symbol(symbols->items[j].name);
-			suggestions_offer(&suggestions, name);
+			name = target->syscall ?
+				       xstrdup(syscall_of_symbol(
+					       symbols->items[j].name)) :
+				       function_name_of_symbol(
+					       symbols->items[j].name);
+			if (name)
+				suggestions_offer(&suggestions, name);
 		}
 	}
-	found->where = xstrdup(lookup->target.where);
+	found->where = xstrdup(target->syscall ? "syscall" : target->where);
 	for (size_t i = 0; i < MAX_SUGGESTIONS && suggestions.names[i]; i++)
 		*array_add(found->similar, found->nr_similar) =
 			suggestions.names[i];
@@ -259,7 +266,12 @@ static void fail_unknown(struct lookup *lookup)
 	else if (lookup->nr_objects == 1)
 		where = lookup->objects[0]->name;
 	suggest(lookup);
-	fail("no function %s in %s%s", lookup->target.function, where, hint);
+	if (lookup->target.syscall)
+		fail("the kernel has no system call %s",
+		     lookup->target.syscall);
+	else
+		fail("no function %s in %s%s", lookup->target.function, where,
+		     hint);
 }
 
 /* Spells @match as a target that picks it, as far as one can. */
@@ -450,6 +462,37 @@ static bool has_only_parts(const struct match *match)
 	return true;
 }
 
+enum lookup_result lookup_try(struct catalog *catalog, const char *text)
+{
+	struct lookup lookup = { .catalog = catalog };
+	enum lookup_result result = LOOKUP_NOTHING;
+
+	if (target_parse(&lookup.target, text))
+		return result;
+	lookup.matches.target = &lookup.target;
+	if (lookup.target.function && !search(&lookup) && lookup.matches.nr)
+		result = choose(&lookup) ? LOOKUP_ONE : LOOKUP_NAMESAKES;
+	matches_release(&lookup.matches);
+	target_release(&lookup.target);
+	free(lookup.objects);
+	return result;
+}
+
+/* Turns FILE:LINE into a target that names its function. */
+static int parse_to_name(struct catalog *catalog, struct target *target,
+			 const char *text)
+{
+	__autofree char *named = NULL;
+
+	if (target_parse(target, text))
+		return -1;
+	if (target->function)
+		return 0;
+	named = line_lookup(catalog, target);
+	target_release(target);
+	return named ? target_parse(target, named) : -1;
+}
+
 struct function *lookup_function(struct catalog *catalog, const char *text,
 				 const char *inside,
 				 struct alternatives *alternatives)
@@ -460,7 +503,7 @@ struct function *lookup_function(struct catalog *catalog, const char *text,
 	const struct match *match = NULL;
 	size_t chosen;
 
-	if (target_parse(&lookup.target, text))
+	if (parse_to_name(catalog, &lookup.target, text))
 		return NULL;
 	lookup.matches.target = &lookup.target;
 	lookup.matches.inside = inside;

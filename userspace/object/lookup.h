@@ -34,6 +34,15 @@ struct function *lookup_function(struct catalog *catalog, const char *text,
 				 const char *inside,
 				 struct alternatives *alternatives);
 
+enum lookup_result {
+	LOOKUP_NOTHING,
+	LOOKUP_ONE,
+	LOOKUP_NAMESAKES, /* the name is known, but the target picks no one function */
+};
+
+/* What lookup_function() would find for a name, without gathering its code. */
+enum lookup_result lookup_try(struct catalog *catalog, const char *text);
+
 /* Writes the targets that start with @prefix, one a line, in order. */
 void lookup_complete(struct catalog *catalog, const char *prefix, FILE *out);
 

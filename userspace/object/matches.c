@@ -27,6 +27,12 @@ static bool is_wanted(const struct target *target, const struct match *match,
 	       target_fits_file(target, dwarf_diename(&die));
 }
 
+bool match_is_in_file(const struct match *match, const struct target *target)
+{
+	return is_wanted(target, match,
+			 match->nr_sightings ? match->sightings->unit : NULL);
+}
+
 static void match_release(struct match *match)
 {
 	free(match->name);
@@ -248,6 +254,15 @@ static bool is_mangled_function(const struct symbol *symbol)
 	       may_be_mangled(symbol->name) &&
 	       !starts_with(symbol->name, "_ZT") &&
 	       !starts_with(symbol->name, "_ZG");
+}
+
+bool symbol_is_target(struct object *object, const struct symbol *symbol)
+{
+	if (!symbol->function || symbol->imported ||
+	    (may_be_mangled(symbol->name) && !is_mangled_function(symbol)))
+		return false;
+	return symbol_name_is_outlined(symbol->name) ||
+	       !is_accessory(object, symbol);
 }
 
 static void add_mangled(struct matches *matches, struct object *object)

@@ -46,6 +46,12 @@ void matches_add_symbols(struct matches *matches, struct object *object);
 /* Adds those without a symbol too, and finds all the copies of the others. */
 void matches_add_inlined(struct matches *matches, struct object *object);
 
+/* Whether @symbol is the code of a function that some target can name. */
+bool symbol_is_target(struct object *object, const struct symbol *symbol);
+
+/* Whether @match is in the FILE of @target, which need not be the one it was for. */
+bool match_is_in_file(const struct match *match, const struct target *target);
+
 /* Whether the copies of @match that matter can lie in units not yet read. */
 bool match_is_incomplete(const struct match *match);
 
@@ -56,6 +62,9 @@ void matches_release(struct matches *matches);
 
 /* function.c */
 
+/* Why the code at @symbol, which is called @name, cannot be measured; or NULL. */
+char *symbol_refusal(struct catalog *catalog, struct object *object,
+		     const struct symbol *symbol, const char *name);
 /* Whether @symbol is kernel code that does run, but must not be probed. */
 bool object_is_forbidden(struct object *object, const struct symbol *symbol);
 struct function *function_create(const struct match *match,

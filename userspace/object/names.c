@@ -2,12 +2,23 @@
 
 #include <dwarf.h>
 
+#include "arch.h"
 #include "object/names.h"
 #include "object/symbols.h"
 #include "util/demangle.h"
 
 #define MAX_LINKS 16
 #define MAX_NESTING 64
+#define SYSCALL_PREFIX ARCH_SYSCALL_PREFIX "sys_"
+
+/* Where the kernel has a function of the first name too, it is for older ABIs. */
+static const struct {
+	const char *call, *function;
+} renamed_syscalls[] = {
+	{ "stat", "newstat" },	 { "fstat", "newfstat" },
+	{ "lstat", "newlstat" }, { "sendfile", "sendfile64" },
+	{ "uname", "newuname" }, { "umount2", "umount" },
+};
 
 char *function_name_of_symbol(const char *symbol)
 {
@@ -221,6 +232,28 @@ char *module_name_of(const char *text, size_t len)
 	for (char *dash = name; (dash = strchr(dash, '-'));)
 		*dash = '_';
 	return name;
+}
+
+char *syscall_symbol(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(renamed_syscalls); i++)
+		if (!strcmp(name, renamed_syscalls[i].call))
+			name = renamed_syscalls[i].function;
+	return xasprintf(SYSCALL_PREFIX "%s", name);
+}
+
+const char *syscall_of_symbol(const char *symbol)
+{
+	if (!starts_with(symbol, SYSCALL_PREFIX) || strchr(symbol, '.'))
+		return NULL;
+	symbol += strlen(SYSCALL_PREFIX);
+	for (size_t i = 0; i < ARRAY_SIZE(renamed_syscalls); i++) {
+		if (!strcmp(symbol, renamed_syscalls[i].function))
+			return renamed_syscalls[i].call;
+		if (!strcmp(symbol, renamed_syscalls[i].call))
+			return NULL;
+	}
+	return symbol;
 }
 
 bool path_has_tail(const char *path, const char *tail)

@@ -15,6 +15,11 @@ char *name_without_templates(const char *name);
 /* The kernel spells a module's name with underscores. */
 char *module_name_of(const char *text, size_t len);
 
+/* The symbol at which the kernel enters the system call that programs call @name. */
+char *syscall_symbol(const char *name);
+/* The reverse; or NULL. It is valid as long as @symbol is. */
+const char *syscall_of_symbol(const char *symbol);
+
 /* Whether @tail is @path, or what follows one of its slashes. */
 bool path_has_tail(const char *path, const char *tail);
 

@@ -4,15 +4,23 @@
 #include "object/target.h"
 
 #define MAX_TARGET_BYTES 8192
-#define SYNTAX "a target is [WHERE:]FUNCTION[@FILE]"
-#define ANONYMOUS "(anonymous namespace)::"
+#define SYNTAX \
+	"a target is [WHERE:]FUNCTION[@FILE], [WHERE:]FILE:LINE or syscall:NAME"
+#define WILDCARDS "*?["
 
 static bool is_number(const char *text)
 {
 	return *text && !text[strspn(text, "0123456789")];
 }
 
-/* A path may hold colons. The other parts hold only "::" and "[abi:TAG]". */
+/* As in "[abi:TAG]", and in a pattern's "[[:digit:]]". */
+static bool is_bracketed(const char *text, const char *colon)
+{
+	return (colon - text >= 4 && starts_with(colon - 4, "[abi")) ||
+	       (colon > text && colon[-1] == '[') || colon[1] == ']';
+}
+
+/* A path may hold colons. The other parts hold only "::" and those in brackets. */
 const char *target_colon(const char *text)
 {
 	const char *colon = NULL;
@@ -20,21 +28,32 @@ const char *target_colon(const char *text)
 	for (const char *at = text; (at = strchr(at, ':')); at++) {
 		size_t run = strspn(at, ":");
 
-		if (run % 2 && (at - text < 4 || !starts_with(at - 4, "[abi")))
+		if (run % 2 && !is_bracketed(text, at))
 			colon = at;
 		at += run - 1;
 	}
 	return colon;
 }
 
-static void take_line(struct target *target, char *text)
+/* Cuts off ":LINE", or ":LINE:" or ":LINE:COLUMN:" as grep and compilers write. */
+static bool take_line(struct target *target, char *text)
 {
-	char *colon = strrchr(text, ':');
+	char *end = strchr(text, '\0'), *colon;
+	bool found = false;
 
-	if (colon && is_number(colon + 1) && memchr(text, '@', colon - text)) {
-		target->line = strtoul(colon + 1, NULL, 10);
-		*colon = '\0';
+	if (end - text > 1 && end[-1] == ':' && isdigit((u8)end[-2]))
+		end--;
+	while ((colon = memrchr(text, ':', end - text))) {
+		__autofree char *number = trimmed_span(colon + 1, end);
+
+		if (!is_number(number))
+			break;
+		target->line = min(strtoul(number, NULL, 10), 0UL + UINT32_MAX);
+		found = true;
+		end = colon;
+		*end = '\0';
 	}
+	return found;
 }
 
 /* The last identifier outside brackets: "f" of "n::c<int>::f(long) const". */
@@ -63,19 +82,26 @@ static char *last_word(const char *function)
 
 static int check(const struct target *target, const char *text)
 {
-	if (!*target->function)
+	if (target->function && !*target->function)
 		return fail("'%s' names no function: " SYNTAX, text);
 	if (target->where && !*target->where)
 		return fail("'%s' has nothing before its colon: " SYNTAX, text);
+	if (!target->function && !target->line)
+		return fail("'%s': lines are counted from 1", text);
+	if (!target->function && !strchr(basename(target->file), '.'))
+		return fail("'%s' names a line, but no source file: " SYNTAX
+			    ", and --lines picks a function's lines",
+			    text);
+	if (!target->function)
+		return 0;
 	if (target->file && !*target->file)
 		return fail("'%s' has no file after its @: " SYNTAX, text);
 	if (is_number(target->function))
-		return fail("'%s' names a line, not a function: " SYNTAX
-			    ", and --lines picks lines",
-			    text);
+		return fail("'%s' is a number, not a function: " SYNTAX, text);
 	if (!target->where && strchr(target->function, '/'))
-		return fail("'%s' names no function: write %s:FUNCTION", text,
-			    text);
+		return fail(
+			"'%s' names no function: write %s:FUNCTION for a program, or %s:LINE for a source file",
+			text, text, text);
 	return 0;
 }
 
@@ -101,30 +127,55 @@ static void tidy_where(struct target *target)
 	free(where);
 }
 
-int target_parse(struct target *target, const char *text)
+static void take_function(struct target *target, const char *text)
 {
-	__autofree char *copy = trimmed(text);
-	const char *function = copy, *colon, *at;
+	const char *at = strchrnul(text, '@');
 
-	*target = (struct target){};
-	if (strlen(copy) > MAX_TARGET_BYTES)
-		return fail("a target is longer than the limit of %d bytes",
-			    MAX_TARGET_BYTES);
-	take_line(target, copy);
-	colon = target_colon(copy);
-	if (colon) {
-		target->where = trimmed_span(copy, colon);
-		tidy_where(target);
-		function = colon + 1;
-	}
-	at = strchrnul(function, '@');
-	target->function = trimmed_span(function, at);
+	target->function = trimmed_span(text, at);
 	if (*at)
 		target->file = trimmed(at + 1);
 	/* People write f() for any function, but in C it has no signature. */
 	if (!target_is_program(target) && ends_with(target->function, "()"))
 		target->function[strlen(target->function) - 2] = '\0';
+	if (same_text(target->where, "syscall") && *target->function) {
+		free(target->where);
+		target->where = xstrdup("kernel");
+		target->syscall = target->function;
+		target->function = syscall_symbol(target->syscall);
+	}
 	target->word = last_word(target->function);
+}
+
+/* What precedes the @ of FUNCTION@FILE is no directory, as in /home/me@host/a.c. */
+static bool has_function_and_file(const char *text)
+{
+	const char *at = strchr(text, '@');
+
+	return at && (!memchr(text, '/', at - text) ||
+		      memmem(text, at - text, "operator", strlen("operator")));
+}
+
+int target_parse(struct target *target, const char *text)
+{
+	__autofree char *copy = trimmed(text);
+	const char *rest = copy, *colon;
+	bool has_line;
+
+	*target = (struct target){};
+	if (strlen(copy) > MAX_TARGET_BYTES)
+		return fail("a target is longer than the limit of %d bytes",
+			    MAX_TARGET_BYTES);
+	has_line = take_line(target, copy);
+	colon = target_colon(copy);
+	if (colon) {
+		target->where = trimmed_span(copy, colon);
+		tidy_where(target);
+		rest = colon + 1;
+	}
+	if (has_line && !has_function_and_file(rest))
+		target->file = trimmed(rest);
+	else
+		take_function(target, rest);
 	if (!check(target, text))
 		return 0;
 	target_release(target);
@@ -135,9 +186,18 @@ void target_release(struct target *target)
 {
 	free(target->where);
 	free(target->function);
+	free(target->syscall);
 	free(target->file);
 	free(target->word);
 	*target = (struct target){};
+}
+
+bool target_has_wildcard(const struct target *target)
+{
+	return target->function &&
+	       (strpbrk(target->function, WILDCARDS) ||
+		(target->where && !target_is_program(target) &&
+		 strpbrk(target->where, WILDCARDS)));
 }
 
 /* Drops what people leave out or space as they like. */

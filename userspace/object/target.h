@@ -1,13 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* [WHERE:]FUNCTION[@FILE[:LINE]], and which functions it means. */
+/* The syntax of a target, and which functions it means. */
 #ifndef LT_TARGET_H
 #define LT_TARGET_H
 
 #include "util/util.h"
 
+#define ANONYMOUS "(anonymous namespace)::"
+
+/* [WHERE:]FUNCTION[@FILE[:LINE]], [WHERE:]FILE:LINE or syscall:NAME. */
 struct target {
 	char *where; /* or NULL; a module's has underscores */
-	char *function;
+	char *function; /* NULL for FILE:LINE */
+	char *syscall; /* the NAME, for which @function is the entry; or NULL */
 	char *file; /* or NULL */
 	unsigned int line; /* or 0 */
 	/* A word that the function's symbols and its DW_AT_name all hold. */
@@ -23,6 +27,9 @@ enum fit {
 
 int target_parse(struct target *target, const char *text);
 void target_release(struct target *target);
+
+/* Whether it has a *, ? or [. It may be the exact name of a C++ function even so. */
+bool target_has_wildcard(const struct target *target);
 
 /* The colon that ends the WHERE of @text, or NULL. */
 const char *target_colon(const char *text);

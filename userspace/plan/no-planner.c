@@ -26,6 +26,20 @@ int planner_plan(struct planner *planner, const char *target,
 		target);
 }
 
+int plan_add_targets(struct plan *plan, struct planner *planner,
+		     const struct plan_target *targets, size_t nr)
+{
+	return planner_plan(planner, targets->name, NULL, NULL);
+}
+
+int planner_find(struct planner *planner, const char *pattern,
+		 const struct plan_options *options, bool few,
+		 struct listing *listing)
+{
+	*listing = (struct listing){};
+	return planner_plan(planner, pattern, NULL, NULL);
+}
+
 int planner_check_files(struct planner *planner)
 {
 	return 0;

@@ -3,6 +3,10 @@
 #include "plan/advice.h"
 #include "plan/place.h"
 #include "plan/values.h"
+#include "util/progress.h"
+
+/* Planning a function takes from a few milliseconds to a third of a second. */
+#define MAX_TRIED (2 * LT_MAX_FUNCTIONS)
 
 struct planner {
 	const char *const *debug_files;
@@ -71,9 +75,73 @@ int planner_plan(struct planner *planner, const char *target,
 		return -1;
 	if (options->request)
 		note_names(planner, function);
-	ret = place_function(function, options, fn);
+	ret = options->only_copies ? function_keep_copies(function) : 0;
+	if (!ret)
+		ret = place_function(function, options, fn);
 	function_free(function);
 	return ret;
+}
+
+bool planner_is_pattern(struct planner *planner, const char *target)
+{
+	return catalog_of(planner) &&
+	       listing_is_pattern(planner->catalog, target);
+}
+
+static void try_listed(struct planner *planner, struct plan_options options,
+		       struct listing *listing)
+{
+	options.no_advice = true;
+	options.request = NULL;
+	for (size_t i = 0; i < listing->nr; i++) {
+		struct listed *item = &listing->items[i];
+		struct plan_function fn;
+
+		if (item->refusal)
+			continue;
+		progress_show("trying %s", item->target);
+		if (planner_plan(planner, item->target, &options, &fn))
+			item->refusal = xstrdup(error_message());
+		plan_function_release(&fn);
+	}
+	progress_clear();
+}
+
+/* An inlined function and FILE:LINE match no symbol, but they can be looked up. */
+static int find_exactly(struct planner *planner, const char *target,
+			const struct plan_options *options,
+			struct listing *listing)
+{
+	struct plan_function fn;
+
+	if (planner_plan(planner, target, options, &fn))
+		return -1;
+	array_add(listing->items, listing->nr)->target =
+		fn.file && fn.line ? xasprintf("%s:%s@%s:%u", fn.object,
+					       fn.name, fn.file, fn.line) :
+				     xasprintf("%s:%s", fn.object, fn.name);
+	plan_function_release(&fn);
+	return 0;
+}
+
+int planner_find(struct planner *planner, const char *pattern,
+		 const struct plan_options *options, bool few,
+		 struct listing *listing)
+{
+	*listing = (struct listing){};
+	if (!catalog_of(planner) ||
+	    listing_find(listing, planner->catalog, pattern,
+			 few ? MAX_TRIED + 1 : SIZE_MAX))
+		return -1;
+	if (!listing->nr && !planner_is_pattern(planner, pattern))
+		return find_exactly(planner, pattern, options, listing);
+	if (!listing->nr)
+		return fail(
+			"no function matches '%s'; a pattern must match the whole name, and finds no function that exists only inlined",
+			pattern);
+	if (!listing->unchecked && listing_count_usable(listing) <= MAX_TRIED)
+		try_listed(planner, *options, listing);
+	return 0;
 }
 
 int planner_check_files(struct planner *planner)

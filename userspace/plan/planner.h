@@ -5,6 +5,7 @@
 
 #include <sys/types.h>
 
+#include "object/listing.h"
 #include "plan/plan.h"
 #include "plan/request.h"
 
@@ -20,11 +21,12 @@ struct plan_options {
 	bool no_advice; /* a failure suggests no other targets, which is quicker */
 	/* Leaves out the inlined copies that are not inside this function. */
 	const char *inside;
+	bool only_copies; /* the inlined ones, even if it has a body of its own */
 	const struct request *request; /* or NULL */
 };
 
 struct plan_target {
-	char *name; /* [WHERE:]FUNCTION[@FILE] */
+	char *name; /* as Documentation/targets.md describes it */
 	struct plan_options options;
 };
 
@@ -40,13 +42,29 @@ struct planner *planner_create(const char *const *debug_files, size_t nr,
 			       pid_t pid, bool live);
 void planner_destroy(struct planner *planner);
 
-/* Plans [WHERE:]FUNCTION[@FILE]. After a failure, @fn is empty. */
+/* Plans one function, so @target is no pattern. After a failure, @fn is empty. */
 int planner_plan(struct planner *planner, const char *target,
 		 const struct plan_options *options, struct plan_function *fn);
 
-/* Adds each target to @plan, which must have room. Release it in any case. */
+/*
+ * Adds the functions of each target to @plan, unless it has them already. A pattern or
+ * a system call may stand for several. Release @plan in any case.
+ */
 int plan_add_targets(struct plan *plan, struct planner *planner,
 		     const struct plan_target *targets, size_t nr);
+
+/* Whether @target has wildcards, and is not the exact name of a function. */
+bool planner_is_pattern(struct planner *planner, const char *target);
+
+/*
+ * Lists the functions that match @pattern, and fails if there is none. If they are
+ * few, each is planned with @options to see whether it can be measured. With @few,
+ * the search ends once they are known to be too many for a session. Release
+ * @listing in any case.
+ */
+int planner_find(struct planner *planner, const char *pattern,
+		 const struct plan_options *options, bool few,
+		 struct listing *listing);
 
 /* After the last target: fails if a file of -k has served none. */
 int planner_check_files(struct planner *planner);
