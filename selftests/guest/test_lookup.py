@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Finding functions in the running kernel; host/test_lookup.py has the rest."""
 
+import contextlib
 import os
 import re
 import sys
@@ -39,6 +40,29 @@ def test_debug_file_that_is_named_by_its_build_id():
         eq(plan("-k", debug, target), want, "the plan")
     finally:
         ktap.run("umount", module)
+
+
+def test_system_call_counts_only_its_own_calls():
+    """unlink() and unlinkat() share the function that does their work."""
+    with guest.session("-p", os.getpid(), "syscall:unlink"):
+        guest.unlink_missing_files(5)
+        for _ in range(3):
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink("/tmp/missing", dir_fd=0)
+    entry, worker = guest.report().functions
+    eq((entry["name"], entry["calls"]), ("__x64_sys_unlink", 5))
+    eq((worker["name"], worker["calls"]), (guest.unlinkat(), 5))
+
+
+def test_func_takes_a_pattern_and_a_line():
+    guest.unload("lt_clang")
+    eq(ktap.tool("list", "fix_spi[n]").stdout, "lt_fixture:fix_spin\n")
+    file, line = re.search(r" file=(\S+).* line=(\d+)", plan("fix_inner")).groups()
+    with guest.module_session("fix_spi[n]", f"{file}:{int(line) + 1}"):
+        guest.drive("fix_spin 1", "fix_inner 2")
+        eq([(function["name"], function["calls"])
+            for function in guest.report().functions],
+           [("fix_spin", 1), ("fix_inner", 2)])
 
 
 guest.load("lt_fixture")

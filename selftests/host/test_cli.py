@@ -164,7 +164,7 @@ def test_targets():
     eq(targets("./p:f(int, char)"), ["./p:f(int, char)"])
     for name in "./p:f(char*)", "./p:n::operator*", "./a*b:f":
         eq(targets(name), [name])
-    refused("plan", "kernel", "vfs_*", words="wildcards are not taken")
+    eq(targets("kernel", "vfs_*"), ["kernel:vfs_*"])
     eq(targets("--", "-a"), ["-a"])
     eq(targets("a", "--no_slide", "--lines", " 3 - 9"), ["a no-slide 3-9"])
     eq(targets("--lines=None", "a"), ["a no-lines"])

@@ -393,7 +393,7 @@ def test_bad_targets():
     for target, cause in (("my_mod:", "names no function"),
                           (":f", "nothing before its colon"),
                           ("f@", "no file"),
-                          ("module.c:12", "names a line"),
+                          ("first_host:12", "names a line"),
                           ("./shop", "./shop:FUNCTION"),
                           ("f" * 10000, "limit")):
         done = ktap.tool("plan", "-k", module(), target, status=None)

@@ -88,6 +88,8 @@ def test_completes_commands_options_and_formats():
     ktap.eq(complete("report --format js"), ["json"])
     ktap.eq(complete("diff --format="), ["json", "text"])
     ktap.eq(complete("record -d "), [])
+    ktap.eq(complete("record --lines "), ["none"])
+    ktap.eq(complete("list --li"), ["--lines"])
 
 
 def test_completes_files_and_functions():
@@ -98,7 +100,9 @@ def test_completes_files_and_functions():
     ktap.run("cc", "-g", "-o", "server", "app.c", cwd=work)
     ktap.eq(complete("record --plan ap", work), ["app.c"])
     ktap.eq(complete("record ./se", work), ["./server"])
-    for line in "record ./server:par", "plan --within ./server:par":
+    ktap.eq(complete("record sysca", work)[:1], ["syscall:"])
+    for line in ("record ./server:par", "plan --within ./server:par",
+                 "list --lines ./server:par", "list -k server par"):
         ktap.eq(complete(line, work), ["parse_body", "parse_head"], line)
 
 

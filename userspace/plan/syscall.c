@@ -24,28 +24,45 @@ static void candidate_release(struct candidate *candidate)
 	plan_function_release(&candidate->fn);
 }
 
-/* This leaves out the likes of __stack_chk_fail(). */
-static bool always_runs(const struct plan_callee *callee)
+/* Fetching a path from user space, as most stubs of file systems do, is no work. */
+static bool is_work(const struct plan_callee *callee)
 {
-	return !callee->indirect && !callee->conditional &&
-	       !starts_with(callee->name, "__stack_chk_");
+	return !callee->inlined && !starts_with(callee->name, "__stack_chk_") &&
+	       !strstr(callee->name, "getname") &&
+	       !strstr(callee->name, "putname") &&
+	       !starts_with(callee->name, "__audit_");
 }
 
-/* The only row of @fn that is sure to make a call, or NULL. */
+static bool has_work(const struct plan_row *row)
+{
+	for (u32 i = 0; i < row->nr_callees; i++)
+		if (is_work(&row->callees[i]))
+			return true;
+	return false;
+}
+
+/* The only row of @fn that makes calls, or NULL. */
 static const struct plan_row *stub_row(const struct plan_function *fn)
 {
 	const struct plan_row *found = NULL;
 
 	for (u32 i = 0; i < fn->nr_rows; i++) {
-		for (u32 j = 0; j < fn->rows[i].nr_callees; j++) {
-			if (!always_runs(&fn->rows[i].callees[j]))
-				continue;
-			if (found && found != &fn->rows[i])
-				return NULL;
-			found = &fn->rows[i];
-		}
+		if (!has_work(&fn->rows[i]))
+			continue;
+		if (found)
+			return NULL;
+		found = &fn->rows[i];
 	}
 	return found;
+}
+
+static bool calls(const struct plan_function *fn, const char *name)
+{
+	for (u32 i = 0; i < fn->nr_rows; i++)
+		for (u32 j = 0; j < fn->rows[i].nr_callees; j++)
+			if (!strcmp(fn->rows[i].callees[j].name, name))
+				return true;
+	return false;
 }
 
 /* Takes over @target. The candidate is empty if it cannot be planned. */
@@ -65,39 +82,69 @@ static struct candidate try_target(struct planner *planner, char *target,
 	return (struct candidate){};
 }
 
+/* By the kernel's custom, do_NAME() has the work and other functions prepare it. */
+static u32 weight(const struct candidate *candidate)
+{
+	bool named = candidate->target &&
+		     starts_with(candidate->fn.name, "do_");
+
+	return candidate->fn.nr_rows + (named ? LT_MAX_ITEMS : 0);
+}
+
 /*
- * The callees of a line include those of the code that is inlined there. So an inlined
- * function of the stub's own file comes first, and otherwise the longest callee.
+ * A row's callees include those of the functions that are inlined there. The stub's
+ * own last call comes first. If it makes none, the weightiest inlined function does.
  */
-static struct candidate best_callee(struct planner *planner,
+static struct candidate main_callee(struct planner *planner,
 				    const struct candidate *stub)
 {
 	const struct plan_row *row = stub_row(&stub->fn);
+	const struct plan_callee *own = NULL;
+	__autofree bool *inner = NULL;
 	struct candidate best = {}, new;
 
-	for (u32 i = 0; row && i < row->nr_callees; i++) {
+	if (!row)
+		return best;
+	inner = xcalloc(row->nr_callees, sizeof(*inner));
+	for (u32 i = 0; i < row->nr_callees; i++) {
 		const struct plan_callee *callee = &row->callees[i];
-		const char *host = stub->host ?: stub->fn.name;
-		bool own = callee->inlined &&
-			   same_text(callee->file, stub->fn.file);
 
-		if (!always_runs(callee) || (callee->inlined && !own))
+		if (!callee->inlined || !callee->file)
 			continue;
 		new = try_target(planner,
-				 xasprintf("kernel:%s%s%s", callee->name,
-					   own ? "@" : "",
-					   own ? callee->file : ""),
-				 own ? host : NULL);
-		if (new.target && (!best.target || own > !!best.host ||
-				   (own == !!best.host &&
-				    new.fn.nr_rows > best.fn.nr_rows))) {
-			candidate_release(&best);
-			best = new;
-		} else {
+				 xasprintf("kernel:%s@%s", callee->name,
+					   callee->file),
+				 stub->host ?: stub->fn.name);
+		for (u32 j = 0; j < row->nr_callees; j++)
+			inner[j] |= calls(&new.fn, row->callees[j].name);
+		if (weight(&new) <= weight(&best)) {
 			candidate_release(&new);
+			continue;
 		}
+		candidate_release(&best);
+		best = new;
 	}
-	return best;
+	for (u32 i = 0; i < row->nr_callees; i++)
+		if (is_work(&row->callees[i]) && !inner[i])
+			own = &row->callees[i];
+	if (!own)
+		return best;
+	candidate_release(&best);
+	/* Probes in the scheduler would slow down the whole machine. */
+	if (own->indirect || starts_with(own->name, "schedule"))
+		return (struct candidate){};
+	return try_target(planner, xasprintf("kernel:%s", own->name), NULL);
+}
+
+/* An inlined function leaves its result in no known place. */
+static bool can_serve(const struct candidate *candidate,
+		      const struct request *request)
+{
+	for (u32 i = 0; request && i < request->nr_expressions; i++)
+		if (candidate->host &&
+		    !strcmp(request->expressions[i].name, RETURN_NAME))
+			return false;
+	return candidate->target;
 }
 
 /* The entry has the lines of SYSCALL_DEFINE's function, but not its parameters. */
@@ -118,15 +165,17 @@ bool syscall_find_worker(struct planner *planner, const char *entry,
 	size_t nr = 1, best = 0;
 
 	chain[0] = try_target(planner, xstrdup(entry), NULL);
+	/* The longest function on the way down is taken for the worker. */
 	for (; nr < ARRAY_SIZE(chain) && chain[nr - 1].target; nr++) {
-		chain[nr] = best_callee(planner, &chain[nr - 1]);
-		if (chain[nr].fn.nr_rows > chain[best].fn.nr_rows)
+		chain[nr] = main_callee(planner, &chain[nr - 1]);
+		if (can_serve(&chain[nr], options->request) &&
+		    chain[nr].fn.nr_rows >= chain[best].fn.nr_rows)
 			best = nr;
 	}
 	if (!best && chain->target && options->request) {
 		candidate_release(&chain[1]);
 		chain[1] = inlined_definition(planner, &chain->fn);
-		best = !!chain[1].target;
+		best = can_serve(&chain[1], options->request);
 	}
 	if (best) {
 		*host = xstrdup(chain[best].host);

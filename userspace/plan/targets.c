@@ -122,7 +122,12 @@ static int add_name(struct plan *plan, struct planner *planner,
 	    !(wants_lines || (options->request && !options->only_scope)) ||
 	    !syscall_find_worker(planner, name, options, &worker, &host))
 		return add_function(plan, planner, name, options) ? 0 : -1;
-	ret = add_with_worker(plan, planner, name, *options, &worker);
+	if (options->watch)
+		ret = fail(
+			"a drill starts at the entry of %s, which lacks its parameters; write --within %s %s",
+			name, name, worker.name);
+	else
+		ret = add_with_worker(plan, planner, name, *options, &worker);
 	free(worker.name);
 	return ret;
 }

@@ -77,7 +77,7 @@ noinline __section(".init.text") int init_host(int x)
 	return only_in_init(x) + only_inlined(x);
 }
 
-noinline int first_host(int x)
+noinline int first_host(int x) /* @first_host */
 {
 	return only_inlined(x) + cloned(x, 30) + twin(x) + in_header(x);
 }
