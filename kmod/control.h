@@ -66,7 +66,8 @@ struct lt_control_selftest {
 struct lt_control_status {
 	__u32 state; /* enum lt_state */
 	__u16 busy; /* probes are going in or out */
-	__u16 paused; /* it is running, but the guard has paused it */
+	__u8 paused; /* it is running, but the guard has paused it */
+	__u8 blind; /* the modules of all its targets have been unloaded */
 	__u32 phase; /* enum lt_phase, while it is busy */
 	__u32 armed; /* while registering: this many sites are done ... */
 	__u32 sites; /* ... of these */

@@ -103,22 +103,25 @@ static void resume_session(struct lt_session *session)
 {
 	int err = lt_session_start_hooks(session);
 	unsigned int type;
+	bool relapsed;
 
 	WRITE_ONCE(session->paused, false);
 	for (type = 0; type < LT_NR_PROBE_TYPES && !err; type++)
 		err = lt_probe_types[type]->resume(session);
 
+	relapsed = READ_ONCE(session->guard.wants_pause);
 	mutex_lock(&lt_lock);
 	if (err && session->state == LT_STATE_RUNNING) {
 		pr_err("stopped: cannot go on after a pause (error %d)\n",
 		       -err);
 		lt_session_stop(session, LT_STATE_OVERLOADED);
-	} else if (session->state == LT_STATE_RUNNING &&
-		   !READ_ONCE(session->guard.wants_pause)) {
+	} else if (session->state == LT_STATE_RUNNING && !relapsed) {
 		lt_pause_end_gap(session);
 		lt_session_measure(session, true);
 	}
 	mutex_unlock(&lt_lock);
+	if (relapsed && !err)
+		pause_session(session);
 }
 
 /* The guard asks again if it has changed its mind meanwhile. */

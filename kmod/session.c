@@ -522,6 +522,7 @@ void lt_session_destroy(void)
 	free_session(session);
 	WRITE_ONCE(lt_status.state, LT_STATE_IDLE);
 	WRITE_ONCE(lt_status.armed, 0);
+	WRITE_ONCE(lt_status.blind, false);
 }
 
 /* For the filter of uprobes, which runs only while there is a session. */

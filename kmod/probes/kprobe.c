@@ -458,6 +458,10 @@ void lt_kprobe_module_going(struct lt_session *session, const char *name)
 	await_optimiser(session, name, has_stale_jump, REMOVAL_LIMIT);
 	lt_for_each_of_type(target, session, &lt_kprobe_ops)
 		target->gone |= !strcmp(target->plan->object, name);
+	lt_for_each_target(target, session)
+		if (!target->gone)
+			return;
+	WRITE_ONCE(lt_status.blind, true);
 }
 
 /* Reading */

@@ -20,6 +20,9 @@ struct lt_uprobe {
 	struct uprobe_consumer visitor; /* see lt_uprobe_refilter() */
 };
 
+/* Until the worker is free to notice debuggers again, no process gets a breakpoint. */
+static bool paused;
+
 #define uprobe_of(p) container_of(p, struct lt_uprobe, probe)
 #define probe_of(c) (&container_of(c, struct lt_uprobe, consumer)->probe)
 
@@ -183,7 +186,7 @@ static bool is_for_mm(const struct lt_probe *probe, struct mm_struct *mm)
 
 	if (filter && !lt_filter_has_mm(filter, mm))
 		return false;
-	if (READ_ONCE(lt_session->paused))
+	if (READ_ONCE(paused))
 		return false;
 	code = find_code(mm, probe);
 	if (code && target->plan->calibrates)
@@ -306,6 +309,7 @@ static int add_uprobe(struct lt_probe *probe)
 
 static int arm_uprobes(struct lt_session *session, char *message)
 {
+	WRITE_ONCE(paused, false);
 	return lt_probes_add(session, &lt_uprobe_ops, message);
 }
 
@@ -387,10 +391,11 @@ static bool wants_the_same(struct uprobe_consumer *visitor,
  * puts them into those that it accepts. uprobe_apply() is not exported, but a consumer
  * that comes and leaves has that effect.
  */
-void lt_uprobe_refilter(struct lt_target *target, bool add)
+int lt_uprobe_refilter(struct lt_target *target, bool add)
 {
 	struct lt_probe *probe;
 	struct uprobe *uprobe;
+	int err = 0;
 
 	lockdep_assert_held(&lt_probes_lock);
 	lt_for_each_probe(probe, target) {
@@ -405,31 +410,36 @@ void lt_uprobe_refilter(struct lt_target *target, bool add)
 		};
 		uprobe = lt_compat_uprobe_register(target->inode,
 						   probe->address, visitor);
-		if (!IS_ERR(uprobe))
+		if (IS_ERR(uprobe))
+			err = PTR_ERR(uprobe);
+		else
 			lt_compat_uprobe_unregister(uprobe, target->inode,
 						    probe->address, visitor);
 	}
 	uprobe_unregister_sync();
+	return err;
 }
 
-static void refilter_all(struct lt_session *session, bool add)
+static int set_paused(struct lt_session *session, bool pause)
 {
 	struct lt_target *target;
+	int err = 0;
 
+	WRITE_ONCE(paused, pause);
 	lt_for_each_target(target, session)
 		if (target->ops == &lt_uprobe_ops)
-			lt_uprobe_refilter(target, add);
+			err = lt_uprobe_refilter(target, !pause) ?: err;
+	return err;
 }
 
 static void pause_uprobes(struct lt_session *session)
 {
-	refilter_all(session, false);
+	set_paused(session, true);
 }
 
 static int resume_uprobes(struct lt_session *session)
 {
-	refilter_all(session, true);
-	return 0;
+	return set_paused(session, false);
 }
 
 static u16 kind_of(const struct lt_probe *probe)

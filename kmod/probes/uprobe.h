@@ -6,7 +6,7 @@
 #include "probes/probe.h"
 
 bool lt_uprobe_is_in(const struct lt_target *target, struct task_struct *task);
-void lt_uprobe_refilter(struct lt_target *target, bool add);
+int lt_uprobe_refilter(struct lt_target *target, bool add);
 
 void lt_debugger_start(void);
 void lt_debugger_stop(void);

@@ -98,6 +98,22 @@ def test_periods_add_up():
     contains(guest.Profile(json.dumps(periods[0])).text(), "fix_sleep", "a period's report")
 
 
+def test_call_in_flight_is_saved_once_and_an_unload_ends_the_trap():
+    saved = ktap.scratch() / "all.json"
+    with running(ktap.TOOL, "record", *guest.OPTIONS, "--interval", "0.1", "-o", saved,
+                 "--format=json", *guest.fixtures("fix_parked")) as tool:
+        guest.drive("fix_park 1")
+        for _ in range(3):
+            while not json.loads(tool.stdout.readline())["functions"][0]["in_flight"]:
+                pass
+        guest.drive("fix_release")
+        guest.unload("lt_fixture")
+        tool.stdout.read()
+        eq(tool.wait(), 1, "the status")
+        contains(tool.stderr.read(), "unloaded", "the message")
+    guest.Profile(saved.read_text()).functions[0].check_calls(1)
+
+
 def test_the_unit_file():
     """Runs its command as systemd would."""
     unit = (ktap.TOP / "linetimes@.service").read_text()

@@ -30,7 +30,7 @@ class Arm(ctypes.Structure):
 
 class Status(ctypes.Structure):
     _fields_ = [("state", ctypes.c_uint32), ("busy", ctypes.c_uint16),
-                ("paused", ctypes.c_uint16),
+                ("paused", ctypes.c_uint8), ("blind", ctypes.c_uint8),
                 ("progress", ctypes.c_uint32 * 4), ("error", ctypes.c_int32),
                 ("blamed", ctypes.c_uint32),
                 ("message", ctypes.c_char * 512), ("selftest", ctypes.c_char * 524)]

@@ -212,7 +212,10 @@ void describe_conditions(struct counts *c)
 		describe_gaps(profile);
 	if (overload->limit_percent)
 		warn(profile,
-		     "Overload: measuring stopped after %.1f s, because the probes took %u%% of CPU %u and the limit is %u%%. Try --sparse or --lines A-B, raise --max-overhead, or give --on-overload pause.",
+		     "Overload: measuring stopped after %.1f s, because the probes took %u%% of CPU %u and the limit is %u%%. Try --sparse or --lines A-B, or raise --max-overhead%s.",
 		     overload->after_ns / 1e9, overload->percent, overload->cpu,
-		     overload->limit_percent);
+		     overload->limit_percent,
+		     profile->nr_gaps ?
+			     "" :
+			     "; --on-overload pause would try again later");
 }

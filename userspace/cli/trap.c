@@ -6,6 +6,7 @@
 #include "cli/trap.h"
 #include "format/follow.h"
 #include "profile/merge.h"
+#include "profile/schema.h"
 #include "profile/stacks.h"
 #include "util/progress.h"
 
@@ -38,6 +39,7 @@ struct trap {
 	struct profile *names; /* for the functions and lines of the calls */
 	struct merge periods; /* for -o */
 	u64 dropped; /* in this period */
+	u64 counted; /* how many of the follower's dropped calls are in a period */
 };
 
 bool trap_is_set(void)
@@ -64,6 +66,22 @@ int trap_check(void)
 	return 0;
 }
 
+static void count_drops(struct trap *trap)
+{
+	trap->dropped += trap->follower.dropped - trap->counted;
+	trap->counted = trap->follower.dropped;
+}
+
+/* JSON tells of them only in the next call. */
+static void tell_of_drops(struct trap *trap)
+{
+	count_drops(trap);
+	if (is_json() || !trap->counted)
+		return;
+	follow_print_dropped(trap->counted, &reporting.options, stdout);
+	trap->counted = trap->follower.dropped = 0;
+}
+
 static void take_call(struct follower *follower, u32 function,
 		      struct profile_slow_call *call)
 {
@@ -71,13 +89,12 @@ static void take_call(struct follower *follower, u32 function,
 	const struct profile_function *fn = &trap->names->functions[function];
 
 	profile_stacks_finish(&call->stacks, PROFILE_MAX_STACKS);
+	tell_of_drops(trap);
 	if (is_json())
 		follow_print_json(fn, call, follower->dropped, stdout);
 	else
-		follow_print_text(fn, call, follower->dropped,
-				  &reporting.options, stdout);
-	trap->dropped += follower->dropped;
-	follower->dropped = 0;
+		follow_print_text(fn, call, &reporting.options, stdout);
+	trap->counted = follower->dropped = 0;
 }
 
 static int flush(void)
@@ -94,18 +111,32 @@ static int print_calls(struct trap *trap)
 							    &trap->follower) :
 			       0;
 
-	return nr > 0 && flush() ? -1 : nr;
+	tell_of_drops(trap);
+	return nr >= 0 && flush() ? -1 : nr;
 }
 
-/* Calls that were dropped last of all have no later call to tell of them. */
-static void warn_of_drops(struct trap *trap, struct profile *profile, bool last)
+static void warn_of_drops(struct trap *trap, struct profile *profile)
 {
-	u64 dropped = trap->dropped + (last ? trap->follower.dropped : 0);
-	__autofree char *words = follow_dropped(dropped);
+	__autofree char *words = follow_dropped(trap->dropped);
 
-	if (dropped)
+	if (trap->dropped)
 		profile_strings_addf(&profile->warnings, "%s.", words);
 	trap->dropped = 0;
+}
+
+/* A call that was in flight then has ended since, or is in the next period too. */
+static void forget_open_calls(struct profile *sum)
+{
+	for (u32 i = 0; sum && i < sum->nr_functions; i++) {
+		struct profile_function *fn = &sum->functions[i];
+
+		fn->in_flight = 0;
+		while (fn->nr_oldest)
+			schema_clear(&open_call_schema,
+				     &fn->oldest[--fn->nr_oldest]);
+		free(fn->oldest);
+		fn->oldest = NULL;
+	}
 }
 
 /* The file of -o has all the periods so far, so a crash loses at most one. */
@@ -115,6 +146,7 @@ static int save_period(struct trap *trap, struct profile *profile)
 		profile_free(profile);
 		return 0;
 	}
+	forget_open_calls(trap->periods.sum);
 	if (interval_ns)
 		return merge_take(&trap->periods, profile, "the period") ?:
 			       output_save(reporting.path,
@@ -133,7 +165,7 @@ static int print_period(struct trap *trap, bool last)
 	profile->running = false;
 	if (trap->workload->command)
 		profile->command = command_line(trap->workload->command);
-	warn_of_drops(trap, profile, last);
+	warn_of_drops(trap, profile);
 	reporting_add_sources(profile);
 	if (is_json()) {
 		profile_write_period(profile, stdout);
@@ -190,6 +222,17 @@ static int finish(struct trap *trap)
 	return nr ?: print_period(trap, true);
 }
 
+/* A trap that can catch nothing more fails, so that a service manager starts it anew. */
+static int check_end(enum collector_state state)
+{
+	if (state == COLLECTOR_BLIND)
+		return fail("the module that was measured has been unloaded");
+	if (state == COLLECTOR_OVERLOADED && measuring.settings.pauses)
+		return fail(
+			"measuring could not go on after a pause; see the kernel's log");
+	return 0;
+}
+
 int trap_run(struct collector *collector, struct workload *workload)
 {
 	struct trap trap = { .follower.take = take_call,
@@ -204,7 +247,9 @@ int trap_run(struct collector *collector, struct workload *workload)
 	}
 	reporting.options.color = format_wants_color(stdout);
 	workload->continuous = true;
-	err = measure_periods(&trap) ?: finish(&trap);
+	err = measure_periods(&trap) ?:
+		      finish(&trap)  ?:
+				       check_end(workload->state);
 	profile_free(trap.names);
 	merge_release(&trap.periods);
 	return err;

@@ -28,6 +28,7 @@ struct collect_settings {
 enum collector_state {
 	COLLECTOR_RUNNING,
 	COLLECTOR_PAUSED, /* by the guard, which will let it go on */
+	COLLECTOR_BLIND, /* all its targets have been unloaded */
 	COLLECTOR_STOPPED, /* by us, or by another process */
 	COLLECTOR_OVERLOADED,
 };

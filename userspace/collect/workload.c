@@ -84,12 +84,14 @@ static void spend(struct workload *w, u64 ns)
 /* Returns whether the session goes on, and tells the user of each pause. */
 static bool goes_on(struct workload *w, enum collector_state state)
 {
-	if (state == COLLECTOR_PAUSED && !w->paused)
+	if (state == COLLECTOR_PAUSED && w->state != state)
 		progress_say("overload: measuring is paused");
-	else if (state == COLLECTOR_RUNNING && w->paused)
+	else if (state == COLLECTOR_RUNNING && w->state == COLLECTOR_PAUSED)
 		progress_say("measuring again");
-	w->paused = state == COLLECTOR_PAUSED;
-	return w->paused || state == COLLECTOR_RUNNING;
+	w->state = state;
+	if (state == COLLECTOR_BLIND)
+		return !w->continuous;
+	return state == COLLECTOR_PAUSED || state == COLLECTOR_RUNNING;
 }
 
 int workload_measure(struct workload *w, struct collector *collector,

@@ -18,7 +18,7 @@ struct workload {
 	struct child child;
 	u64 seen_ns; /* when the last of those returned */
 	bool started;
-	bool paused;
+	enum collector_state state; /* as it was last seen */
 	bool over; /* there is nothing more to measure */
 	int signal; /* that made it so, or 0 */
 };

@@ -22,17 +22,21 @@ char *follow_dropped(u64 dropped)
 		dropped == 1 ? "it" : "them");
 }
 
+void follow_print_dropped(u64 dropped, const struct format_options *options,
+			  FILE *out)
+{
+	struct page page = { out, options, follow_dropped(dropped), true };
+
+	page_line(&page, STYLE_WARM);
+}
+
 void follow_print_text(const struct profile_function *function,
-		       const struct profile_slow_call *call, u64 dropped,
+		       const struct profile_slow_call *call,
 		       const struct format_options *options, FILE *out)
 {
 	struct page page = { .out = out, .options = options, .uncut = true };
 	const struct profile_slow_line *line = hottest_line(call);
 
-	if (dropped) {
-		page.words = follow_dropped(dropped);
-		page_line(&page, STYLE_WARM);
-	}
 	page_add(&page, "%s %8s  %s (pid %u)  %s",
 		 show_time_of_day(call->start_ns).text,
 		 show_time(call->times.total_ns).text, call->task.comm,

@@ -5,10 +5,12 @@
 
 #include "format/format.h"
 
-/* @dropped calls came just before @call. */
 void follow_print_text(const struct profile_function *function,
-		       const struct profile_slow_call *call, u64 dropped,
+		       const struct profile_slow_call *call,
 		       const struct format_options *options, FILE *out);
+void follow_print_dropped(u64 dropped, const struct format_options *options,
+			  FILE *out);
+/* @dropped calls came just before @call. */
 void follow_print_json(const struct profile_function *function,
 		       const struct profile_slow_call *call, u64 dropped,
 		       FILE *out);

@@ -189,6 +189,8 @@ static enum collector_state module_state(struct collector *collector)
 
 	if (ioctl(fd_of(collector), LT_IOC_STATUS, &status))
 		return COLLECTOR_STOPPED;
+	if (status.state == LT_STATE_RUNNING && status.blind)
+		return COLLECTOR_BLIND;
 	if (status.state == LT_STATE_RUNNING)
 		return status.paused ? COLLECTOR_PAUSED : COLLECTOR_RUNNING;
 	return status.state == LT_STATE_OVERLOADED ? COLLECTOR_OVERLOADED :
