@@ -282,6 +282,34 @@ def test_drill_ends_at_the_line_that_sleeps():
         eq(drill(*args), "2: the line calls nothing\n")
 
 
+def test_drill_keeps_what_measuring_confirms_of_a_prediction():
+    def drill(*functions):
+        """Each is a name, the time of its one line, and what that calls."""
+        results = []
+        plan = ["plan", "linetimes-plan version=1"]
+        for id, (name, ns, *callees) in enumerate(functions):
+            results += [f"function id={id} calls=1 total_ns={ns}" +
+                        f" parent={id - 1}" * bool(id),
+                        f"row id=0 hits=1 total_ns={ns}"]
+            plan += [f"function name={name} object=kernel",
+                     "code id=0 symbol=f size=9", "row id=0 line=1",
+                     *(f"callee name={callee}" for callee in callees),
+                     "site id=0 does=entry row=0",
+                     "at code=0 offset=0 frame=rsp+8 bytes=90"]
+        return driver.run("predicted",
+                          input="\n".join([*results, *plan, "end"])).stdout.strip()
+
+    top = "a", 100, "b", "rival"
+    eq(drill(top, ("b", 90, "c", "rival"), ("c", 50)), "a b c (the line calls nothing)")
+    eq(drill(top, ("b", 90, "schedule", "rival"), ("schedule", 80)),
+       "a b (the line sleeps, in schedule())")
+    eq(drill(top, ("b", 40, "c"), ("c", 40)), "a (goes on)", "a rival may take more")
+    eq(drill(top, ("b", 90, "c"), ("c", 30)), "a b c (the line calls nothing)",
+       "with no rival, a quarter is enough")
+    eq(drill(top, ("b", 90, "other"), ("c", 90)), "a b (goes on)",
+       "the hottest line does not call it")
+
+
 def with_refusals(*errors):
     """Line 1 has the time of line 2, which calls slow(). Line 3 has two sites."""
     return ["session stops_at_return=1",

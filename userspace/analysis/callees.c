@@ -14,12 +14,12 @@ static const char *const scheduler_entries[] = {
 	"io_schedule_timeout",
 };
 
-static bool is_listed(const struct callees *list, const char *name)
+const struct callee *callees_find(const struct callees *list, const char *name)
 {
 	for (u32 i = 0; i < list->nr; i++)
 		if (!strcmp(list->items[i].name, name))
-			return true;
-	return false;
+			return &list->items[i];
+	return NULL;
 }
 
 static void add_planned(struct callees *list,
@@ -30,7 +30,7 @@ static void add_planned(struct callees *list,
 		const struct plan_callee *callee = &row->callees[i];
 
 		if (callee->indirect || callee->inlined != inlined ||
-		    is_listed(list, callee->name))
+		    callees_find(list, callee->name))
 			continue;
 		*array_add(list->items, list->nr) = (struct callee){
 			.object = xstrdup(caller->object),
@@ -68,6 +68,17 @@ void callees_list(struct callees *list, const struct plan_function *plan,
 		callee->name = xstrdup(line->targets[i].name);
 	}
 	add_lines(list, plan, caller, id, false);
+}
+
+void callees_add_row(struct callees *list, const struct plan_function *plan,
+		     u32 id)
+{
+	add_planned(list, plan, &plan->rows[id], true);
+	add_planned(list, plan, &plan->rows[id], false);
+	for (u32 i = 0; i < plan->nr_sites; i++)
+		list->any_unknown |= plan->sites[i].row == id &&
+				     plan->sites[i].places->watch_register !=
+					     LT_NONE;
 }
 
 void callees_release(struct callees *list)

@@ -16,11 +16,17 @@ struct callee {
 struct callees {
 	struct callee *items;
 	u32 nr;
+	bool any_unknown; /* there is a call through a pointer, not yet watched */
 };
 
 /* Inlined functions come first: the line's real calls may be inside them. */
 void callees_list(struct callees *list, const struct plan_function *plan,
 		  const struct profile_function *caller, u32 id);
+/* Adds those of row @id of a function that has not been measured. */
+void callees_add_row(struct callees *list, const struct plan_function *plan,
+		     u32 id);
+/* NULL if none has that name. */
+const struct callee *callees_find(const struct callees *list, const char *name);
 void callees_release(struct callees *list);
 
 /* Whether it is a way into the kernel's scheduler, where all sleeps look alike. */

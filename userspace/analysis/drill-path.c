@@ -4,9 +4,13 @@
  * the kernel's busiest. So several callees are first compared by their whole
  * calls alone, in as many rounds as it takes, and only the winner gets probes on
  * its lines.
+ *
+ * Before that, a prediction gets one round. Each of its functions must win by the
+ * same rule, and the search takes over at the first that does not.
  */
 
-#include "analysis/drill-path.h"
+#include "analysis/drill-predict.h"
+#include "profile/stacks.h"
 
 /* Shares of a line's time: too little to explain it, and too much to beat. */
 #define LEAST_SHARE 0.25
@@ -52,6 +56,19 @@ static void drop_function(struct drill_path *path, u32 index)
 	path->candidates.of_function[path->plan.nr_functions] = NULL;
 }
 
+void drill_path_truncate(struct drill_path *path, u32 nr)
+{
+	while (path->plan.nr_functions > nr)
+		drop_function(path, path->plan.nr_functions - 1);
+}
+
+/* Whether the functions on trial are a prediction, and not rivals. */
+static bool tries_prediction(const struct drill_path *path)
+{
+	return path->candidates.predicted && !path->candidates.nr_tried &&
+	       path->plan.nr_functions > path->nr_kept;
+}
+
 static void candidates_release(struct candidates *candidates)
 {
 	callees_release(&candidates->callees);
@@ -63,6 +80,7 @@ void drill_path_release(struct drill_path *path)
 {
 	plan_release(&path->plan);
 	candidates_release(&path->candidates);
+	profile_stacks_free(&path->stacks);
 	free(path->end);
 }
 
@@ -101,6 +119,17 @@ u64 drill_path_samples(const struct drill_path *path,
 	return last_level(path)->id < fn->nr_lines ?
 		       min(fn->calls, fn->lines[last_level(path)->id].hits) :
 		       0;
+}
+
+u64 drill_path_fewest_samples(const struct drill_path *path,
+			      const struct profile *profile)
+{
+	u64 samples = drill_path_samples(path, profile);
+
+	for (u32 i = path->nr_kept;
+	     tries_prediction(path) && i < profile->nr_functions; i++)
+		samples = min(samples, profile->functions[i].calls);
+	return samples;
 }
 
 /* The time of @callee when @caller called it with nothing measured between. */
@@ -158,11 +187,30 @@ static bool is_decided(const struct candidates *candidates)
 	       candidates->nr_tried == candidates->callees.nr;
 }
 
+/* With --lines it is one of those, even if the rest of the function takes longer. */
+u32 drill_path_line(const struct profile_function *fn)
+{
+	u32 hottest = profile_hottest(fn);
+	u64 most_ns = 0;
+
+	if (hottest == PROFILE_NONE || !fn->lines[hottest].outside)
+		return hottest;
+	for (u32 i = 0; i < fn->nr_lines; i++) {
+		u64 ns = profile_outer_ns(&fn->lines[i].times);
+
+		if (!fn->lines[i].outside && ns > most_ns) {
+			most_ns = ns;
+			hottest = i;
+		}
+	}
+	return hottest;
+}
+
 static void add_level(struct drill_path *path, const struct profile *profile,
 		      u32 index)
 {
 	const struct profile_function *fn = &profile->functions[index];
-	u32 id = profile_hottest(fn);
+	u32 id = drill_path_line(fn);
 
 	if (index >= path->nr_kept) {
 		struct plan_function winner = path->plan.functions[index];
@@ -182,6 +230,10 @@ static void add_level(struct drill_path *path, const struct profile *profile,
 				"the function's time is too short to measure");
 		return;
 	}
+	for (u32 i = 0; path->nr_levels == 1 && i < fn->lines[id].stacks.nr;
+	     i++)
+		profile_stacks_add(&path->stacks,
+				   &fn->lines[id].stacks.items[i]);
 	callees_list(&path->candidates.callees, planned(path, index), fn, id);
 	if (!path->candidates.callees.nr)
 		drill_path_end(
@@ -191,23 +243,64 @@ static void add_level(struct drill_path *path, const struct profile *profile,
 				"the line calls nothing");
 }
 
+/* Returns whether one of the candidates has become a level. */
+static bool judge_candidates(struct drill_path *path,
+			     const struct profile *profile)
+{
+	struct candidates *candidates = &path->candidates;
+	u32 leader = find_leader(path, profile);
+
+	if (!candidates->leader || !is_decided(candidates))
+		return false;
+	if (callee_is_scheduler(candidates->leader))
+		drill_path_end(path, "the line sleeps, in %s()",
+			       candidates->leader->name);
+	if (path->end || leader == PROFILE_NONE || !candidates->with_lines)
+		return false;
+	add_level(path, profile, leader);
+	return true;
+}
+
+static void forget_leader(struct candidates *candidates)
+{
+	candidates->leader = NULL;
+	candidates->leader_share = 0;
+}
+
+/* Takes each predicted function as the only candidate for its level. */
+static void judge_prediction(struct drill_path *path,
+			     const struct profile *profile)
+{
+	struct candidates *candidates = &path->candidates;
+
+	do {
+		const struct callee *callee =
+			callees_find(&candidates->callees,
+				     planned(path, path->nr_kept)->name);
+
+		/* Another line is the hottest, which gets its own prediction. */
+		if (!callee)
+			break;
+		candidates->of_function[path->nr_kept] = callee;
+		candidates->predicted = true;
+		candidates->with_lines = true;
+		candidates->nr_tried = candidates->callees.nr == 1;
+	} while (judge_candidates(path, profile) &&
+		 path->nr_kept < path->plan.nr_functions);
+	forget_leader(candidates);
+}
+
 void drill_path_advance(struct drill_path *path, const struct profile *profile)
 {
 	struct candidates *candidates = &path->candidates;
-	u32 leader = path->nr_levels ? find_leader(path, profile) :
-				       PROFILE_NONE;
 
 	if (!path->nr_levels)
 		add_level(path, profile, busiest_target(profile));
-	else if (candidates->leader && is_decided(candidates) &&
-		 callee_is_scheduler(candidates->leader))
-		drill_path_end(path, "the line sleeps, in %s()",
-			       candidates->leader->name);
-	else if (leader != PROFILE_NONE && candidates->with_lines &&
-		 is_decided(candidates))
-		add_level(path, profile, leader);
-	while (path->plan.nr_functions > path->nr_kept)
-		drop_function(path, path->plan.nr_functions - 1);
+	else if (tries_prediction(path))
+		judge_prediction(path, profile);
+	else
+		judge_candidates(path, profile);
+	drill_path_truncate(path, path->nr_kept);
 	memset(candidates->of_function, 0, sizeof(candidates->of_function));
 }
 
@@ -263,7 +356,7 @@ static void prune_tree(struct profile *profile)
 	profile_finish(profile);
 }
 
-/* Only the winner is out of order, and it comes after all that stay. */
+/* Only a winner among rivals is out of order, and it comes after all that stay. */
 void drill_path_annotate(const struct drill_path *path, struct profile *profile)
 {
 	u32 nr = 0;
@@ -289,15 +382,20 @@ void drill_path_annotate(const struct drill_path *path, struct profile *profile)
 	}
 }
 
-static int add_candidate(struct drill_path *path, const struct callee *callee)
+u32 drill_path_add_callee(struct drill_path *path, const struct callee *callee,
+			  u32 caller, bool with_lines)
 {
+	struct plan_options options = path->options;
 	struct plan *plan = &path->plan;
 	struct plan_function fn;
 	u32 index;
 
-	if (callee_plan(callee, path->planner, &path->options, &fn))
-		return -1;
-	fn.within = last_level(path)->function;
+	options.no_lines = !with_lines;
+	options.watch = with_lines;
+	options.inside = planned(path, caller)->name;
+	if (callee_plan(callee, path->planner, &options, &fn))
+		return PROFILE_NONE;
+	fn.within = caller;
 	index = find_function(path, fn.name, fn.object, fn.file);
 	if (index == PROFILE_NONE && plan->nr_functions < LT_MAX_FUNCTIONS &&
 	    plan_count_sites(plan) + fn.nr_sites <= LT_MAX_SITES) {
@@ -307,7 +405,18 @@ static int add_candidate(struct drill_path *path, const struct callee *callee)
 		plan_function_release(&fn);
 	}
 	if (index == PROFILE_NONE)
-		return fail("%s: one session has no room for it", callee->name);
+		fail("%s: one session has no room for it", callee->name);
+	return index;
+}
+
+static int add_candidate(struct drill_path *path, const struct callee *callee)
+{
+	u32 index = drill_path_add_callee(path, callee,
+					  last_level(path)->function,
+					  path->candidates.with_lines);
+
+	if (index == PROFILE_NONE)
+		return -1;
 	if (is_on_path(path, index))
 		return fail("%s is already on the path", callee->name);
 	path->candidates.of_function[index] = callee;
@@ -327,9 +436,6 @@ static bool add_candidates(struct drill_path *path,
 	bool any = false;
 
 	path->candidates.with_lines = nr == 1;
-	path->options.no_lines = !path->candidates.with_lines;
-	path->options.watch = path->candidates.with_lines;
-	path->options.inside = planned(path, last_level(path)->function)->name;
 	for (u32 i = 0; i < nr; i++) {
 		if (add_candidate(path, &callees[i]))
 			note_error(&path->candidates, error_message());
@@ -355,18 +461,23 @@ static bool add_next_candidates(struct drill_path *path)
 	return add_candidates(path, next, nr);
 }
 
-void drill_path_plan_round(struct drill_path *path)
+void drill_path_plan_round(struct drill_path *path, u32 levels)
 {
 	struct candidates *candidates = &path->candidates;
 	const struct callee *winner = candidates->leader;
 
+	if (!candidates->predicted) {
+		candidates->predicted = true;
+		drill_predict(path, levels);
+		if (tries_prediction(path))
+			return;
+	}
 	while (!is_decided(candidates))
 		if (add_next_candidates(path))
 			return;
 	/* The winner now runs alone, and must again take enough of the line. */
 	candidates->nr_tried = candidates->callees.nr;
-	candidates->leader = NULL;
-	candidates->leader_share = 0;
+	forget_leader(candidates);
 	if (winner && add_candidates(path, winner, 1))
 		return;
 	drill_path_end(
@@ -379,8 +490,17 @@ void drill_path_plan_round(struct drill_path *path)
 bool drill_path_drop_blamed(struct drill_path *path, u32 index,
 			    const char *message)
 {
+	/* It may be too much for the memory or the guard, where a part is not. */
+	if (tries_prediction(path) && index == PROFILE_NONE) {
+		profile_stacks_free(&path->stacks);
+		index = path->nr_kept;
+	}
 	if (index < path->nr_kept || index >= path->plan.nr_functions)
 		return false;
+	if (tries_prediction(path)) {
+		drill_path_truncate(path, index);
+		return true;
+	}
 	note_error(&path->candidates, message);
 	drop_function(path, index);
 	return true;

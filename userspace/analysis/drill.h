@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* --drill: follows the hottest line into its callee, one session a level. */
+/* --drill: follows the hottest line into its callee, and so on down. */
 #ifndef LT_DRILL_H
 #define LT_DRILL_H
 

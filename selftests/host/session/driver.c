@@ -80,6 +80,25 @@ static int show_drill(void)
 	return 0;
 }
 
+/* Two rounds of a drill, in which stacks predict all functions but the first. */
+static int show_predicted(void)
+{
+	static struct drill_path path = { .nr_kept = 1 };
+	struct profile *profile = read_profile(&path.plan);
+
+	path.plan.nr_functions = 1;
+	drill_path_advance(&path, profile);
+
+	path.plan.nr_functions = profile->nr_functions;
+	path.candidates.predicted = true;
+	drill_path_advance(&path, profile);
+	plan_for_each(fn, &path.plan)
+		printf("%s ", fn->name);
+	printf("(%s)\n", path.end ?: "goes on");
+	profile_free(profile);
+	return 0;
+}
+
 /* The end of a drill that has kept only the first function. */
 static int show_kept(void)
 {
@@ -142,6 +161,8 @@ int main(int argc, char **argv)
 		ret = show_encoded();
 	else if (!strcmp(argv[1], "drill"))
 		ret = show_drill();
+	else if (!strcmp(argv[1], "predicted"))
+		ret = show_predicted();
 	else if (!strcmp(argv[1], "kept"))
 		ret = show_kept();
 	else if (!strcmp(argv[1], "time"))
