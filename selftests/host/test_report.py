@@ -93,15 +93,59 @@ def test_without_debug_information():
         "30.0 us call write\n")
 
 
-def test_drill():
+def drilled():
     profile = profiles.with_lines()
     profile["functions"] += profiles.straight([("wait();", MS)])["functions"]
     profile["drill"] = [{"function": 0, "id": 3}, {"function": 1, "id": 0}]
-    ktap.eq(squeezed(profile).split("\n")[-5:], [
-        "serve (fs/demo/serve.c): line 14 takes 75.0%, 900 us a call, "
-        "mostly asleep", "err = commit(file);",
+    return profile
+
+
+def test_drill():
+    profile = drilled()
+    profile["functions"][1]["warnings"] = ["3 calls were missed."]
+    text = squeezed(profile)
+    has(text, "\nserve (fs/demo/serve.c): line 14 takes 75.0%, 900 us a call, "
+        "mostly asleep\nerr = commit(file);\n"
         "work (fs/work.c): line 11 takes 100.0%, 1.00 ms a call, "
-        "mostly working", "wait();", ""])
+        "mostly working\nwait();\n", "100 calls in 120 ms",
+        "Warning for work: 3 calls were missed.")
+    for words in "Hottest", "count++", "Functions, by", "Not followed":
+        ktap.lacks(text, words)
+    text = report(profile, "--all")
+    ktap.check(text.index("Path to") < text.index("Functions, by") <
+               text.index("count++"), f"the path is not first:\n{text}")
+    ktap.eq(text.count("3 calls were missed"), 1, "copies of the warning")
+
+
+def test_drill_shows_the_tables_that_were_asked_for():
+    has(report(drilled(), "--histograms"), "count++")
+    profile = drilled()
+    profile["functions"][0]["slowest"][0]["values"] = {"name": "a.log"}
+    has(report(profile), "a.log")
+    has(report({**drilled(), "drill": [{"function": 1, "id": 0}]}), "count++")
+    profile = {**drilled(), "drill": [{"function": 1, "id": 0}]}
+    profile["functions"][0]["scope"] = True
+    ktap.lacks(report(profile), "count++")
+
+
+def test_drill_names_the_lines_that_it_did_not_follow():
+    profile = profiles.with_lines()
+    profile["functions"] += profiles.straight(
+        [("a();", 400 * US), ("b();", 210 * US), ("spin;", 210 * US),
+         ("c();", 180 * US)], name="it's")["functions"]
+    profile["drill"] = [{"function": 0, "id": 3}, {"function": 1, "id": 0}]
+    inner = profile["functions"][1]
+    inner.update(object="/my app", filtered=0)
+    inner["lines"][1]["callees"] = ["b"]
+    target = r"""'/my app:it'\''s@work.c'"""
+    text = squeezed(profile)
+    has(text, "Not followed: line 12 takes 21.0%", "Not followed: line 13",
+        f"b();\nlinetimes record --drill 10 --lines 12 {target}\n")
+    ktap.eq((text.count("Not followed"), text.count("linetimes record")), (2, 1))
+    inner["filtered"] = 5
+    has(report(profile), f"--within demo:serve@serve.c --lines 12 {target}\n")
+    inner["lines"][1]["file"] = "grammar.y"
+    has(report(profile), f"--within {target} '/my app:b'\n")
 
 
 def test_flame_graph_has_a_callee_below_its_line():
@@ -150,7 +194,7 @@ def test_lines_that_the_hottest_may_hide():
     profile = profiles.with_refused_probes()
     profile["drill"] = [{"function": 0, "id": 3}]
     for words in "lines 14 to 15 take 75.0%", "lines 14 to 15: the kernel refused":
-        ktap.eq(report(profile).count(words), 2,
+        ktap.eq(report(profile, "--all").count(words), 2,
                 "copies, in the headline and in the drill's path")
 
 

@@ -53,6 +53,12 @@ static inline double fraction(double part, double whole)
 void text_describe(struct page *page, const struct profile_line *line);
 /* What probes added to a call of @fn, which has calls. */
 void text_cost(struct page *page, const struct profile_function *fn);
+/* Adds "line 14 takes 75.0%, 900 us a call, mostly asleep". */
+void text_blame(struct page *page, const struct profile_function *fn,
+		const struct profile_line *line);
+/* Prints what line @id is, and what may be misleading about its time. */
+void text_blame_details(struct page *page, const struct profile_function *fn,
+			u32 id, enum style style, int indent);
 /* Adds which lines without probes may have the time of line @id, if any may. */
 void text_hidden_lines(struct page *page, const struct profile_function *fn,
 		       u32 id);
@@ -77,6 +83,7 @@ void text_stacks_briefly(struct page *page, const struct profile_stacks *stacks,
 /* The HTML report draws the same conclusions. */
 const char *text_why_no_calls(const struct profile_function *fn);
 
+void text_calls(struct page *page, const struct profile_function *fn);
 void text_lines(struct page *page, const struct profile_function *fn);
 void text_branches(struct page *page, const struct profile_function *fn);
 void text_waits(struct page *page, const struct profile_function *fn);

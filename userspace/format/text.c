@@ -2,7 +2,7 @@
 /* The text report: its order, its headers and its conclusions. */
 
 #include "format/answer.h"
-#include "format/page.h"
+#include "format/text-drill.h"
 
 /* A part of the time that is named even if it is not the largest. */
 #define LARGE_SHARE 0.2
@@ -83,10 +83,6 @@ static void print_title(struct page *page, const struct profile_function *fn)
 	if (fn->file && fn->line)
 		page_add(page, ":%u", fn->line);
 	page_paragraph(page, STYLE_BOLD, 0, 4);
-	for (u32 i = 0; i < fn->conditions.nr; i++)
-		page_add(page, "%s %s", i ? " and" : "Only calls with",
-			 fn->conditions.items[i]);
-	page_paragraph(page, STYLE_PLAIN, 2, 2);
 }
 
 static void add_count(struct page *page, u64 count, const char *what)
@@ -95,11 +91,18 @@ static void add_count(struct page *page, u64 count, const char *what)
 		page_join(page, ", ", "%s %s", show_count(count).text, what);
 }
 
-static void print_calls(struct page *page, const struct profile_function *fn)
+void text_calls(struct page *page, const struct profile_function *fn)
 {
 	const struct profile_times *t = &fn->times;
 
-	if (fn->calls) {
+	for (u32 i = 0; i < fn->conditions.nr; i++)
+		page_add(page, "%s %s", i ? " and" : "Only calls with",
+			 fn->conditions.items[i]);
+	page_paragraph(page, STYLE_PLAIN, 2, 2);
+	if (!fn->calls) {
+		page_add(page, "%s", text_why_no_calls(fn));
+		page_paragraph(page, STYLE_WARM, 2, 0);
+	} else {
 		page_add(page, "%s call%s in %s: average %s",
 			 show_count(fn->calls).text, plural(fn->calls),
 			 show_time(profile_outer_ns(t)).text,
@@ -249,8 +252,8 @@ static struct stretch stretch_of(const struct profile_function *fn, u32 id)
 	return stretch;
 }
 
-static void add_blame(struct page *page, const struct profile_function *fn,
-		      const struct profile_line *line)
+void text_blame(struct page *page, const struct profile_function *fn,
+		const struct profile_line *line)
 {
 	struct stretch stretch = stretch_of(fn, line->id);
 
@@ -265,6 +268,8 @@ static void add_blame(struct page *page, const struct profile_function *fn,
 		 show_time((double)line->times.total_ns / (fn->calls ?: 1))
 			 .text);
 	text_cause(page, &line->stacks, &line->times);
+	if (profile_is_noise(fn, line))
+		page_add(page, " (within the noise)");
 }
 
 void text_hidden_lines(struct page *page, const struct profile_function *fn,
@@ -279,39 +284,39 @@ void text_hidden_lines(struct page *page, const struct profile_function *fn,
 			 stretch.nr_hidden);
 }
 
-static void print_hottest(struct page *page, const struct profile_function *fn)
+void text_blame_details(struct page *page, const struct profile_function *fn,
+			u32 id, enum style style, int indent)
 {
-	const struct profile_line *line;
-	u32 id = profile_hottest(fn);
+	const struct profile_line *line = &fn->lines[id];
 
-	if (id == PROFILE_NONE || fn->nr_lines == 1)
-		return;
-	line = &fn->lines[id];
-	putc('\n', page->out);
-	page_add(page, "Hottest: ");
-	add_blame(page, fn, line);
-	if (profile_is_noise(fn, line))
-		page_add(page, " (within the noise)");
-	page_paragraph(page, STYLE_HOT, 2, 9);
 	text_describe(page, line);
-	page_paragraph(page, STYLE_HOT, 11, 2);
+	page_paragraph(page, style ?: STYLE_DIM, indent, 2);
 	text_hidden_lines(page, fn, id);
-	page_paragraph(page, STYLE_HOT, 11, 2);
+	page_paragraph(page, style, indent, 2);
 	if (line->hits >= MANY_HITS &&
 	    line->times.max_ns > line->times.total_ns / 2)
 		page_add(page, "One hit of %s is most of that time.",
 			 show_time(line->times.max_ns).text);
-	page_paragraph(page, STYLE_PLAIN, 11, 2);
+	page_paragraph(page, STYLE_PLAIN, indent, 2);
+}
+
+static void print_hottest(struct page *page, const struct profile_function *fn)
+{
+	u32 id = profile_hottest(fn);
+
+	if (id == PROFILE_NONE || fn->nr_lines == 1)
+		return;
+	putc('\n', page->out);
+	page_add(page, "Hottest: ");
+	text_blame(page, fn, &fn->lines[id]);
+	page_paragraph(page, STYLE_HOT, 2, 9);
+	text_blame_details(page, fn, id, STYLE_HOT, 11);
 }
 
 static void print_function(struct page *page, const struct profile_function *fn)
 {
 	print_title(page, fn);
-	if (!fn->calls) {
-		page_add(page, "%s", text_why_no_calls(fn));
-		page_paragraph(page, STYLE_WARM, 2, 0);
-	}
-	print_calls(page, fn);
+	text_calls(page, fn);
 	print_probes(page, fn);
 	page_warnings(page, 2, &fn->warnings);
 	if (fn->calls) {
@@ -327,63 +332,35 @@ static void print_function(struct page *page, const struct profile_function *fn)
 	text_oldest(page, fn);
 }
 
-static void print_drill(struct page *page, const struct profile *profile)
-{
-	page_heading(page, 0, "Path to the line to blame");
-	for (u32 i = 0; i < profile->nr_drill; i++) {
-		const struct profile_level *step = &profile->drill[i];
-		const struct profile_function *fn =
-			&profile->functions[step->function];
-		enum style style = i + 1 == profile->nr_drill ? STYLE_HOT :
-								STYLE_PLAIN;
-		int indent = 2 + 2 * min(i, 16U);
-
-		page_add(page, "%s", fn->name);
-		if (fn->file)
-			page_add(page, " (%s)", fn->file);
-		if (step->id != PROFILE_NONE) {
-			page_add(page, ": ");
-			add_blame(page, fn, &fn->lines[step->id]);
-		}
-		page_paragraph(page, style, indent, 4);
-		if (step->id == PROFILE_NONE)
-			continue;
-		text_describe(page, &fn->lines[step->id]);
-		page_paragraph(page, style ?: STYLE_DIM, indent + 4, 2);
-		text_hidden_lines(page, fn, step->id);
-		page_paragraph(page, style, indent + 4, 2);
-	}
-	if (profile->drill_end) {
-		page_add(page, "It ends here: %s", profile->drill_end);
-		page_paragraph(page, STYLE_PLAIN, 2, 2);
-	}
-}
-
 int format_text(const struct profile *profile,
 		const struct format_options *options, FILE *out)
 {
 	struct page page = { .out = out, .options = options };
 	bool lines = profile_has_lines(profile);
+	bool summaries = !profile->nr_drill || options->all;
 
 	print_header(&page, profile);
 	if (text_answer(&page, profile))
 		return 0;
 	if (!profile->nr_functions && !profile->nr_tree)
 		page_heading(&page, 0, "No calls were recorded.");
-	if (profile->nr_functions > lines)
+	if (profile->nr_drill)
+		text_drill(&page, profile);
+	if (summaries && profile->nr_functions > lines)
 		text_functions(&page, profile);
 	for (u32 i = 0; i < profile->nr_functions; i++) {
-		if (profile->functions[i].has & HAS_LINES)
-			print_function(&page, &profile->functions[i]);
+		const struct profile_function *fn = &profile->functions[i];
+
+		if (text_drill_hides(&page, profile, fn))
+			continue;
+		if (fn->has & HAS_LINES)
+			print_function(&page, fn);
 		else
-			page_warnings(&page, 2,
-				      &profile->functions[i].warnings);
+			page_warnings(&page, 2, &fn->warnings);
 	}
-	if (profile_has_call_tree(profile))
+	if (summaries && profile_has_call_tree(profile))
 		text_tree(&page, profile);
 	if (profile->nr_trace)
 		text_trace(&page, profile);
-	if (profile->nr_drill)
-		print_drill(&page, profile);
 	return 0;
 }
