@@ -40,7 +40,7 @@ int drill_path_init(struct drill_path *path, struct planner *planner,
 		target.options.watch = !target.options.no_lines;
 		if (plan_add_targets(&path->plan, planner, &target, 1))
 			return -1;
-		path->nr_kept++;
+		path->nr_kept = path->plan.nr_functions;
 	}
 	return 0;
 }

@@ -3,10 +3,8 @@
 #include "format/answer.h"
 #include "format/html.h"
 #include "format/rank.h"
+#include "format/text-drill.h"
 #include "profile/stacks.h"
-
-/* A line with this share is named even if a drill went another way. */
-#define LEAST_BRANCH_SHARE 0.2
 
 /* The assembler finds the file from the directory of the build's Makefile. */
 #define EMBED(name, path)                            \
@@ -119,17 +117,20 @@ static void write_hidden_lines(struct html *page, u32 id)
 	free(text.words);
 }
 
-static void write_other_branches(struct html *page, u32 followed)
+static void write_other_branches(struct html *page, u32 level)
 {
-	u32 nr;
-	__autofree const struct profile_line **lines =
-		rank_lines(page->function, LEAST_BRANCH_SHARE, &nr);
+	for (u32 id = 0; id < page->function->nr_lines; id++) {
+		__autofree char *command = NULL;
 
-	for (u32 i = 0; i < nr; i++) {
-		if (lines[i]->id == followed || lines[i]->outside)
+		if (!drill_passes_over(page->profile, level, id))
 			continue;
 		fputs("<p class=branch>Not followed: ", page->out);
-		html_blame(page, lines[i]);
+		html_blame(page, &page->function->lines[id]);
+		command = drill_command(page->profile, level, id);
+		if (command) {
+			fputs("<br>", page->out);
+			html_tag(page, "code", "%s", command);
+		}
 		fputs("</p>", page->out);
 	}
 }
@@ -151,7 +152,7 @@ static void write_drill(struct html *page)
 			continue;
 		html_blame(page, &page->function->lines[id]);
 		write_hidden_lines(page, id);
-		write_other_branches(page, id);
+		write_other_branches(page, i);
 	}
 	fputs("</ol>", page->out);
 	if (profile->drill_end)
