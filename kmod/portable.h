@@ -76,6 +76,8 @@ static inline u32 hash_long(u64 value, unsigned int bits)
 		__auto_type max_b = (b);       \
 		max_a > max_b ? max_a : max_b; \
 	})
+#define min_t(type, a, b) min((type)(a), (type)(b))
+#define max_t(type, a, b) max((type)(a), (type)(b))
 
 #endif
 

@@ -31,8 +31,7 @@ struct lt_target {
 	const struct lt_plan *plan;
 	const struct lt_probe_ops *ops;
 	void *probes; /* one for each site; see lt_for_each_probe() */
-	unsigned long
-		*bases; /* the address of each code, or its offset in a file */
+	unsigned long *bases; /* of each code; in a program, file offsets */
 	struct lt_stats *total;
 	struct file *file; /* of a program, while it is armed */
 	struct inode *inode; /* while this is set, writes to file are denied */

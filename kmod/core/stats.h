@@ -288,7 +288,7 @@ lt_stats_stacks(const struct lt_stats *s)
 static __always_inline u64 lt_bucket_of_ticks(s64 ticks)
 {
 	ticks = min(ticks, lt_scale.ceiling_ticks);
-	return lt_bucket_of_fixed(max(ticks, (s64)0) * lt_scale.mult,
+	return lt_bucket_of_fixed(max_t(s64, ticks, 0) * lt_scale.mult,
 				  LT_CLOCK_SHIFT);
 }
 
@@ -296,8 +296,8 @@ static __always_inline void lt_row_widen(struct lt_row *row, s64 low, s64 high)
 {
 	row->min_ticks = min(row->min_ticks, low);
 	row->max_ticks = max(row->max_ticks, high);
-	low = max(row->min_ticks, (s64)LT_QUICK_MIN);
-	high = min(row->max_ticks, (s64)LT_QUICK_MAX);
+	low = max_t(s64, row->min_ticks, LT_QUICK_MIN);
+	high = min_t(s64, row->max_ticks, LT_QUICK_MAX);
 	row->quick_from = low;
 	row->quick_span = low <= high ? high - low + 1 : 0;
 }

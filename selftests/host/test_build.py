@@ -32,6 +32,8 @@ OPTIONAL = ["_dl_find_object"]
 JSON_C_0_13 = """
     json_object_array_add json_object_array_get_idx json_object_array_length
     json_object_get_boolean json_object_get_double json_object_get_int64
+    json_object_iter_begin json_object_iter_end json_object_iter_equal
+    json_object_iter_next json_object_iter_peek_name json_object_iter_peek_value
     json_object_get_string json_object_is_type json_object_new_array
     json_object_new_int64 json_object_new_object json_object_new_string
     json_object_object_add json_object_object_get json_object_object_get_ex

@@ -51,7 +51,7 @@ static void add_sum(struct profile_stacks *stacks, u32 id,
 	below = context->stack(context, plan, sum->key.stack);
 	if (below && below->in_probe && stack.estimated)
 		return;
-	stack.count = min(sum->count, (u64)INT64_MAX);
+	stack.count = min_t(u64, sum->count, INT64_MAX);
 	stack.total_ns = ticks_to_ns(sum->ticks, context->clock_mult);
 	if (below) {
 		stack.id = id;
@@ -86,7 +86,7 @@ static void settle_state(struct profile_stacks *stacks, enum stack_state state,
 		if (profile_stack_state(s) != state)
 			continue;
 		if (have_ns > want_ns || (stretch && have_ns))
-			s->total_ns = (unsigned __int128)s->total_ns * want_ns /
+			s->total_ns = (__uint128_t)s->total_ns * want_ns /
 				      have_ns;
 		s->total_ns = min(s->total_ns, left_ns);
 		left_ns -= s->total_ns;

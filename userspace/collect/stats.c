@@ -63,7 +63,8 @@ static u64 read_row(const struct reader *r, struct profile_times *times,
 	for (u32 i = 0; i < LT_NR_BUCKETS; i++) {
 		if (row->buckets[i])
 			profile_histogram_add(times, i, row->buckets[i]);
-		hits = profile_sum(hits, min(row->buckets[i], (u64)INT64_MAX));
+		hits = profile_sum(hits,
+				   min_t(u64, row->buckets[i], INT64_MAX));
 	}
 	times->has |= HAS_RAW | HAS_CHARGED;
 	if (!hits)

@@ -104,17 +104,21 @@ static int read_bucket(json_object *json, u64 *histogram)
 static int read_values(json_object *json, struct profile_value **values,
 		       u32 *nr)
 {
-	struct json_object_iter iter;
+	struct json_object_iterator at, end;
 
 	if (expect(json, json_type_object, "an object"))
 		return -1;
-	json_object_object_foreachC(json, iter)
-	{
-		if (!json_object_is_type(iter.val, json_type_string))
+	at = json_object_iter_begin(json);
+	end = json_object_iter_end(json);
+	for (; !json_object_iter_equal(&at, &end); json_object_iter_next(&at)) {
+		const char *key = json_object_iter_peek_name(&at);
+		json_object *value = json_object_iter_peek_value(&at);
+
+		if (!json_object_is_type(value, json_type_string))
 			return fail(" must hold only strings");
 		*array_add(*values, *nr) = (struct profile_value){
-			.expr = xstrdup(iter.key),
-			.text = xstrdup(json_object_get_string(iter.val)),
+			.expr = xstrdup(key),
+			.text = xstrdup(json_object_get_string(value)),
 		};
 	}
 	return 0;

@@ -43,8 +43,10 @@ static void get_task(struct lt_task *task)
 
 static void get_measures(s64 *ticks)
 {
-#define GET_MEASURE(id, name, ...) ticks[LT_SUM_##id] = get(#name "_ns");
-	LT_MEASURES(GET_MEASURE)
+#define GET_MEASURE(id, name, ...) get(#name "_ns"),
+	const s64 all[] = { LT_MEASURES(GET_MEASURE) };
+
+	memcpy(ticks, all, sizeof(all));
 }
 
 /* Reads a list such as 3:10,4:1 into @values. */

@@ -165,7 +165,7 @@ static void forget_stack(struct named_stack *named)
 static void name_stack(struct names *names, struct named_stack *named,
 		       const struct lt_stack *from)
 {
-	u32 nr = min(from->nr_frames, (u16)LT_MAX_FRAMES);
+	u32 nr = min_t(u16, from->nr_frames, LT_MAX_FRAMES);
 	struct numbered_stack *stack = &named->stack;
 	bool in_program = named->fn && named->fn->in_program;
 

@@ -47,7 +47,7 @@ static void read_session(struct counts *counts, const struct lt_results *r)
 			r->overload_cpu, r->overload_percent, r->overload_limit,
 			profile->duration_ns
 		};
-	for (u32 i = 0; i < min(r->nr_gaps, (u64)LT_NR_GAPS); i++) {
+	for (u32 i = 0; i < min_t(u64, r->nr_gaps, LT_NR_GAPS); i++) {
 		struct profile_gap gap = { .start_ns = r->gaps[i].start_ns,
 					   .end_ns = r->gaps[i].end_ns };
 
