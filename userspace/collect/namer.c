@@ -185,7 +185,8 @@ void frame_namer_program(struct frame_namer *namer,
 	u64 address;
 
 	if (!object) {
-		bare_frame_add(frames, fn->object, NULL);
+		/* The catalog refuses programs that cannot be probed, as in Go. */
+		bare_frame_add_offset(frames, fn, file_offset);
 	} else if (!object_code_address(object, file_offset, &address)) {
 		bare_frame_add(frames, NULL, ANOTHER_FILE);
 	} else {

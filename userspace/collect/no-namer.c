@@ -3,7 +3,6 @@
 
 #include "collect/bare-frame.h"
 #include "collect/namer.h"
-#include "collect/offsets.h"
 
 struct namer *namer_open(const char *path, const char *build_id)
 {
@@ -49,11 +48,5 @@ void frame_namer_program(struct frame_namer *namer,
 			 const struct plan_function *fn, u64 file_offset,
 			 struct profile_frames *frames)
 {
-	__autofree char *name = offset_name(fn, file_offset);
-	char *offset = name ? strrchr(name, '+') : NULL;
-
-	if (offset && starts_with(offset, "+0x"))
-		*offset = '\0';
-	bare_frame_add(frames,
-		       same_text(name, ANOTHER_FILE) ? NULL : fn->object, name);
+	bare_frame_add_offset(frames, fn, file_offset);
 }

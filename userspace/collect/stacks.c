@@ -22,9 +22,6 @@ static const char *const spinning[] = { "native_queued_spin_lock_slowpath",
 					"rtmutex_spin_on_owner",
 					NULL };
 
-static const char *const softirq[] = { "__do_softirq", "handle_softirqs",
-				       NULL };
-
 static enum stack_state state_of(const struct lt_stack_sum *sum)
 {
 	if (sum->key.state == LT_STACK_SLEEP)
@@ -77,11 +74,8 @@ static void settle_state(struct profile_stacks *stacks, enum stack_state state,
 			 u64 want_ns, bool stretch)
 {
 	struct profile_stack *s, *longest = NULL, other = other_stack(state);
-	u64 have_ns = 0, left_ns = want_ns;
+	u64 have_ns = profile_stacks_state_ns(stacks, state), left_ns = want_ns;
 
-	for (s = stacks->items; s < stacks->items + stacks->nr; s++)
-		if (profile_stack_state(s) == state)
-			have_ns = profile_sum(have_ns, s->total_ns);
 	for (s = stacks->items; s < stacks->items + stacks->nr; s++) {
 		if (profile_stack_state(s) != state)
 			continue;
@@ -135,7 +129,7 @@ static void settle(struct profile_stacks *stacks, struct profile_times *times,
 			     state == STATE_WORK && !lossy);
 	for (u32 i = 0; i < stacks->nr; i++) {
 		const struct profile_stack *stack = &stacks->items[i];
-		u32 boundary = find_frame(&stack->frames, softirq);
+		u32 boundary = profile_softirq_frame(&stack->frames);
 
 		if (!stack->estimated ||
 		    find_frame(&stack->frames, spinning) >= boundary)

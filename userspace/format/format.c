@@ -5,18 +5,20 @@
 
 #include "format/format.h"
 
-const struct format formats[] = { { "text", format_text, false },
-				  { "json", format_json, false },
-				  { "html", format_html, false },
-				  { "stap", format_stap, false },
-				  { "csv", format_csv, false },
-				  { "dot", format_dot, false },
-				  { "callgrind", format_callgrind, false },
-				  { "folded", format_folded, false },
-				  { "pprof", format_pprof, true },
-				  { "chrome", format_chrome, false },
-				  { "openmetrics", format_openmetrics, false },
-				  {} };
+const struct format formats[] = {
+	{ "text", format_text, .answers = true },
+	{ "json", format_json, .answers = true },
+	{ "html", format_html, .answers = true },
+	{ "stap", format_stap, .answers = false },
+	{ "csv", format_csv, .answers = false },
+	{ "dot", format_dot, .answers = false },
+	{ "callgrind", format_callgrind, .answers = false },
+	{ "folded", format_folded, .answers = true },
+	{ "pprof", format_pprof, .binary = true, .answers = true },
+	{ "chrome", format_chrome, .answers = false },
+	{ "openmetrics", format_openmetrics, .answers = false },
+	{}
+};
 
 const struct format *format_find(const char *name)
 {
@@ -39,12 +41,22 @@ int format_check(const struct format *format, FILE *out)
 	return 0;
 }
 
+int format_check_answer(const struct format *format)
+{
+	if (format->answers)
+		return 0;
+	return fail(
+		"the format %s needs calls, which an answer of 'why' does not have; use text, json, html, folded or pprof",
+		format->name);
+}
+
 int format_write(const struct format *format, const struct profile *profile,
 		 const struct format_options *options, FILE *out)
 {
 	static const struct format_options defaults;
 
 	if (format_check(format, out) ||
+	    (profile_is_answer(profile) && format_check_answer(format)) ||
 	    format->write(profile, options ?: &defaults, out))
 		return -1;
 	if (fflush(out) || ferror(out))

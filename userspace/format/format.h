@@ -29,6 +29,7 @@ struct format {
 	const char *name;
 	format_fn *write;
 	bool binary; /* not for a terminal */
+	bool answers; /* it can show what "linetimes why" has found */
 };
 
 /* The first is the default, and the last has no name. */
@@ -38,6 +39,7 @@ extern const struct format formats[];
 const struct format *format_find(const char *name);
 /* Fails if @format is binary and @out a terminal. Call it before measuring. */
 int format_check(const struct format *format, FILE *out);
+int format_check_answer(const struct format *format);
 /* Checks, writes and flushes; fails if any of it could not be written. */
 int format_write(const struct format *format, const struct profile *profile,
 		 const struct format_options *options, FILE *out);

@@ -2,7 +2,7 @@
 /* Hangs each line's stacks below its frame. */
 
 #include "format/frames.h"
-#include "profile/stacks.h"
+#include "format/stack-tree.h"
 
 /* The measured functions that have frames below the lines of frame @root. */
 static void find_nested(const struct frames *plain, u32 root,
@@ -94,12 +94,47 @@ static void add_stacks(struct frames *frames, u32 line,
 	}
 }
 
+/* Each stack hangs from the name of its task, or from its state if it has no frames. */
+static void add_answer(struct frames *frames, const struct profile_stacks *stacks)
+{
+	for (u32 i = 0; i < stacks->nr; i++) {
+		const struct profile_stack *stack = &stacks->items[i];
+		enum stack_state state = profile_stack_state(stack);
+		struct frame *root = array_add(frames->items, frames->nr);
+
+		*root = (struct frame){
+			.name = stack->frames.nr ? stack->task.comm ?: "a task" :
+						   stack_state_words(state),
+			.object = "",
+			.file = "",
+			.of_stack = true,
+			.parent = PROFILE_NONE,
+			.depth = 1,
+			.self_ns = stack->total_ns,
+			.total_ns = stack->total_ns,
+		};
+		if (state != STATE_WORK)
+			root->measure_ns[state == STATE_SLEEP ? LT_SUM_SLEEP :
+								LT_SUM_RUNQ] =
+				stack->total_ns;
+		if (stack->frames.nr)
+			add_stack(frames, frames->nr - 1, stack,
+				  stack->total_ns);
+		frames->items[frames->nr - 1].count = stack->count;
+	}
+}
+
 struct frame *frames_with_stacks(const struct profile *profile,
 				 const struct format_options *options, u32 *nr)
 {
 	struct frames plain, frames = {};
 	__autofree u32 *places = NULL;
 
+	if (profile_is_answer(profile)) {
+		add_answer(&frames, &profile->answer.stacks);
+		*nr = frames.nr;
+		return frames.items;
+	}
 	plain.items = frames_of(profile, options, &plain.nr);
 	*nr = plain.nr;
 	if (!profile_has_lines(profile))

@@ -43,7 +43,8 @@ struct frame *frames_of(const struct profile *profile,
 
 /*
  * The same, with a chain of frames below each line for each of its stacks. Their time
- * comes off the line's own, so no total changes. Chains do not share frames.
+ * comes off the line's own, so no total changes. Chains do not share frames. An answer
+ * of "linetimes why" has only such chains, without those that wait for work.
  */
 struct frame *frames_with_stacks(const struct profile *profile,
 				 const struct format_options *options, u32 *nr);

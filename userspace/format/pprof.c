@@ -163,10 +163,16 @@ static void add_sample(struct pprof *p, const struct frame *frames, u32 i,
 
 static void add_types(struct pprof *p, const struct profile *profile)
 {
+	const char *counted = profile_has_lines(profile) ? "hits" : "calls";
+
 	p->has = profile->nr_functions ? HAS_MEASURES : 0;
 	for (u32 i = 0; i < profile->nr_functions; i++)
 		p->has &= profile->functions[i].times.has;
-	add_type(p, profile_has_lines(profile) ? "hits" : "calls", "count");
+	if (profile_is_answer(profile)) {
+		p->has = HAS_MEASURE(LT_SUM_SLEEP) | HAS_MEASURE(LT_SUM_RUNQ);
+		counted = "events";
+	}
+	add_type(p, counted, "count");
 	add_type(p, "time", "nanoseconds");
 	for_each_measure(m) {
 		__autofree char *name =

@@ -139,6 +139,27 @@ static int check_trace(const struct profile *profile)
 	return 0;
 }
 
+static int check_answer(struct profile_answer *answer)
+{
+	struct place unused;
+	const struct places none = { &unused, 0 };
+	int err = check_stacks(&answer->stacks, &none) ?:
+			  check_stacks(&answer->idle, &none);
+
+	for (u32 i = 0; !err && i < answer->nr_findings; i++) {
+		struct profile_finding *finding = &answer->findings[i];
+
+		if (!finding->nr_lines)
+			return fail("findings[%u] has no lines", i);
+		for (u32 j = 0; !err && j < finding->nr_lines; j++)
+			err = check_stacks(&finding->lines[j].stacks, &none);
+		for (u32 j = 0; !err && j < finding->nr_path; j++)
+			if (finding->path[j].stacks.nr)
+				err = fail("a path cannot have stacks");
+	}
+	return err;
+}
+
 int profile_check(struct profile *profile)
 {
 	struct places *places = xcalloc(profile->nr_functions, sizeof(*places));
@@ -149,6 +170,8 @@ int profile_check(struct profile *profile)
 			err = fail("in functions[%u], %s", i, error_message());
 	if (!err)
 		err = check_drill(profile, places) ?: check_trace(profile);
+	if (!err && check_answer(&profile->answer))
+		err = fail("in the answer, %s", error_message());
 	for (u32 i = 0; i < profile->nr_functions; i++)
 		free(places[i].items);
 	free(places);

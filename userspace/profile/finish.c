@@ -257,9 +257,21 @@ static bool finish_trace(struct profile *profile)
 	return profile->nr_trace < nr;
 }
 
+static void finish_answer(struct profile_answer *answer)
+{
+	profile_stacks_finish(&answer->stacks, PROFILE_MAX_ANSWER_STACKS);
+	profile_stacks_finish(&answer->idle, PROFILE_MAX_STACKS);
+	for (u32 i = 0; i < answer->nr_findings; i++)
+		for (u32 j = 0; j < answer->findings[i].nr_lines; j++)
+			profile_stacks_finish(
+				&answer->findings[i].lines[j].stacks,
+				PROFILE_MAX_ANSWER_STACKS);
+}
+
 void profile_finish(struct profile *profile)
 {
 	profile->version = PROFILE_VERSION;
+	finish_answer(&profile->answer);
 	for (u32 i = 0; i < profile->nr_functions; i++)
 		profile_finish_function(&profile->functions[i]);
 	if (finish_tree(profile))

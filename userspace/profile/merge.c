@@ -166,6 +166,9 @@ static int add_run(struct merge *merge, struct profile *run, const char *path)
 	struct profile *sum = merge->sum;
 	bool first = !sum->runs;
 
+	if (profile_is_answer(run))
+		return fail(
+			"an answer of 'why' has no calls to add up or compare; save profiles with the 'record' command that it ends with");
 	if (!first && sum->nr_functions && run->nr_functions &&
 	    profile_has_lines(sum) != profile_has_lines(run))
 		return fail(

@@ -24,6 +24,7 @@
 #define PROFILE_MAX_STACKS 512 /* of a line, or of a slowest call */
 #define PROFILE_MAX_GROUPS 1024 /* of a function; and as many errors */
 #define PROFILE_MAX_FRAMES 256 /* of a stack; the innermost are kept */
+#define PROFILE_MAX_ANSWER_STACKS 4096 /* of "linetimes why" */
 
 /* No line or node; in an edge, the function's start or its return. */
 #define PROFILE_NONE UINT32_MAX
@@ -134,11 +135,13 @@ struct profile_stack {
 	char *state; /* "sleep", "runq" or "work" */
 	struct profile_frames frames;
 	struct profile_waker waker; /* only for a sleep */
+	struct profile_task task; /* only in an answer; an ID is 0 for several */
 	u64 count; /* of waits, or of samples */
 	u64 total_ns;
 	u32 id; /* in a slowest call: the line; or PROFILE_NONE */
 	u32 hash; /* private to stacks.c; leave it 0 */
 	bool estimated; /* from samples */
+	bool stuck; /* one sleep that lasted from before the run until after it */
 	bool cut; /* it was too deep, so the outermost frames are missing */
 	bool other; /* stands for the stacks of this state that are not listed */
 };
@@ -326,6 +329,43 @@ struct profile_level {
 	u32 id; /* one of its lines, or PROFILE_NONE */
 };
 
+/* A line that a finding blames, or one on the way to it. */
+struct profile_place {
+	struct profile_frame frame;
+	char *callee; /* that has most of its time; or NULL */
+	char *source;
+	u64 total_ns;
+	struct profile_stacks stacks; /* of a blamed line; they end with @frame */
+};
+
+/* A function that "linetimes why" blames. */
+struct profile_finding {
+	u64 total_ns;
+	struct profile_task task; /* if those of one name have most of that */
+	bool stuck; /* most of it is in stacks that are */
+	struct profile_place *lines; /* the longest first; at least one */
+	struct profile_place *path; /* its callers, outermost first */
+	u32 nr_lines;
+	u32 nr_path;
+};
+
+/* Where the elapsed time of some tasks went. Times are summed over the tasks. */
+struct profile_answer {
+	char *pids; /* these three say what was watched, if not the command */
+	char *comms;
+	char *cgroup;
+	u32 tasks;
+	u64 switches;
+	u64 lost_events;
+	struct profile_stacks stacks; /* all but the next; shares are of these */
+	struct profile_stacks idle; /* waits for work */
+	struct profile_finding *findings; /* none if nothing was slow */
+	u32 nr_findings;
+	char *target; /* for "record": the first finding, or else a caller */
+	char *record; /* that command, quoted for a shell */
+	struct profile_strings warnings;
+};
+
 /* As the user gave them, for people to read. */
 struct profile_filters {
 	char *pids;
@@ -347,7 +387,7 @@ struct profile_overload {
 
 struct profile {
 	u32 version; /* set by profile_finish() */
-	char *collector; /* "probes" or "hooks" */
+	char *collector; /* "probes", "hooks" or PROFILE_OF_WHY */
 	char *host;
 	char *release; /* the kernel's */
 	char *command;
@@ -361,6 +401,7 @@ struct profile {
 	struct profile_filters filters;
 	struct profile_overload overload;
 	struct profile_strings warnings;
+	struct profile_answer answer; /* if profile_is_answer() */
 
 	struct profile_function *functions;
 	struct profile_node *tree;
@@ -372,6 +413,14 @@ struct profile {
 	u32 nr_drill;
 	char *drill_end; /* why the drill went no deeper */
 };
+
+#define PROFILE_OF_WHY "perf"
+
+/* Whether it is from "linetimes why", and so has an answer in place of functions. */
+static inline bool profile_is_answer(const struct profile *profile)
+{
+	return same_text(profile->collector, PROFILE_OF_WHY);
+}
 
 struct profile *profile_new(void);
 void profile_free(struct profile *profile);

@@ -67,9 +67,11 @@ static void redact_task(struct profile_strings *secrets,
 static void redact_stacks(struct profile_strings *secrets,
 			  struct profile_stacks *stacks)
 {
-	for (u32 i = 0; i < stacks->nr; i++)
+	for (u32 i = 0; i < stacks->nr; i++) {
+		redact_task(secrets, &stacks->items[i].task);
 		if (!profile_waker_is_interrupt(&stacks->items[i].waker))
 			replace(secrets, &stacks->items[i].waker.comm, NULL);
+	}
 }
 
 static void redact_slow_call(struct profile_strings *secrets,
@@ -206,6 +208,24 @@ static void redact_warnings(const struct profile_strings *secrets,
 		redact_sentence(secrets, &warnings->items[i]);
 }
 
+static void redact_answer(struct profile_strings *secrets,
+			  struct profile_answer *answer)
+{
+	remember_names(secrets, answer->comms);
+	replace(secrets, &answer->comms, REDACTED);
+	replace(secrets, &answer->cgroup, REDACTED);
+	replace(secrets, &answer->record, NULL);
+	redact_stacks(secrets, &answer->stacks);
+	redact_stacks(secrets, &answer->idle);
+	for (u32 i = 0; i < answer->nr_findings; i++) {
+		struct profile_finding *finding = &answer->findings[i];
+
+		redact_task(secrets, &finding->task);
+		for (u32 j = 0; j < finding->nr_lines; j++)
+			redact_stacks(secrets, &finding->lines[j].stacks);
+	}
+}
+
 void profile_redact(struct profile *profile)
 {
 	struct profile_strings secrets = {};
@@ -217,8 +237,10 @@ void profile_redact(struct profile *profile)
 	replace(&secrets, &profile->command, NULL);
 	for (u32 i = 0; i < profile->nr_functions; i++)
 		redact_function(&secrets, &profile->functions[i]);
+	redact_answer(&secrets, &profile->answer);
 
 	redact_warnings(&secrets, &profile->warnings);
+	redact_warnings(&secrets, &profile->answer.warnings);
 	for (u32 i = 0; i < profile->nr_functions; i++)
 		redact_warnings(&secrets, &profile->functions[i].warnings);
 	redact_sentence(&secrets, &profile->drill_end);

@@ -68,6 +68,16 @@ static const struct schema_field target_fields[] = {
 static const struct schema target_schema = SCHEMA(target_fields);
 #undef OWNER
 
+#define OWNER struct profile_task
+static const struct schema_field task_fields[] = {
+	FIELD(U32, pid, .always = true),
+	FIELD(U32, tid, .always = true),
+	FIELD(STRING, comm),
+	FIELD(STRING, host),
+};
+static const struct schema task_schema = SCHEMA(task_fields);
+#undef OWNER
+
 #define OWNER struct profile_frame
 static const struct schema_field frame_fields[] = {
 	FIELD(STRING, function, .required = true),
@@ -95,8 +105,10 @@ static const struct schema_field stack_fields[] = {
 	FIELD(U64, count, .always = true),
 	FIELD(U64, total_ns, .always = true),
 	FIELD(BOOL, estimated),
+	FIELD(BOOL, stuck),
 	FIELD(BOOL, cut),
 	FIELD(BOOL, other),
+	FIELD(OBJECT, task, .of = &task_schema),
 	ITEMS(frames, frame_schema, .always = true),
 	FIELD(OBJECT, waker, .of = &waker_schema),
 };
@@ -152,16 +164,6 @@ static const struct schema_field edge_fields[] = {
 	FIELD(U64, count, .always = true),
 };
 static const struct schema edge_schema = SCHEMA(edge_fields);
-#undef OWNER
-
-#define OWNER struct profile_task
-static const struct schema_field task_fields[] = {
-	FIELD(U32, pid, .always = true),
-	FIELD(U32, tid, .always = true),
-	FIELD(STRING, comm),
-	FIELD(STRING, host),
-};
-static const struct schema task_schema = SCHEMA(task_fields);
 #undef OWNER
 
 #define OWNER struct profile_slow_line
@@ -293,6 +295,46 @@ static const struct schema_field step_fields[] = {
 static const struct schema step_schema = SCHEMA(step_fields);
 #undef OWNER
 
+#define OWNER struct profile_place
+static const struct schema_field place_fields[] = {
+	FIELD(INLINE, frame, .of = &frame_schema),
+	FIELD(STRING, callee),
+	FIELD(STRING, source),
+	FIELD(U64, total_ns, .always = true),
+	ITEMS(stacks, stack_schema),
+};
+static const struct schema place_schema = SCHEMA(place_fields);
+#undef OWNER
+
+#define OWNER struct profile_finding
+static const struct schema_field finding_fields[] = {
+	FIELD(U64, total_ns, .always = true),
+	FIELD(OBJECT, task, .of = &task_schema),
+	FIELD(BOOL, stuck),
+	LIST(ARRAY, path, place_schema, .always = true),
+	LIST(ARRAY, lines, place_schema, .always = true),
+};
+static const struct schema finding_schema = SCHEMA(finding_fields);
+#undef OWNER
+
+#define OWNER struct profile_answer
+static const struct schema_field answer_fields[] = {
+	FIELD(STRING, pids),
+	FIELD(STRING, comms),
+	FIELD(STRING, cgroup),
+	FIELD(U32, tasks, .always = true),
+	FIELD(U64, switches, .always = true),
+	FIELD(U64, lost_events, .always = true),
+	FIELD(STRING, target),
+	FIELD(STRING, record),
+	FIELD(STRINGS, warnings),
+	LIST(ARRAY, findings, finding_schema, .always = true),
+	ITEMS(stacks, stack_schema, .always = true),
+	ITEMS(idle, stack_schema, .always = true),
+};
+static const struct schema answer_schema = SCHEMA(answer_fields);
+#undef OWNER
+
 #define OWNER struct profile_filters
 static const struct schema_field filters_fields[] = {
 	FIELD(STRING, pids),	    FIELD(STRING, comms),  FIELD(STRING, cpus),
@@ -332,6 +374,7 @@ static const struct schema_field profile_fields[] = {
 	LIST(ARRAY, functions, function_schema, .always = true),
 	LIST(ARRAY, drill, step_schema),
 	FIELD(STRING, drill_end),
+	FIELD(OBJECT, answer, .of = &answer_schema),
 	LIST(TREE, tree, node_schema),
 	LIST(ARRAY, trace, call_schema),
 };

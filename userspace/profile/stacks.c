@@ -77,6 +77,8 @@ static int stack_order(const struct profile_stack *a,
 	order = order ?: compare(a->other, b->other);
 	order = order ?: compare(a->estimated, b->estimated);
 	order = order ?: compare(a->cut, b->cut);
+	order = order ?: compare(a->stuck, b->stuck);
+	order = order ?: text_order(a->task.comm, b->task.comm);
 	order = order ?: frames_order(&a->frames, &b->frames);
 	order = order ?: text_order(a->waker.comm, b->waker.comm);
 	return order ?: frames_order(&a->waker.frames, &b->waker.frames);
@@ -122,6 +124,10 @@ void profile_stacks_add(struct profile_stacks *stacks,
 		add_counts(to, stack);
 		if (to->waker.pid != stack->waker.pid)
 			to->waker.pid = 0;
+		if (to->task.pid != stack->task.pid)
+			to->task.pid = 0;
+		if (to->task.tid != stack->task.tid)
+			to->task.tid = 0;
 		return;
 	}
 	to = array_add(stacks->items, stacks->nr);
@@ -211,6 +217,28 @@ u64 profile_stacks_ns(const struct profile_stacks *stacks)
 	for (u32 i = 0; i < stacks->nr; i++)
 		ns = profile_sum(ns, stacks->items[i].total_ns);
 	return ns;
+}
+
+u64 profile_stacks_state_ns(const struct profile_stacks *stacks,
+			    enum stack_state state)
+{
+	u64 ns = 0;
+
+	for (u32 i = 0; i < stacks->nr; i++)
+		if (profile_stack_state(&stacks->items[i]) == state)
+			ns = profile_sum(ns, stacks->items[i].total_ns);
+	return ns;
+}
+
+u32 profile_softirq_frame(const struct profile_frames *frames)
+{
+	u32 i = 0;
+
+	while (i < frames->nr &&
+	       strcmp(frames->items[i].function, "__do_softirq") &&
+	       strcmp(frames->items[i].function, "handle_softirqs"))
+		i++;
+	return i;
 }
 
 bool profile_stacks_have_frames(const struct profile_stacks *stacks)

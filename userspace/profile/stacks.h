@@ -26,8 +26,8 @@ u64 profile_state_ns(const struct profile_times *times, enum stack_state state);
 
 /*
  * Adds a copy of @stack, or adds its count and time to an equal one: one with the same
- * state, id, frames and flags, and whose waker has the same name and frames. If the
- * wakers' pids differ, that of the sum is 0.
+ * state, id, frames, flags and name of its task, and whose waker has the same name and
+ * frames. Where their pids differ, that of the sum is 0.
  */
 void profile_stacks_add(struct profile_stacks *stacks,
 			const struct profile_stack *stack);
@@ -35,6 +35,10 @@ void profile_stacks_add(struct profile_stacks *stacks,
 void profile_stacks_finish(struct profile_stacks *stacks, u32 max);
 void profile_stacks_free(struct profile_stacks *stacks);
 u64 profile_stacks_ns(const struct profile_stacks *stacks);
+u64 profile_stacks_state_ns(const struct profile_stacks *stacks,
+			    enum stack_state state);
+/* The index of the frame that runs softirqs; or else the number of frames. */
+u32 profile_softirq_frame(const struct profile_frames *frames);
 /* Whether they tell more than the measures do: a callee, or a waker's frame. */
 bool profile_stacks_have_frames(const struct profile_stacks *stacks);
 /* Whether any line of @function has stacks. */

@@ -21,13 +21,17 @@ layout = $(if $(filter pie,$(call part,3)),-fPIE -pie,-fno-PIE -no-pie)
 
 all: $(OUT)/wanted$(MATRIX)
 
-$(OUT)/wanted$(MATRIX): Makefile $(OUT)/fexit \
+$(OUT)/wanted$(MATRIX): Makefile $(OUT)/fexit $(OUT)/busy \
 	$(foreach file,server shapes libcodec.so,$(BUILDS:%=$(OUT)/%/$(file)))
 	echo $(BUILDS) >$@
 
 $(OUT)/fexit: fexit.c
 	@mkdir -p $(@D)
 	gcc -O2 -Wall -Werror -o $@ $<
+
+$(OUT)/busy: busy.c
+	@mkdir -p $(@D)
+	gcc -g -O2 -Wall -Werror -pthread -Wl,--build-id -o $@ $<
 
 $(OUT)/%/libcodec.so: codec.c common.h
 	@mkdir -p $(@D)
