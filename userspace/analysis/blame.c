@@ -197,7 +197,8 @@ static bool step_in(struct trail *trail, const void *unused)
 static void add_place(struct profile_place *place, const struct trail *trail,
 		      u64 ns)
 {
-	schema_copy(&frame_schema, &place->frame, frame_at(trail, trail->level));
+	schema_copy(&frame_schema, &place->frame,
+		    frame_at(trail, trail->level));
 	place->callee = xstrdup(callee_of(trail));
 	place->total_ns = ns;
 }
@@ -286,7 +287,8 @@ static struct group longest_root(struct group group)
 /* Takes the stacks of one more function out of @left. False if it is too small. */
 static bool add_finding(struct profile_answer *answer, struct group *left)
 {
-	double large_ns = ANSWER_LARGE_SHARE * profile_stacks_ns(&answer->stacks);
+	double large_ns = ANSWER_LARGE_SHARE *
+			  profile_stacks_ns(&answer->stacks);
 	u64 path_ns[PROFILE_MAX_FRAMES];
 	struct trail blamed = descend(longest_root(*left), path_ns);
 	__autofree struct group *lines = NULL;
@@ -297,7 +299,7 @@ static bool add_finding(struct profile_answer *answer, struct group *left)
 	while (level && is_wrapper(frame_at(&blamed, level)))
 		level--;
 	group = take_if(left, passes_through, frame_at(&blamed, level));
-	if (answer->nr_findings && group.ns <= large_ns)
+	if (answer->nr_findings && longest_part(group, by_line).ns <= large_ns)
 		return false;
 	left->trails += group.nr;
 	left->nr -= group.nr;

@@ -71,7 +71,7 @@ static void find_target(struct profile_answer *answer, struct planner *planner)
 	profile_strings_addf(&answer->warnings,
 			     "'record' cannot measure %s: %s.", frame->function,
 			     error_message());
-	for (u32 i = 1; i <= min(finding->nr_path, (u32)MAX_CALLERS); i++)
+	for (u32 i = 1; i <= finding->nr_path && i <= MAX_CALLERS; i++)
 		if (try_frame(answer, planner,
 			      &finding->path[finding->nr_path - i].frame))
 			return;

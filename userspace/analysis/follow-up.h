@@ -19,6 +19,7 @@ struct follow_up {
  * Sets the answer's target and command. The target has been planned, so "record" will
  * take it. If none can be, or if lines are missing, a warning says why.
  */
-void follow_up_add(struct profile_answer *answer, const struct follow_up *given);
+void follow_up_add(struct profile_answer *answer,
+		   const struct follow_up *given);
 
 #endif

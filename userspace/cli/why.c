@@ -25,10 +25,10 @@ static int parse_as(const struct cli_option *option, const char *name,
 	return option->parse(text, to);
 }
 
-#define PARSE_AS(list, name)                                 \
+#define PARSE_AS(list, name)                                \
 	static int parse_##name(const char *text, void *to) \
-	{                                                    \
-		return parse_as(list, #name, text, to);      \
+	{                                                   \
+		return parse_as(list, #name, text, to);     \
 	}
 
 PARSE_AS(filter_options, pid)
@@ -50,8 +50,9 @@ static const struct cli_option options[] = {
 	  parse_texts, &debug_files },
 	{ "source", 's', "DIR", "a source tree, matched by path suffix",
 	  parse_source, &reporting.source_trees },
-	{ "format", 0, "FORMAT", "text (the default), json, html, folded or pprof",
-	  parse_format, &reporting.format },
+	{ "format", 0, "FORMAT",
+	  "text (the default), json, html, folded or pprof", parse_format,
+	  &reporting.format },
 	{ "output", 'o', "FILE", "also save the profile, as JSON", parse_text,
 	  &reporting.path },
 	{ "all", 0, NULL, "show every stack, also those that wait for work",
@@ -113,11 +114,12 @@ static int run(struct cli_args *args)
 	/* A shell ignores it in background jobs, but a script may send it. */
 	signal(SIGINT, SIG_DFL);
 	signals_abandon();
-	profile = watch_workload(&workload, (struct debug_files){
-						    debug_files.items,
-						    debug_files.nr });
+	profile = watch_workload(&workload,
+				 (struct debug_files){ debug_files.items,
+						       debug_files.nr });
 	status = workload.started ? workload_finish(&workload) : 0;
-	if (!profile && (status == EXIT_CANNOT_RUN || status == EXIT_NOT_FOUND)) {
+	if (!profile &&
+	    (status == EXIT_CANNOT_RUN || status == EXIT_NOT_FOUND)) {
 		progress_say("%s", error_message());
 		return status;
 	}

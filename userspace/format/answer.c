@@ -81,8 +81,9 @@ void answer_verdict(struct page *page, const struct profile *profile)
 			 share_of(profile, ns).text, stack_state_words(most));
 	else if (found_ns <=
 		 ANSWER_LARGE_SHARE * profile_stacks_ns(&answer->stacks))
-		page_add(page,
-			 "The time is spread widely, and no function stands out. The largest part:");
+		page_add(
+			page,
+			"The time is spread widely, and no function stands out. The largest part:");
 }
 
 static void add_task(struct page *page, const struct profile_task *task)
@@ -117,8 +118,9 @@ void answer_finding(struct page *page, const struct profile *profile,
 void answer_stuck(struct page *page, const struct profile_finding *finding)
 {
 	if (finding->stuck)
-		page_add(page,
-			 "It is stuck: it was asleep there before watching began, and has not run since.");
+		page_add(
+			page,
+			"It is stuck: it was asleep there before watching began, and has not run since.");
 }
 
 static u64 softirq_ns(const struct profile_stacks *stacks)
@@ -188,10 +190,14 @@ void answer_idle(struct page *page, const struct profile *profile)
 	if (!all_ns)
 		return;
 	for (u32 i = 0; i < idle->nr; i++) {
-		const char *name = idle_wait_name(&idle->items[i].frames, false);
+		const char *name =
+			idle_wait_name(&idle->items[i].frames, false);
 
-		sums[intern(&kinds, "%s", name ?: "in other ways")] +=
-			idle->items[i].total_ns;
+		/* Any interruptible sleep of a kernel thread counts as idle too. */
+		if (!name)
+			name = idle->items[i].other ? "elsewhere" :
+						      IDLE_KTHREAD;
+		sums[intern(&kinds, "%s", name)] += idle->items[i].total_ns;
 	}
 	page_add(page, "Left out: %s of waiting for work",
 		 show_time(all_ns).text);
@@ -203,8 +209,8 @@ void answer_idle(struct page *page, const struct profile *profile)
 				most = i;
 		if (sums[most] <= all_ns / 100)
 			break;
-		page_add(page, ", %.0f%% %s", 100 * fraction(sums[most], all_ns),
-			 kinds.texts[most]);
+		page_add(page, ", %.0f%% %s",
+			 100 * fraction(sums[most], all_ns), kinds.texts[most]);
 		sums[most] = 0;
 	}
 	intern_release(&kinds);

@@ -95,7 +95,8 @@ static void add_stacks(struct frames *frames, u32 line,
 }
 
 /* Each stack hangs from the name of its task, or from its state if it has no frames. */
-static void add_answer(struct frames *frames, const struct profile_stacks *stacks)
+static void add_answer(struct frames *frames,
+		       const struct profile_stacks *stacks)
 {
 	for (u32 i = 0; i < stacks->nr; i++) {
 		const struct profile_stack *stack = &stacks->items[i];
@@ -103,8 +104,9 @@ static void add_answer(struct frames *frames, const struct profile_stacks *stack
 		struct frame *root = array_add(frames->items, frames->nr);
 
 		*root = (struct frame){
-			.name = stack->frames.nr ? stack->task.comm ?: "a task" :
-						   stack_state_words(state),
+			.name = stack->frames.nr ?
+					stack->task.comm ?: "a task" :
+					stack_state_words(state),
 			.object = "",
 			.file = "",
 			.of_stack = true,

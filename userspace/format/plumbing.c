@@ -51,7 +51,7 @@ static const struct {
 		"do_syslog", "syslog_print", "evdev_read") },
 	{ "for completions", FUNCTIONS("io_cqring_wait*", "*_sys_io_uring_enter",
 		"read_events") },
-	{ "in a kernel thread's loop", FUNCTIONS("worker_thread", "rescuer_thread",
+	{ IDLE_KTHREAD, FUNCTIONS("worker_thread", "rescuer_thread",
 		"smpboot_thread_fn", "kthread_worker_fn", "svc_recv", "svc_get_next_xprt",
 		"svc_*_wait_for_work", "io_wq*_worker", "io_sq_thread", "vhost_task_fn") },
 };

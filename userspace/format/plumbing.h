@@ -13,6 +13,8 @@ struct profile_frames frames_without_plumbing(const struct profile_frames *all);
 /* The same for a wait. A sample of running time keeps all its frames. */
 struct profile_frames stack_without_plumbing(const struct profile_stack *stack);
 
+#define IDLE_KTHREAD "in kernel threads"
+
 /* "on a futex" or the like, if a sleep with these frames is a wait for work; or NULL. */
 const char *idle_wait_name(const struct profile_frames *all,
 			   bool uninterruptible);

@@ -209,10 +209,13 @@ static u64 add_rows(struct stack_tree *tree, struct node node, u32 from,
 {
 	u32 nr;
 	__autofree struct node *children = children_of(tree, &node, &nr);
-	u64 rest_ns;
+	u64 whole_ns = node.ns, rest_ns;
 
-	while (nr == 1 && node.ns - children->ns < least_ns(tree)) {
+	/* In a brief tree, what a run of frames sheds on the way can be most of it. */
+	while (nr == 1 && whole_ns - children->ns < least_ns(tree)) {
 		node = *children;
+		if (tree->detail != STACKS_BRIEF)
+			whole_ns = node.ns;
 		free(children);
 		children = children_of(tree, &node, &nr);
 	}

@@ -47,7 +47,8 @@ static void print_findings(struct page *page, const struct profile *profile)
 
 			answer_line(page, profile, line);
 			page_paragraph(page, style, 2, 2);
-			if (!line->source && !(line->callee && line->frame.line))
+			if (!line->source &&
+			    !(line->callee && line->frame.line))
 				continue;
 			page_add(page, "%6s", "");
 			print_source(page, line);
@@ -58,8 +59,8 @@ static void print_findings(struct page *page, const struct profile *profile)
 	}
 }
 
-static const struct profile_place *place_at(const struct profile_finding *finding,
-					    u32 i)
+static const struct profile_place *
+place_at(const struct profile_finding *finding, u32 i)
 {
 	return i < finding->nr_path ? &finding->path[i] : finding->lines;
 }
@@ -124,8 +125,9 @@ static void print_idle(struct page *page, const struct profile *profile)
 	if (page->options->all) {
 		text_stacks(page, &profile->answer.idle, NULL, 1);
 	} else if (!profile->answer.nr_findings) {
-		page_add(page,
-			 "If it waits for another process, ask why about that one; --all shows who ends these waits.");
+		page_add(
+			page,
+			"If it waits for another process, ask why about that one; --all shows who ends these waits.");
 		page_line(page, STYLE_PLAIN);
 	}
 }

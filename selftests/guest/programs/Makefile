@@ -29,9 +29,9 @@ $(OUT)/fexit: fexit.c
 	@mkdir -p $(@D)
 	gcc -O2 -Wall -Werror -o $@ $<
 
-$(OUT)/busy: busy.c
+$(OUT)/busy: busy.c busy-twin.c
 	@mkdir -p $(@D)
-	gcc -g -O2 -Wall -Werror -pthread -Wl,--build-id -o $@ $<
+	gcc -g -O2 -Wall -Werror -pthread -Wl,--build-id -o $@ $^
 
 $(OUT)/%/libcodec.so: codec.c common.h
 	@mkdir -p $(@D)

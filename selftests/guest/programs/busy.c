@@ -13,16 +13,15 @@ static sem_t never;
 
 static inline __attribute__((always_inline)) void churn(unsigned long n)
 {
-	/* clang-format off */
-	while (n--) sink = sink * 3 + n; /* @busy_churn */
-	/* clang-format on */
+	while (n--)
+		sink = sink * 3 + sink / (n + 1); /* @busy_churn */
 }
 
 static void *compute(void *rounds)
 {
 	prctl(PR_SET_NAME, "cruncher");
 	for (long i = 0; i < (long)rounds; i++)
-		churn(1000000);
+		churn(200000);
 	return NULL;
 }
 

@@ -41,9 +41,9 @@ struct chains {
 
 static const char *const tracing[] = { "perf_trace_*", "__traceiter_*", NULL };
 static const char *const entries[] = {
-	"entry_*",	  "do_syscall_*",   "*do_fast_syscall_*",
-	"do_int80_*",	  "*_sys_call",	    "asm_*",
-	"ret_from_fork*", "kthread",	    NULL
+	"entry_*",	  "do_syscall_*", "*do_fast_syscall_*",
+	"do_int80_*",	  "*_sys_call",	  "asm_*",
+	"ret_from_fork*", "kthread",	  NULL
 };
 static const char *const interrupts[] = { "asm_sysvec_*",
 					  "asm_common_interrupt",
@@ -71,7 +71,8 @@ static void read_symbols(struct chains *chains)
 {
 	char *rest, *line, *name;
 
-	chains->kallsyms = file_read("/proc/kallsyms", MAX_KALLSYMS_BYTES, NULL);
+	chains->kallsyms =
+		file_read("/proc/kallsyms", MAX_KALLSYMS_BYTES, NULL);
 	for (rest = chains->kallsyms; (line = strsep(&rest, "\n"));) {
 		u64 address = strtoull(line, &line, 16);
 
@@ -134,12 +135,12 @@ static struct link link_of_address(const struct chains *chains, u64 address,
 	if (!low || address - symbols[low - 1].address > MAX_SYMBOL_BYTES)
 		return (struct link){ .symbol = "", .object = "kernel" };
 	symbol = &symbols[low - 1];
-	return (struct link){
-		symbol->name, symbol->object, address - symbol->address,
-		low < chains->nr_symbols ? symbol[1].address - symbol->address :
-					   MAX_SYMBOL_BYTES,
-		returns
-	};
+	return (struct link){ symbol->name, symbol->object,
+			      address - symbol->address,
+			      low < chains->nr_symbols ?
+				      symbol[1].address - symbol->address :
+				      MAX_SYMBOL_BYTES,
+			      returns };
 }
 
 /* "[<0>] nfsd+0xd5/0x190 [nfsd]" from a task's stack, or only a name from wchan. */
@@ -222,8 +223,11 @@ static struct profile_frames *frames_of_place(struct chains *chains, u32 number)
 
 static void append(struct profile_frames *to, const struct profile_frames *from)
 {
+	/* Each system call has such a wrapper, which only converts its arguments. */
 	for (u32 i = 0; i < from->nr; i++)
-		*array_add(to->items, to->nr) = from->items[i];
+		if (!from->items[i].inlined ||
+		    !starts_with(from->items[i].function, "__se_sys_"))
+			*array_add(to->items, to->nr) = from->items[i];
 }
 
 /* It releases @links. */
@@ -234,15 +238,18 @@ static struct profile_frames name_links(struct chains *chains,
 
 	while (links->end > links->first + 1 &&
 	       (!*links->items[links->end - 1].symbol ||
-		function_is_among(links->items[links->end - 1].symbol, entries)))
+		function_is_among(links->items[links->end - 1].symbol,
+				  entries)))
 		links->end--;
 	for (u32 i = links->first; i < links->end; i++) {
 		const struct link *link = &links->items[i];
 
-		named = frames_of_place(
-			chains, intern(&chains->places, "%s %llx %llx %d %s",
-				       link->symbol, link->offset, link->size,
-				       link->returns, link->object));
+		named = frames_of_place(chains,
+					intern(&chains->places,
+					       "%s %llx %llx %d %s",
+					       link->symbol, link->offset,
+					       link->size, link->returns,
+					       link->object));
 		if (!named->nr)
 			frame_namer_kernel(chains->namer, link->object,
 					   link->symbol, link->offset,
@@ -257,7 +264,8 @@ static struct profile_frames name_program(struct chains *chains, u32 number)
 {
 	const struct file_place *place =
 		blobs_get(&chains->tasks->sums.blobs, number)->bytes;
-	const struct mapped_file *file = &chains->tasks->maps.files[place->file];
+	const struct mapped_file *file =
+		&chains->tasks->maps.files[place->file];
 	const struct plan_function program = { .name = file->path,
 					       .object = file->path,
 					       .open = file->open_path,

@@ -50,8 +50,9 @@ static struct perf_event_attr sampling(u32 type, u64 config, u64 period)
 
 static struct perf_event_attr clock_attr(const struct events *events)
 {
-	struct perf_event_attr attr = sampling(
-		PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, SAMPLE_PERIOD_NS);
+	struct perf_event_attr attr = sampling(PERF_TYPE_SOFTWARE,
+					       PERF_COUNT_SW_CPU_CLOCK,
+					       SAMPLE_PERIOD_NS);
 
 	attr.exclude_kernel = events->user_only;
 	attr.exclude_idle = 1;

@@ -41,7 +41,7 @@ struct event {
 	u64 ns;
 	u32 pid, tid; /* of the task that it is about; a waking has no @pid */
 	u32 by_pid, by_tid; /* the waker, or the parent */
-	const char *name; /* the task's new one; or a waker's, if that is no task */
+	const char *name; /* the task's new one, or that of an interrupt */
 	const u64 *chain; /* kernel addresses, innermost first */
 	u32 depth;
 	u64 user_address; /* of a sample in user space */

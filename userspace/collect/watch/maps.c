@@ -76,10 +76,11 @@ static u32 file_number(struct maps *maps, const char *path, u64 inode)
 	number = intern(&maps->keys, "%llu %s", inode, path);
 	if (number == maps->nr_files)
 		*array_add(maps->files, maps->nr_files) = (struct mapped_file){
-			.path = xstrndup(path, strlen(path) -
-						       (ends_with(path, DELETED) ?
-								strlen(DELETED) :
-								0)),
+			.path = xstrndup(path,
+					 strlen(path) -
+						 (ends_with(path, DELETED) ?
+							  strlen(DELETED) :
+							  0)),
 			.inode = inode,
 		};
 	return number;

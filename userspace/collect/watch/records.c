@@ -83,7 +83,8 @@ static void decode_sample(const struct events *events,
 			  struct event *event)
 {
 	const struct sample_record *sample = (const void *)(header + 1);
-	const struct raw_data *raw = (const void *)&sample->chain[sample->depth];
+	const struct raw_data *raw =
+		(const void *)&sample->chain[sample->depth];
 
 	/* The first entry only says that the kernel's addresses follow. */
 	if (sample->depth) {

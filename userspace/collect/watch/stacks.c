@@ -110,8 +110,9 @@ static void add_stack(struct profile_stacks *stacks, struct chains *chains,
 		.stuck = key->stuck,
 	};
 
-	stack.waker.frames = chains_waker_frames(
-		chains, key, profile_waker_is_interrupt(&stack.waker));
+	stack.waker.frames =
+		chains_waker_frames(chains, key,
+				    profile_waker_is_interrupt(&stack.waker));
 	if (stack.frames.nr)
 		profile_stacks_add(stacks, &stack);
 	else
@@ -124,7 +125,8 @@ static int longest_first(const void *pa, const void *pb)
 {
 	const struct sum *a = pa, *b = pb;
 
-	return compare(b->ns, a->ns) ?: memcmp(&a->key, &b->key, sizeof(a->key));
+	return compare(b->ns, a->ns) ?:
+				       memcmp(&a->key, &b->key, sizeof(a->key));
 }
 
 static void add_warnings(struct profile_answer *answer,

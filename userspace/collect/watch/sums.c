@@ -33,9 +33,9 @@ u32 blobs_number(struct blobs *blobs, const void *bytes, size_t size)
 	blobs->full |= blobs->nr == MAX_BLOBS || blobs->bytes > MAX_BYTES;
 	if (blobs->full)
 		return 0;
-	*array_add(blobs->items, blobs->nr) = (struct blob){
-		memcpy(xcalloc(size + 1, 1), bytes, size), size, *bucket
-	};
+	*array_add(blobs->items, blobs->nr) =
+		(struct blob){ memcpy(xcalloc(size + 1, 1), bytes, size), size,
+			       *bucket };
 	blobs->bytes += size;
 	*bucket = blobs->nr;
 	return blobs->nr;

@@ -11,7 +11,7 @@ struct blobs {
 		void *bytes; /* a NUL follows them */
 		u32 size;
 		u32 next; /* in its bucket */
-	} *items;
+	} * items;
 	u32 *buckets;
 	u32 nr;
 	size_t bytes;

@@ -25,10 +25,6 @@ struct task {
 	struct sum_key sleep; /* the one that it is in, or is about to begin */
 };
 
-#define for_each_task(task, tasks)                            \
-	for (u32 bucket = 0; bucket < TASK_BUCKETS; bucket++) \
-		for (task = (tasks)->buckets[bucket]; task; task = task->next)
-
 static bool is_alive(const struct task *task)
 {
 	return task && task->state < TASK_ENDED;
@@ -58,7 +54,8 @@ static struct task *get_task(struct tasks *tasks, u32 tid)
 
 static char *read_proc(u32 tid, const char *name)
 {
-	__autofree char *path = xasprintf("/proc/%u/task/%u/%s", tid, tid, name);
+	__autofree char *path =
+		xasprintf("/proc/%u/task/%u/%s", tid, tid, name);
 
 	return file_read(path, MAX_PROC_BYTES, NULL);
 }
@@ -90,7 +87,8 @@ static struct task *begin_task(struct tasks *tasks, u32 pid, u32 tid, u32 name,
 
 	tasks->nr_seen++;
 	tasks->nr_alive += !is_alive(task);
-	*task = (struct task){ task->next, pid, tid, name, TASK_RUNNABLE, .since_ns = ns };
+	*task = (struct task){ task->next, pid,		  tid,
+			       name,	   TASK_RUNNABLE, .since_ns = ns };
 	return task;
 }
 
@@ -217,7 +215,9 @@ static void take_waking(struct tasks *tasks, struct task *task,
 	task->sleep.waker_chain = chain_number(tasks, event);
 	/* A task that has been reaped has the ID -1. */
 	charge(tasks, task, event->ns,
-	       (struct sum){ .waker_pid = max((int)event->by_pid, 0) });
+	       (struct sum){ .waker_pid = event->by_pid == UINT32_MAX ?
+						  0 :
+						  event->by_pid });
 	enter_state(task, TASK_QUEUED);
 }
 
@@ -307,8 +307,8 @@ static struct task *task_of(struct tasks *tasks, const struct event *event)
 void tasks_take(const struct event *event, void *context)
 {
 	struct tasks *tasks = context;
-	struct task *task =
-		event->ns < tasks->start_ns ? NULL : task_of(tasks, event);
+	struct task *task = event->ns < tasks->start_ns ? NULL :
+							  task_of(tasks, event);
 
 	if (!task)
 		return;
@@ -327,9 +327,10 @@ u32 *tasks_alive(const struct tasks *tasks)
 	u32 *tids = xcalloc(tasks->nr_alive, sizeof(*tids)), nr = 0;
 	const struct task *task;
 
-	for_each_task(task, tasks)
-		if (is_alive(task))
-			tids[nr++] = task->tid;
+	for (u32 bucket = 0; bucket < TASK_BUCKETS; bucket++)
+		for (task = tasks->buckets[bucket]; task; task = task->next)
+			if (is_alive(task))
+				tids[nr++] = task->tid;
 	return tids;
 }
 
@@ -339,7 +340,8 @@ void tasks_prune(struct tasks *tasks, u64 ns)
 		struct task **link = &tasks->buckets[bucket], *task;
 
 		while ((task = *link)) {
-			if (is_alive(task) || task->since_ns >= ns) {
+			if (ns < UINT64_MAX &&
+			    (is_alive(task) || task->since_ns >= ns)) {
 				link = &task->next;
 			} else {
 				*link = task->next;
@@ -361,10 +363,6 @@ void tasks_finish(struct tasks *tasks, u32 tid, u64 ns)
 
 void tasks_release(struct tasks *tasks)
 {
-	struct task *task;
-
-	for_each_task(task, tasks)
-		task->state = TASK_ENDED;
 	tasks_prune(tasks, UINT64_MAX);
 	sums_release(&tasks->sums);
 	maps_release(&tasks->maps);

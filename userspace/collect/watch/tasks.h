@@ -34,7 +34,7 @@ void tasks_take(const struct event *event, void *context);
 
 /* The IDs of the @nr_alive tasks, for the caller to free. */
 u32 *tasks_alive(const struct tasks *tasks);
-/* Frees what is known of wakers, and of tasks that ended before @ns. */
+/* Frees what is known of wakers, and of tasks that ended before @ns; of all at UINT64_MAX. */
 void tasks_prune(struct tasks *tasks, u64 ns);
 /* Charges the task's time from its last event until @ns. */
 void tasks_finish(struct tasks *tasks, u32 tid, u64 ns);

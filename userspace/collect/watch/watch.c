@@ -33,7 +33,7 @@ struct watch {
 	struct events events;
 	struct tasks tasks;
 	u64 end_ns;
-	bool ended; /* no task was left before the time was up */
+	bool ended; /* the processes did, before the time was up */
 };
 
 static bool has_name(const struct lt_control_filter *filter, const char *dir)
@@ -226,8 +226,11 @@ static void finish(struct watch *watch)
 	for (size_t i = 0; i < left.nr; i++)
 		tasks_finish(tasks, left.items[i], watch->end_ns);
 	free(left.items);
-	watch->ended = has_ended(watch);
-	if (!tasks->nr_alive && tasks->last_exit_ns && !watch->filter->cgroup[0])
+	watch->ended = has_ended(watch) ||
+		       (watch->filter->nr_pids && watch->workload->over &&
+			!watch->workload->signal);
+	if (!tasks->nr_alive && tasks->last_exit_ns &&
+	    !watch->filter->cgroup[0])
 		watch->end_ns = tasks->last_exit_ns;
 }
 
