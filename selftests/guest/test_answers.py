@@ -55,12 +55,13 @@ class Answer(dict):
                    line["total_ns"] / 2, f"{callee} is not mostly woken by {waker}")
         return line
 
-    def paste(self):
+    def paste(self, **variables):
         """Runs its last line in a shell, and returns the function that is measured."""
         guest.need_probes_after_returns()
         command = self.report.splitlines()[-1].replace(
             " record ", f" record {' '.join(guest.OPTIONS)} --format=json ", 1)
-        function, = guest.Profile(ktap.run("sh", "-c", command).stdout).functions
+        done = ktap.run("sh", "-c", f"exec {command}", env={**os.environ, **variables})
+        function, = guest.Profile(done.stdout).functions
         return function
 
 
@@ -169,7 +170,9 @@ def test_hot_line_in_a_child_of_a_command():
     answer = why("--", "sh", "-c", f"'{BUSY}' 0 100; true")
     check_cruncher(answer)
     answer.says("Left out: .* for a child")
-    eq(answer.paste()["calls"], 100, "calls of the inlined function, not of its namesake")
+    # Under probes, each turn of the loop is a trap.
+    eq(answer.paste(TURNS="2")["calls"], 100,
+       "calls of the inlined function, not of its namesake")
 
 
 def watch_idlers(count):

@@ -19,9 +19,11 @@ static inline __attribute__((always_inline)) void churn(unsigned long n)
 
 static void *compute(void *rounds)
 {
+	long turns = atol(getenv("TURNS") ?: "200000");
+
 	prctl(PR_SET_NAME, "cruncher");
 	for (long i = 0; i < (long)rounds; i++)
-		churn(200000);
+		churn(turns);
 	return NULL;
 }
 
