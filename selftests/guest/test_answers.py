@@ -4,6 +4,7 @@
 
 import contextlib
 import json
+import mmap
 import os
 import pathlib
 import re
@@ -11,6 +12,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "../lib"))
 import guest
@@ -142,6 +144,8 @@ def test_softirq_of_the_loopback():
                if "tcp_sendmsg" in [step["function"] for step in finding["path"]]]
     answer.check(sending, "the send path is not blamed")
     answer.says(r"of the line is in softirqs \(estimate\)")
+    ktap.near(sum(stack["total_ns"] for stack in answer["stacks"] + answer["idle"]),
+              answer.profile["duration_ns"], percent=5, what="the time of the one task")
 
 
 def test_slow_file_among_eight():
@@ -167,7 +171,9 @@ def check_cruncher(answer):
 
 
 def test_hot_line_in_a_child_of_a_command():
-    answer = why("--", "sh", "-c", f"'{BUSY}' 0 100; true")
+    answer = why("-k", BUSY, "-k", BUSY.with_name("fexit"), "--", "sh", "-c",
+                 f"'{BUSY}' 0 100; true")
+    contains(answer["record"], f" -k {BUSY} {BUSY}:churn@")
     check_cruncher(answer)
     answer.says("Left out: .* for a child")
     # Under probes, each turn of the loop is a trap.
@@ -176,7 +182,7 @@ def test_hot_line_in_a_child_of_a_command():
 
 
 def watch_idlers(count):
-    with started(BUSY, str(count), "100") as task:
+    with started(BUSY, str(count), str(100 + count)) as task:
         answer = why_meanwhile(lambda _: task.stdin.close(), "-d", "100", "-p", task.pid)
     check_cruncher(answer)
     eq(answer["tasks"], count + 2, "tasks")
@@ -197,6 +203,8 @@ def test_more_threads_than_get_events_of_their_own():
 
 def test_cgroup_with_a_task_that_joins_later():
     group = pathlib.Path("/sys/fs/cgroup/why/inner")
+    # Cgroups get the perf_event controller along with the first other one.
+    (group.parents[1] / "cgroup.subtree_control").write_text("+pids")
     group.mkdir(parents=True)
 
     def join_and_stop(tool):
@@ -210,6 +218,10 @@ def test_cgroup_with_a_task_that_joins_later():
     finally:
         group.rmdir()
         group.parent.rmdir()
+    if not guest.kernel_has("CGROUP_PERF"):
+        answer.says("lacks the perf_event controller")
+        eq(answer["tasks"], 3, "tasks")
+        return
     check_cruncher(answer)
     eq(answer["tasks"], 3 + 2, "tasks")
     contains(answer["record"], " -G why ")
@@ -225,17 +237,26 @@ def test_nothing_slow():
 
 
 def test_lost_events_are_counted():
+    """Each mapping of code is an event with the file's path, so a long one fills a ring."""
+    path = ktap.scratch().joinpath(*["d" * 250] * 15)
+    path.parent.mkdir(parents=True)
+    path.write_bytes(bytes(4096))
+    cpus = os.sched_getaffinity(0)
+
     def overflow(tool):
         tool.send_signal(signal.SIGSTOP)
-        for _ in range(12000):
-            os.sched_yield()
-            signal.sigtimedwait([], 1e-5)
+        os.sched_setaffinity(0, {min(cpus)})
+        with open(path) as file:
+            for _ in range(2000):
+                mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ | mmap.PROT_EXEC).close()
         tool.send_signal(signal.SIGCONT)
+        time.sleep(1)
+        os.sched_setaffinity(0, cpus)
         tool.send_signal(signal.SIGINT)
 
     answer = why_meanwhile(overflow, "-d", "100", "-p", os.getpid())
-    answer.check(answer["lost_events"], "no events were lost")
-    answer.says("came too fast and got lost")
+    answer.check(answer["lost_events"] > 800, "too few events were lost")
+    answer.says("events came too fast and got lost")
 
 
 def test_without_root():

@@ -101,6 +101,11 @@ def test_blames_the_caller_of_a_lock():
         eq(blamed(profile), [[("write_iter", 3)]], inner)
 
 
+def test_blames_the_caller_of_the_scheduler():
+    eq(blamed(answer(stack(900, f"sys:1 waiter:2 {SLEEP} finish_task_switch:3", "work"))),
+       [[("waiter", 2)]])
+
+
 def test_gives_a_softirq_to_the_line_that_runs_it():
     profile = answer(stack(700, "sys:1 xmit:2 __local_bh_enable_ip:3 __do_softirq:4 rcv:5",
                            "work"), stack(300, "sys:1 xmit:2 queue:6", "work"))

@@ -19,6 +19,9 @@
 
 /* clang-format off */
 static const char *const helpers[] = {
+	/* The scheduler */
+	"*schedule", "schedule_*timeout*", "preempt_schedule*", "*cond_resched*",
+	"*wake_up*",
 	/* Locks */
 	"*mutex_lock*", "down", "down_*", "__down*", "*rwsem_*", "*percpu_down_*",
 	"*_raw_*lock*", "rt_*lock*", "rwbase_*", "*lock_sock*", "__sb_start_write",

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-#include <signal.h>
+#include <unistd.h>
 
 #include "analysis/blame.h"
 #include "analysis/follow-up.h"
@@ -120,8 +120,10 @@ static pid_t process_of(const struct profile_finding *finding,
 {
 	const char *object = finding->lines->frame.object;
 	pid_t pid = finding->task.pid;
+	/* A zombie has no root either. */
+	__autofree char *root = xasprintf("/proc/%d/root", pid);
 
-	if (given->command || !pid || (kill(pid, 0) && errno == ESRCH))
+	if (given->command || !pid || access(root, F_OK))
 		return 0;
 	return is_among_pids(given->filter, pid) || (object && *object == '/') ?
 		       pid :

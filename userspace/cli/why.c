@@ -44,7 +44,7 @@ static const struct cli_option options[] = {
 	{ "cgroup", 'G', "CGROUP", "watch this cgroup and those below it",
 	  parse_cgroup, &filter },
 	{ "duration", 'd', "SECONDS",
-	  "watch for this long (default 5, or until COMMAND ends)",
+	  "watch for this long (default: 5, or COMMAND's run)",
 	  parse_seconds, &duration_ns },
 	{ "debug-file", 'k', "FILE", "a file with debug information",
 	  parse_texts, &debug_files },

@@ -55,6 +55,7 @@ static struct perf_event_attr clock_attr(const struct events *events)
 					       SAMPLE_PERIOD_NS);
 
 	attr.exclude_kernel = events->user_only;
+	attr.exclude_callchain_kernel = events->user_only;
 	attr.exclude_idle = 1;
 	attr.context_switch = 1;
 	attr.task = 1;
@@ -198,14 +199,14 @@ int events_add_threads(struct events *events, const u32 *tids, size_t nr)
 	return 0;
 }
 
-int events_add_cgroup(struct events *events, int fd)
+int events_add_cgroup(struct events *events, int fd, const u32 *tids, size_t nr)
 {
 	if (!add_subject(events, fd, PERF_FLAG_PID_CGROUP))
 		return 0;
-	if (errno == ENOENT || errno == EBADF || errno == EINVAL)
-		return fail(
-			"cannot watch a cgroup: the kernel lacks CONFIG_CGROUP_PERF, or has the perf_event controller in a version 1 hierarchy; use -p");
-	return fail("cannot watch a cgroup: %s", error_message());
+	if (errno != ENOENT && errno != EBADF && errno != EINVAL)
+		return fail("cannot watch a cgroup: %s", error_message());
+	events->misses_joiners = true;
+	return events_add_threads(events, tids, nr);
 }
 
 static int open_filtered(struct events *events, struct descriptors *fds,

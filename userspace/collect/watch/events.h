@@ -66,6 +66,7 @@ struct events {
 	struct tid_filter filter;
 	bool user_only; /* the kernel may not be looked into */
 	bool whole_machine; /* other tasks' events come too */
+	bool misses_joiners; /* tasks that move into the cgroup are not seen */
 	const char *no_wakers; /* why there are none; or NULL */
 	u64 lost;
 };
@@ -77,7 +78,9 @@ void events_close(struct events *events);
 /* One of these three chooses the tasks. Those that they create are included. */
 int events_add_command(struct events *events); /* the tool's next child */
 int events_add_threads(struct events *events, const u32 *tids, size_t nr);
-int events_add_cgroup(struct events *events, int fd);
+/* If the cgroup lacks the perf_event controller, this takes its present @tids. */
+int events_add_cgroup(struct events *events, int fd, const u32 *tids,
+		      size_t nr);
 
 /* Sets the filter to these tasks and the next to be created. It may be repeated. */
 int events_follow(struct events *events, const u32 *tids, size_t nr);

@@ -115,7 +115,8 @@ static int add_subjects(struct watch *watch, const struct tids *tids)
 		return events_add_command(&watch->events);
 	if (watch->filter->cgroup[0])
 		return events_add_cgroup(&watch->events,
-					 watch->filter->cgroup_fd);
+					 watch->filter->cgroup_fd, tids->items,
+					 tids->nr);
 	return events_add_threads(&watch->events, tids->items, tids->nr);
 }
 
@@ -254,6 +255,10 @@ static void add_warnings(struct profile *profile, const struct watch *watch)
 			"The %s ended after %s, so the answer covers only that time.",
 			watch->filter->nr_pids == 1 ? "process" : "last task",
 			show_time(profile->duration_ns).text);
+	if (watch->events.misses_joiners)
+		profile_strings_add(
+			&answer->warnings,
+			"The cgroup lacks the perf_event controller, so any task that was moved into it meanwhile is missing.");
 	if (answer->lost_events)
 		profile_strings_addf(
 			&answer->warnings,
