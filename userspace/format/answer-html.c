@@ -20,7 +20,7 @@ static void write_step(struct html *page, const struct profile_place *place)
 	fputs("<li class=\"place cause\">", page->out);
 	answer_place(&text, place);
 	write_sentence(page, "b", &text);
-	html_source(page, unindented(place->source));
+	html_source(page, unindented(place->source), NULL);
 	fputs("</li>\n", page->out);
 }
 
@@ -38,7 +38,7 @@ static void write_finding(struct html *page,
 		fputs("<p class=\"place cause\">", page->out);
 		answer_line(&text, page->profile, &finding->lines[i]);
 		write_sentence(page, "span", &text);
-		html_source(page, unindented(finding->lines[i].source));
+		html_source(page, unindented(finding->lines[i].source), NULL);
 		fputs("</p>\n", page->out);
 		html_stacks(page, &finding->lines[i].stacks, NULL);
 	}

@@ -97,7 +97,8 @@ static void write_run(struct html *page)
 	if (profile->redacted)
 		html_tag(page, "p class=note", REDACTED_LEGEND);
 	html_warnings(page, &profile->warnings);
-	if (!profile->nr_functions && !profile->nr_tree)
+	if (!profile->nr_functions && !profile->nr_tree &&
+	    !profile_is_answer(profile))
 		html_tag(page, "p class=warning", "No calls were measured.");
 }
 
