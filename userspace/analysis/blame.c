@@ -302,10 +302,10 @@ static bool add_finding(struct profile_answer *answer, struct group *left)
 	while (level && is_wrapper(frame_at(&blamed, level)))
 		level--;
 	group = take_if(left, passes_through, frame_at(&blamed, level));
-	if (answer->nr_findings && longest_part(group, by_line).ns <= large_ns)
-		return false;
 	left->trails += group.nr;
 	left->nr -= group.nr;
+	if (answer->nr_findings && longest_part(group, by_line).ns <= large_ns)
+		return group.ns > large_ns;
 
 	finding = array_add(answer->findings, answer->nr_findings);
 	finding->total_ns = group.ns;

@@ -143,6 +143,10 @@ static void add_filter(struct page *line, const struct profile_answer *answer,
 		add_word(line, " -G", answer->cgroup);
 	else if (comm && !strchr(comm, ',') && !starts_with(comm, "kworker/"))
 		add_word(line, " --comm", comm);
+	else if (answer->pids)
+		add_word(line, " -p", answer->pids);
+	else if (answer->comms)
+		add_word(line, " --comm", answer->comms);
 }
 
 /* "record" refuses a file of -k that its target does not use. */

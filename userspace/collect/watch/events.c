@@ -186,9 +186,14 @@ int events_add_command(struct events *events)
 
 int events_add_threads(struct events *events, const u32 *tids, size_t nr)
 {
+	bool too_many = nr * events->rings.nr > MAX_THREADS_BY_CPUS;
+
+	if (too_many && events->no_wakers)
+		return fail(
+			"%zu threads on this many CPUs can only be watched by root, with tracefs mounted and outside any container; or use -G",
+			nr);
 	events->whole_machine = !events->no_wakers &&
-				(nr > MAX_THREADS ||
-				 nr * events->rings.nr > MAX_THREADS_BY_CPUS);
+				(too_many || nr > MAX_THREADS);
 	if (events->whole_machine)
 		return open_on_cpus(events, &events->fixed, clock_attr(events),
 				    -1, 0);

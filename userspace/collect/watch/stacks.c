@@ -15,7 +15,8 @@ struct running {
 
 /*
  * The time on a CPU is known exactly, and its samples share it out. Where the kernel may
- * not be sampled, they stand for one period each and the rest is the kernel's.
+ * not be sampled, they stand for one period each and the rest is the kernel's. Nor
+ * do a few samples ever stand for many tasks that were too short to get any.
  */
 static void share_out_work(struct sums *sums, bool user_only)
 {
@@ -36,8 +37,9 @@ static void share_out_work(struct sums *sums, bool user_only)
 
 		if (sum->key.state != STATE_WORK)
 			continue;
-		if (user_only || sums->keys.full)
-			each_ns = min(each_ns, (u64)SAMPLE_PERIOD_NS);
+		each_ns = min_t(u64, each_ns,
+				(user_only || sums->keys.full ? 1 : 2) *
+					SAMPLE_PERIOD_NS);
 		sum->ns = sum->count * each_ns;
 		sums->unlisted_ns[STATE_WORK] -= sum->ns;
 	}

@@ -243,6 +243,15 @@ static void take_fork(struct tasks *tasks, const struct task *parent,
 		!tid_filter_suits(&tasks->events->filter, event->tid, true);
 }
 
+/* Its samples so far are under the old name, and so must their time be. */
+static void take_name(struct tasks *tasks, struct task *task,
+		      const struct event *event)
+{
+	if (task->state == TASK_ON_CPU)
+		charge(tasks, task, event->ns, (struct sum){});
+	task->name = text_number(tasks, event->name);
+}
+
 /* An event that a task causes while it runs. */
 static void take_action(struct tasks *tasks, struct task *task,
 			const struct event *event)
@@ -317,7 +326,7 @@ void tasks_take(const struct event *event, void *context)
 	else if (event->kind == EVENT_SWITCH_IN)
 		take_switch_in(tasks, task, event->ns);
 	else if (event->kind == EVENT_NAME)
-		task->name = text_number(tasks, event->name);
+		take_name(tasks, task, event);
 	else
 		take_action(tasks, task, event);
 }
