@@ -44,9 +44,9 @@ const struct cli_option measuring_options[] = {
 	  "disarm when probes take this much of a CPU for\n"
 	  "five seconds (default 25; 100 means never)",
 	  parse_overhead, &measuring.settings.max_overhead },
-	{ "on-overload", 0, "stop|pause",
-	  "then stop for good (the default), or try again later",
-	  parse_overload, &measuring.settings.pauses },
+	{ "on-overload", 0, "WHAT",
+	  "then stop (the default), or pause and try again", parse_overload,
+	  &measuring.settings.pauses },
 	{ "maxactive", 0, "N",
 	  "calls that may be in flight at once (default 4096)", parse_maxactive,
 	  &measuring.settings.maxactive },
