@@ -171,7 +171,7 @@ static const struct {
 /* Whether the first @len characters of @name match @pattern. */
 static bool matches(const char *pattern, const char *name, size_t len)
 {
-	size_t fixed = strcspn(pattern, " \n") - 1;
+	size_t fixed = strcspn(pattern, "\n ") - 1;
 
 	if (pattern[0] == '*')
 		return len >= fixed &&
@@ -199,7 +199,7 @@ const char *lt_denylist_reason(const char *object, const char *symbol)
 	len = strcspn(symbol, ".");
 	for (i = 0; i < ARRAY_SIZE(groups); i++)
 		for (pattern = groups[i].patterns; *pattern;
-		     pattern = strpbrk(pattern, " \n") + 1)
+		     pattern = strpbrk(pattern, "\n ") + 1)
 			if (matches(pattern, symbol, len))
 				return groups[i].reason;
 	return NULL;
