@@ -140,9 +140,13 @@ def test_writer_behind_an_inode_lock():
 def test_softirq_of_the_loopback():
     with slow("loopback"):
         answer = why("-d", "1", "--comm", "sender")
-    sending = [finding for finding in answer["findings"]
-               if "tcp_sendmsg" in [step["function"] for step in finding["path"]]]
-    answer.check(sending, "the send path is not blamed")
+    # Receiving sends acknowledgements the same way, and takes nearly as long.
+    finding = answer["findings"][0]
+    line = finding["lines"][0]
+    answer.check("__tcp_transmit_skb" in [step["function"] for step in finding["path"]] or
+                 stack_ns(line["stacks"], "work", "__tcp_transmit_skb") > line["total_ns"] / 2,
+                 "transmitting is not blamed")
+    answer.says("The time: .* __x64_sys_sendto")
     answer.says(r"of the line is in softirqs \(estimate\)")
     ktap.near(sum(stack["total_ns"] for stack in answer["stacks"] + answer["idle"]),
               answer.profile["duration_ns"], percent=5, what="the time of the one task")
