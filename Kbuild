@@ -7,7 +7,8 @@ lt-probe-path := core/call core/stats core/unmatched core/value filter \
 	probes/uprobe $(if $(CONFIG_CFS_BANDWIDTH),throttle)
 lt-rest := calibrate debugfs device guard helper hooks main pause results \
 	session slowdown table target worker probes/denylist probes/livepatch \
-	probes/selftest probes/symbol arch/$(SRCARCH)/arch
+	probes/selftest probes/symbol arch/$(SRCARCH)/arch \
+	arch/$(SRCARCH)/opcodes
 
 obj-m := linetimes.o
 linetimes-y := $(patsubst %,kmod/%.o,$(lt-probe-path) $(lt-rest))

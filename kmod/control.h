@@ -21,6 +21,7 @@
 #define LT_CPUS_SIZE 256
 #define LT_CGROUP_SIZE 256
 #define LT_MESSAGE_SIZE 512
+#define LT_DEFAULT_ACTIVE 4096
 #define LT_MAX_ACTIVE (1 << 20)
 #define LT_MAX_LEFT_OUT 8U
 #define LT_NR_OLDEST 10
@@ -134,6 +135,7 @@ struct lt_results {
 	u8 kprobes_off, ftrace_off; /* at some time */
 	u32 stops_at_return;
 	u32 stacks;
+	u64 unmeasured; /* a bit for each measure that the engine cannot take */
 	u64 nr_gaps; /* it may be more than there is room for */
 	struct lt_gap gaps[LT_NR_GAPS];
 	struct lt_left_out left_out[LT_MAX_LEFT_OUT];
@@ -198,6 +200,7 @@ struct lt_followed_call {
  */
 struct lt_batch {
 	u64 clock_mult;
+	u64 unmeasured;
 	u64 dropped; /* after the last call */
 	u32 nr_calls;
 	u32 call_bytes;

@@ -6,18 +6,6 @@
 
 #include "session.h"
 
-#define LOOKS_PER_SECOND 8
-#define PATIENCE_NS (5 * NSEC_PER_SEC)
-/*
- * A paused session cannot see the load, so it has to try. If the load is back within
- * the length of the last pause, the guard gives up sooner and waits twice as long.
- */
-#define FIRST_PAUSE_NS (5 * NSEC_PER_SEC)
-#define LONGEST_PAUSE_NS (320 * NSEC_PER_SEC)
-#define RELAPSE_PATIENCE_NS NSEC_PER_SEC
-/* A percentage is the moving average of about this many looks. */
-#define SMOOTHING 4
-
 struct cpu_load {
 	s64 seen_ticks;
 	unsigned int permille;
@@ -28,6 +16,8 @@ static void guard_look(struct work_struct *work);
 static DECLARE_DELAYED_WORK(look_work, guard_look);
 static DEFINE_PER_CPU(struct cpu_load, loads);
 static struct lt_session *guarded;
+static u64 last_ticks;
+static unsigned int looks;
 
 /* Returns the calibrated cost of the hits on @cpu since the last look. */
 static s64 update_load(int cpu, u64 period_ticks, unsigned int cost_percent)
@@ -38,16 +28,8 @@ static s64 update_load(int cpu, u64 period_ticks, unsigned int cost_percent)
 	u64 permille = div64_u64(10 * delta * cost_percent, period_ticks + 1);
 
 	load->seen_ticks = spent;
-	load->permille =
-		((SMOOTHING - 1) * load->permille + min(permille, 1000ULL)) /
-		SMOOTHING;
+	load->permille = lt_guard_smooth(load->permille, permille);
 	return delta;
-}
-
-static bool is_on_trial(const struct lt_guard *guard)
-{
-	return lt_clock_to_ns(guard->last_ticks - guard->changed_ticks) <
-	       guard->pause_ns;
 }
 
 static bool is_overloaded(struct lt_guard *guard)
@@ -59,8 +41,7 @@ static bool is_overloaded(struct lt_guard *guard)
 	s64 most_ticks = 0;
 
 	for_each_possible_cpu(cpu) {
-		s64 ticks =
-			update_load(cpu, now - guard->last_ticks, cost_percent);
+		s64 ticks = update_load(cpu, now - last_ticks, cost_percent);
 
 		if (ticks > most_ticks) {
 			most_ticks = ticks;
@@ -72,13 +53,9 @@ static bool is_overloaded(struct lt_guard *guard)
 		}
 	}
 	lt_slowdown_sample(busiest, guard->wants_pause ? 0 : most_ticks,
-			   NSEC_PER_SEC / LOOKS_PER_SECOND);
-	guard->percent = worst / 10;
-	guard->last_ticks = now;
-	if (guard->percent < guard->limit || guard->limit == 100)
-		guard->calm_ticks = now;
-	return lt_clock_to_ns(now - guard->calm_ticks) >=
-	       (is_on_trial(guard) ? RELAPSE_PATIENCE_NS : PATIENCE_NS);
+			   NSEC_PER_SEC / LT_LOOKS_PER_SECOND);
+	last_ticks = now;
+	return lt_guard_judge(guard, worst, ktime_get_ns());
 }
 
 static void trip(struct lt_session *session)
@@ -108,22 +85,15 @@ static void decide_on_pause(struct lt_session *session, bool overloaded)
 {
 	struct lt_guard *guard = &session->guard;
 
-	if (!guard->wants_pause && overloaded) {
-		guard->pause_ns = is_on_trial(guard) ?
-					  min_t(u64, 2 * guard->pause_ns,
-						LONGEST_PAUSE_NS) :
-					  FIRST_PAUSE_NS;
-		WRITE_ONCE(guard->wants_pause, true);
+	if (!guard->wants_pause && overloaded)
 		pr_info_ratelimited("paused: probes took %u%% of CPU %u\n",
 				    guard->percent, guard->cpu);
-	} else if (guard->wants_pause && !is_on_trial(guard)) {
-		WRITE_ONCE(guard->wants_pause, false);
-	}
+	lt_guard_decide(guard, overloaded);
 	if (guard->wants_pause != READ_ONCE(session->paused))
 		lt_worker_ask(LT_JOB_PAUSE);
 	else if (!lt_worker_has(LT_JOB_PAUSE))
 		return;
-	guard->changed_ticks = guard->last_ticks;
+	guard->changed_ns = guard->look_ns;
 }
 
 static void guard_look(struct work_struct *work)
@@ -137,9 +107,9 @@ static void guard_look(struct work_struct *work)
 		trip(guarded);
 		return;
 	}
-	if (++guarded->guard.looks % SMOOTHING == 0)
+	if (++looks % LT_SMOOTHING == 0)
 		check_costs(guarded);
-	queue_delayed_work(lt_wq, &look_work, HZ / LOOKS_PER_SECOND);
+	queue_delayed_work(lt_wq, &look_work, HZ / LT_LOOKS_PER_SECOND);
 }
 
 /* Comes before any probe is enabled. */
@@ -151,11 +121,11 @@ void lt_guard_start(struct lt_session *session)
 		per_cpu(loads, cpu) = (struct cpu_load){
 			.seen_ticks = per_cpu(lt_cpu.spent_ticks, cpu),
 		};
-	session->guard.last_ticks = lt_host_clock();
-	session->guard.calm_ticks = session->guard.last_ticks;
+	last_ticks = lt_host_clock();
+	session->guard.calm_ns = ktime_get_ns();
 	guarded = session;
 	lt_slowdown_reset(true);
-	queue_delayed_work(lt_wq, &look_work, HZ / LOOKS_PER_SECOND);
+	queue_delayed_work(lt_wq, &look_work, HZ / LT_LOOKS_PER_SECOND);
 }
 
 /* Not under lt_lock, for which the guard may be waiting. */

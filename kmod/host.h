@@ -33,12 +33,6 @@ struct lt_host_function {
 	const struct lt_filter *filter; /* or NULL */
 };
 
-/* An interrupt that a call is waiting for. */
-struct lt_interruption {
-	u64 start_ticks; /* or 0 */
-	s64 charged_ticks; /* what the call had been charged by then */
-};
-
 /* A task's time off the CPU. */
 struct lt_wait {
 	u64 off_ticks;
@@ -61,7 +55,6 @@ struct lt_host_call {
 	int irq_count;
 	u32 number; /* in the pool */
 	u32 next_free;
-	struct lt_interruption irq, softirq;
 	/* For the newest call of a task that is off the CPU. */
 	struct hlist_bl_node parked;
 	struct lt_wait wait;

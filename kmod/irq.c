@@ -1,55 +1,26 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/*
- * Charges the time of interrupt handlers and softirqs to the call that they interrupt.
- * What that call is charged meanwhile is taken off, so the innermost counts: a hard
- * interrupt in a softirq, the probes of a measured function that runs in either, and
- * on PREEMPT_RT the time for which a softirq is off the CPU.
- */
+/* Tells the newest call of the CPU when interrupt handlers and softirqs run. */
 
 #include "hooks.h"
 
 static DEFINE_PER_CPU(u64, hard_ticks);
 
-/* A call that began inside the interrupt has an earlier call's start. */
-static nokprobe_inline s64 length_of(const struct lt_interruption *irq,
-				     const struct lt_call *call, u64 now)
-{
-	return irq->start_ticks >= call->start_ticks ? now - irq->start_ticks :
-						       0;
-}
-
 /* It runs while a hard interrupt holds up a call on this CPU. */
 u64 lt_irq_clock(const struct lt_call *top, u64 now)
 {
 	return __this_cpu_read(hard_ticks) +
-	       (top ? length_of(&top->host.irq, top, now) : 0);
+	       (top ? lt_interruption_length(&top->irq, top, now) : 0);
 }
 NOKPROBE_SYMBOL(lt_irq_clock);
-
-static nokprobe_inline s64 charged_so_far(const struct lt_call *call)
-{
-	const s64 *ticks = call->extra.sum_ticks;
-
-	return ticks[LT_SUM_SLEEP] + ticks[LT_SUM_RUNQ] + ticks[LT_SUM_IRQ] +
-	       ticks[LT_SUM_SOFTIRQ] + ticks[LT_SUM_COST];
-}
 
 static noinline void note_interrupt(enum lt_sum sum, bool ends)
 {
 	unsigned long flags = lt_host_block_interrupts();
-	struct lt_call *call = lt_host_top();
-	struct lt_interruption *irq = sum == LT_SUM_IRQ ? &call->host.irq :
-							  &call->host.softirq;
-	s64 charged_ticks = charged_so_far(call);
 	u64 now = lt_host_clock();
-	s64 ticks = ends ? length_of(irq, call, now) : 0;
+	s64 ticks = lt_call_interrupt(lt_host_top(), sum, ends, now);
 
-	if (ticks)
-		lt_call_charge(call, sum,
-			       ticks - (charged_ticks - irq->charged_ticks));
 	if (sum == LT_SUM_IRQ)
 		__this_cpu_add(hard_ticks, ticks);
-	*irq = (struct lt_interruption){ ends ? 0 : now, charged_ticks };
 	lt_host_spend(lt_hook_ticks + lt_host_clock() - now);
 	lt_host_allow_interrupts(flags);
 }

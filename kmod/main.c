@@ -16,12 +16,12 @@ module_param(helper, charp, 0400);
 MODULE_PARM_DESC(helper,
 		 "The linetimes tool, which plans the probes for func=");
 
-unsigned int lt_maxactive = 4096;
+unsigned int lt_maxactive = LT_DEFAULT_ACTIVE;
 module_param_named(maxactive, lt_maxactive, uint, 0400);
 MODULE_PARM_DESC(maxactive,
 		 "Calls that may be in flight at once (default 4096)");
 
-unsigned int lt_max_overhead = 25;
+unsigned int lt_max_overhead = LT_DEFAULT_OVERHEAD;
 module_param_named(max_overhead, lt_max_overhead, uint, 0400);
 MODULE_PARM_DESC(
 	max_overhead,

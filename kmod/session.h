@@ -9,6 +9,7 @@
 
 #include "control.h"
 #include "core/call.h"
+#include "core/guard.h"
 #include "worker.h"
 
 /* Writes the reason to @message, of LT_MESSAGE_SIZE bytes, and gives @err. */
@@ -41,21 +42,6 @@ struct lt_target {
 	char patch[LT_NAME_SIZE]; /* the live patch that has replaced it */
 };
 
-/* Written by the guard's work alone, and final once it has tripped. */
-struct lt_guard {
-	unsigned int limit; /* percent */
-	u64 last_ticks;
-	u64 calm_ticks; /* when the probes were last within the limit */
-	unsigned int cpu; /* the worst of late, and its percentage */
-	unsigned int percent;
-	unsigned int looks;
-	bool tripped;
-	bool pauses; /* --on-overload pause */
-	bool wants_pause;
-	u64 changed_ticks; /* when it last began or ceased to want one */
-	u64 pause_ns; /* how long the last one was to be */
-};
-
 /*
  * A session goes from ARMING, through lt_session_begin(), to RUNNING, and from
  * either to STOPPED or OVERLOADED. Then its results are final, and the worker
@@ -80,7 +66,7 @@ struct lt_session {
 	unsigned int nr_targets; /* of the user's */
 	unsigned int nr_probed; /* of all */
 	struct lt_filter filter;
-	struct lt_guard guard;
+	struct lt_guard guard; /* written by the guard's work alone */
 	bool has_probes; /* under lt_probes_lock */
 	bool paused; /* the same: the probes are off, or going off */
 	spinlock_t left_out_lock;

@@ -74,6 +74,12 @@ struct lt_walk {
 	s64 total_ticks; /* of the hits that have ended */
 };
 
+/* An interrupt that a call is waiting for. */
+struct lt_interruption {
+	u64 start_ticks; /* or 0 */
+	s64 charged_ticks; /* what the call had been charged by then */
+};
+
 /* What most calls never need. It is all zero in a free record. */
 struct lt_call_extra {
 	s64 sum_ticks[LT_NR_SUMS];
@@ -130,6 +136,7 @@ struct lt_call {
 	/* The host provides these two, if any function's shape needs them. */
 	struct lt_value *values;
 	struct lt_stack_sums *stacks; /* which the host also fills */
+	struct lt_interruption irq, softirq;
 	struct lt_host_call host;
 	struct lt_call_extra extra;
 	struct lt_entry log[LT_LOG_SIZE];
@@ -198,6 +205,39 @@ static __always_inline void lt_call_charge(struct lt_call *call,
 {
 	lt_call_extra(call)->sum_ticks[sum] += ticks;
 	call->limit = NULL;
+}
+
+/* A call that began inside the interrupt has an earlier call's start. */
+static __always_inline s64 lt_interruption_length(
+	const struct lt_interruption *irq, const struct lt_call *call, u64 now)
+{
+	return irq->start_ticks >= call->start_ticks ? now - irq->start_ticks :
+						       0;
+}
+
+/*
+ * A hard interrupt or a softirq begins or @ends on top of @call. Returns its length.
+ * What the call is charged meanwhile is taken off, so the innermost counts: a hard
+ * interrupt in a softirq, the probes of a measured function that runs in either, and
+ * on PREEMPT_RT the time for which a softirq is off the CPU.
+ */
+static __always_inline s64 lt_call_interrupt(struct lt_call *call,
+					     enum lt_sum sum, bool ends,
+					     u64 now)
+{
+	struct lt_interruption *irq = sum == LT_SUM_IRQ ? &call->irq :
+							  &call->softirq;
+	const s64 *sums = call->extra.sum_ticks;
+	s64 charged_ticks = sums[LT_SUM_SLEEP] + sums[LT_SUM_RUNQ] +
+			    sums[LT_SUM_IRQ] + sums[LT_SUM_SOFTIRQ] +
+			    sums[LT_SUM_COST];
+	s64 ticks = ends ? lt_interruption_length(irq, call, now) : 0;
+
+	if (ticks)
+		lt_call_charge(call, sum,
+			       ticks - (charged_ticks - irq->charged_ticks));
+	*irq = (struct lt_interruption){ ends ? 0 : now, charged_ticks };
+	return ticks;
 }
 
 /* Setting up. A record starts as zero; the return site is set like any other. */

@@ -7,13 +7,15 @@
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
+	static struct frame_namer *namer;
 	__autofree void *copy = memcpy(malloc(size), data, size);
 	const struct format_options options = { .all = true };
 	static struct counts counts;
 	struct profile *profile;
 	FILE *out;
 
-	if (results_parse(&counts, copy, size, &(struct debug_files){})) {
+	namer = namer ?: frame_namer_create(NULL, 0);
+	if (results_parse(&counts, copy, size, namer)) {
 		counts_release(&counts);
 		return 0;
 	}

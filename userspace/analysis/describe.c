@@ -205,6 +205,14 @@ void describe_conditions(struct counts *c)
 	else if (c->ftrace_off)
 		warn(profile,
 		     "kernel.ftrace_enabled was 0 for a while. The starts of the kernel's calls are seen through ftrace, so those of that time are missing; measure again.");
+	if (c->lost_hits)
+		warn(profile,
+		     "%llu hits came while another probe or BPF program ran on their CPU, and were lost. A call that lost its start is missing, and the time after any other hit counts for the line before.",
+		     c->lost_hits);
+	if (c->lost_events)
+		warn(profile,
+		     "%llu events came faster than linetimes could read them. The calls that they belonged to count as missed; try --sparse or --lines A-B.",
+		     c->lost_events);
 	if (c->clock_bad)
 		warn(profile,
 		     "The kernel found the CPUs' clocks unstable during the run, so times may be wrong; measure again.");

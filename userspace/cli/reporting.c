@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "analysis/blame.h"
 #include "analysis/source.h"
 #include "cli/reporting.h"
 #include "util/progress.h"
@@ -105,6 +106,7 @@ void reporting_add_sources(struct profile *profile)
 	const struct text_list *trees = &reporting.source_trees;
 	static bool told; /* about the first period */
 
+	blame_add_sources(&profile->answer, trees->items, trees->nr);
 	for (u32 i = 0; i < profile->nr_functions; i++) {
 		struct profile_function *fn = &profile->functions[i];
 

@@ -54,6 +54,8 @@ struct counts {
 
 	u32 maxactive;
 	u32 cost_percent; /* of their calibrated cost that hits really had; or 0 */
+	u64 lost_hits; /* another BPF program was running */
+	u64 lost_events; /* the tool did not read them in time */
 	bool more_left_out;
 	bool clock_bad;
 	bool kprobes_off;
@@ -76,6 +78,7 @@ struct numbered_stack {
 /* What the core's statistics need beside them in order to be read. */
 struct stats_context {
 	u64 clock_mult;
+	u64 unmeasured; /* a bit for each measure that the engine cannot take */
 	s64 return_after_ticks;
 	const u32 *node_parents;
 	/* Gives "name+0x1c" and maybe its @object, both to be freed; or NULL. */

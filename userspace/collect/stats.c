@@ -5,9 +5,6 @@
 #include "profile/stacks.h"
 #include "util/errnos.h"
 
-/* Spinning is estimated from stacks. */
-#define HAS_CHARGED (HAS_MEASURES & ~HAS_MEASURE(LT_SUM_SPIN))
-
 struct reader {
 	const struct lt_stats *stats;
 	const struct stats_context *context;
@@ -29,6 +26,13 @@ static u64 to_ns(const struct reader *r, s64 ticks)
 	return ticks_to_ns(ticks, r->context->clock_mult);
 }
 
+/* Spinning is estimated from stacks. */
+static u32 has_charged(const struct reader *r)
+{
+	return HAS_MEASURES & ~HAS_MEASURE(LT_SUM_SPIN) &
+	       ~(r->context->unmeasured * HAS_MEASURE(0));
+}
+
 void task_from_core(struct profile_task *to, const struct lt_task *task)
 {
 	to->pid = task->pid;
@@ -41,7 +45,7 @@ static void read_measures(const struct reader *r, struct profile_times *times,
 {
 	u64 *ns = times->measure_ns, running_ns;
 
-	times->has |= HAS_CHARGED;
+	times->has |= has_charged(r);
 	times->total_ns = to_ns(r, total_ticks);
 	for_each_measure(m)
 		ns[m] = times->has & HAS_MEASURE(m) ? to_ns(r, ticks[m]) : 0;
@@ -66,7 +70,7 @@ static u64 read_row(const struct reader *r, struct profile_times *times,
 		hits = profile_sum(hits,
 				   min_t(u64, row->buckets[i], INT64_MAX));
 	}
-	times->has |= HAS_RAW | HAS_CHARGED;
+	times->has |= HAS_RAW | has_charged(r);
 	if (!hits)
 		return 0;
 	read_measures(r, times, row->total_ticks, row->sum_ticks);

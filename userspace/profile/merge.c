@@ -185,6 +185,7 @@ static int add_run(struct merge *merge, struct profile *run, const char *path)
 	for (u32 i = 0; i < run->nr_gaps; i++)
 		profile_gap_add(sum, &run->gaps[i]);
 	agree(&sum->collector, &run->collector, first, NULL);
+	agree(&sum->engine, &run->engine, first, NULL);
 	agree(&sum->host, &run->host, first, NULL);
 	agree(&sum->release, &run->release, first, NULL);
 	agree(&sum->command, &run->command, first, NULL);

@@ -408,6 +408,7 @@ struct profile_followed {
 struct profile {
 	u32 version; /* set by profile_finish() */
 	char *collector; /* "probes", "hooks" or PROFILE_OF_WHY */
+	char *engine; /* "module" or "bpf", for probes */
 	char *host;
 	char *release; /* the kernel's */
 	char *command;

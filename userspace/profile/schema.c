@@ -381,6 +381,7 @@ const struct schema followed_schema = SCHEMA(followed_fields);
 static const struct schema_field profile_fields[] = {
 	FIELD(U32, version, .always = true),
 	FIELD(STRING, collector),
+	FIELD(STRING, engine),
 	FIELD(STRING, host),
 	FIELD(STRING, release),
 	FIELD(STRING, command),

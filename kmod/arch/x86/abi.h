@@ -12,4 +12,8 @@
 /* From the stack pointer to the frame address, at a function's entry. */
 #define LT_ENTRY_FRAME_OFFSET 8
 
+/* The kernel and its modules lie between these. Beyond are the APIC and the like. */
+#define LT_FIRST_CODE_ADDRESS 0xffffffff80000000
+#define LT_FIRST_FIXMAP_ADDRESS 0xffffffffff000000
+
 #endif

@@ -10,17 +10,7 @@
 #include <asm/tsc.h>
 
 #include "core/stats.h"
-#include "table.h"
-
-/* A probe steps its instruction, or emulates it as one of the others. */
-enum lt_insn {
-	LT_INSN_STEPPED,
-	LT_INSN_CALL,
-	LT_INSN_JUMP,
-	LT_INSN_BRANCH,
-	LT_INSN_PUSH,
-	LT_INSN_NOP,
-};
+#include "opcodes.h"
 
 /* What a kprobe has put in place of its instruction. */
 enum lt_patch {
@@ -128,17 +118,6 @@ static __always_inline unsigned long lt_arch_user_return(struct pt_regs *regs,
 enum lt_patch lt_arch_kprobe_patch(const struct kprobe *kp);
 unsigned int lt_arch_register_offset(unsigned int dwarf_number);
 
-/* @code has LT_MAX_INSN_BYTES. */
-enum lt_insn lt_arch_kprobe_insn(const u8 *code);
-enum lt_insn lt_arch_uprobe_insn(const u8 *code);
-bool lt_arch_kprobe_crashes(const u8 *code, unsigned int len);
-int lt_arch_jump_form(const u8 *code);
-bool lt_arch_jump_is_near(unsigned int form);
-const char *lt_arch_jump_name(unsigned int form);
-
-bool lt_arch_uprobe_harms(const struct lt_plan_place *place);
-bool lt_arch_code_matches(unsigned long address,
-			  const struct lt_plan_place *place);
 unsigned int lt_arch_stack(struct pt_regs *regs, unsigned long ip,
 			   unsigned long sp, u64 stack[LT_STACK_DEPTH]);
 void lt_arch_trace(struct lt_trace *trace, struct pt_regs *regs,

@@ -24,7 +24,7 @@ static struct profile *to_profile(void *results, size_t bytes)
 	static struct counts counts;
 
 	if (!results ||
-	    results_parse(&counts, results, bytes, &(struct debug_files){}))
+	    results_parse(&counts, results, bytes, frame_namer_create(NULL, 0)))
 		errx(EXIT_FAILURE, "%s", error_message());
 	free(results);
 	return analyse(&counts);

@@ -208,6 +208,7 @@ static int read_file(struct collector *collector, const char *path,
 	*counts = (struct counts){};
 	if (!data || results_parse(counts, data, bytes, module->namer))
 		return -1;
+	counts->measured->engine = xstrdup("module");
 	profile_set_host(counts->measured);
 	stuck_describe(counts->measured);
 	return 0;

@@ -3,8 +3,7 @@
 #ifndef LT_MODULE_H
 #define LT_MODULE_H
 
-#include "collect/collector.h"
-#include "collect/namer.h"
+#include "collect/results.h"
 
 /* The session that any process has begun. Closing this does not stop it. */
 struct collector *module_attach(struct debug_files debug_files);
@@ -16,17 +15,5 @@ int module_reset(struct collector *collector);
 /* table.c: @plan as kmod/table.h describes it, to be freed. */
 void *table_build(const struct plan *plan, size_t *bytes);
 bool table_needs_calibration(const struct plan *plan);
-
-/* results.c: reads what kmod/control.h describes, which is aligned as by malloc(). */
-int results_parse(struct counts *counts, const void *data, size_t bytes,
-		  struct frame_namer *namer);
-/* The same for the calls of --follow. Returns how many there were. */
-int results_follow(struct follower *follower, const struct plan *plan,
-		   const struct lt_batch *batch, bool stacks,
-		   struct frame_namer *namer);
-
-/* calibration.c. The code must run after LT_IOC_ARM and before LT_IOC_BEGIN. */
-void calibration_plan(struct plan_function *fn);
-void calibration_run(void);
 
 #endif

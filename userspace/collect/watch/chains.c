@@ -1,18 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
 #include "collect/bare-frame.h"
+#include "collect/ksyms.h"
 #include "collect/namer.h"
 #include "collect/watch/chains.h"
 #include "format/plumbing.h"
-
-#define MAX_KALLSYMS_BYTES (256 << 20)
-/* An address further into a symbol is in code that has none. */
-#define MAX_SYMBOL_BYTES (1 << 20)
-
-struct kernel_symbol {
-	u64 address;
-	const char *name, *object;
-};
 
 /* A place in the kernel, as %pS prints it. */
 struct link {
@@ -31,9 +23,7 @@ struct links {
 struct chains {
 	const struct tasks *tasks;
 	struct frame_namer *namer;
-	char *kallsyms;
-	struct kernel_symbol *symbols; /* by address */
-	size_t nr_symbols;
+	struct ksyms ksyms;
 	struct intern places; /* that have been named */
 	struct profile_frames *named; /* by their numbers */
 	u32 nr_named;
@@ -50,45 +40,6 @@ static const char *const interrupts[] = { "asm_sysvec_*",
 					  "__do_softirq", "handle_softirqs",
 					  NULL };
 
-/* Of several names for one address, the kernel prints the first. */
-static int by_address(const void *pa, const void *pb)
-{
-	const struct kernel_symbol *a = pa, *b = pb;
-
-	return compare(a->address, b->address) ?: compare(b->name, a->name);
-}
-
-/* Cuts "[nfsd]" down to its name. NULL stands for the kernel itself. */
-static const char *object_name(char *module)
-{
-	if (!module || *module != '[')
-		return "kernel";
-	module[strcspn(module, "] ")] = '\0';
-	return module + 1;
-}
-
-static void read_symbols(struct chains *chains)
-{
-	char *rest, *line, *name;
-
-	chains->kallsyms =
-		file_read("/proc/kallsyms", MAX_KALLSYMS_BYTES, NULL);
-	for (rest = chains->kallsyms; (line = strsep(&rest, "\n"));) {
-		u64 address = strtoull(line, &line, 16);
-
-		if (!address || strlen(line) <= strlen(" T "))
-			continue;
-		line += strlen(" T ");
-		name = strsep(&line, "\t");
-		*array_add(chains->symbols, chains->nr_symbols) =
-			(struct kernel_symbol){ address, name,
-						object_name(line) };
-	}
-	if (chains->nr_symbols)
-		qsort(chains->symbols, chains->nr_symbols,
-		      sizeof(*chains->symbols), by_address);
-}
-
 struct chains *chains_create(const struct tasks *tasks,
 			     struct debug_files debug_files)
 {
@@ -97,7 +48,7 @@ struct chains *chains_create(const struct tasks *tasks,
 	chains->tasks = tasks;
 	chains->namer = frame_namer_create(debug_files.paths, debug_files.nr);
 	if (!tasks->events->user_only)
-		read_symbols(chains);
+		ksyms_read(&chains->ksyms);
 	return chains;
 }
 
@@ -108,38 +59,24 @@ void chains_destroy(struct chains *chains)
 	free(chains->named);
 	intern_release(&chains->places);
 	frame_namer_destroy(chains->namer);
-	free(chains->symbols);
-	free(chains->kallsyms);
+	ksyms_release(&chains->ksyms);
 	free(chains);
 }
 
 bool chains_lack_symbols(const struct chains *chains)
 {
-	return !chains->nr_symbols;
+	return !chains->ksyms.nr;
 }
 
 static struct link link_of_address(const struct chains *chains, u64 address,
 				   bool returns)
 {
-	const struct kernel_symbol *symbols = chains->symbols, *symbol;
-	size_t low = 0, high = chains->nr_symbols;
+	const struct ksym *symbol = ksyms_at(&chains->ksyms, address - returns);
 
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (symbols[middle].address <= address - returns)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	if (!low || address - symbols[low - 1].address > MAX_SYMBOL_BYTES)
+	if (!symbol)
 		return (struct link){ .symbol = "", .object = "kernel" };
-	symbol = &symbols[low - 1];
 	return (struct link){ symbol->name, symbol->object,
-			      address - symbol->address,
-			      low < chains->nr_symbols ?
-				      symbol[1].address - symbol->address :
-				      MAX_SYMBOL_BYTES,
+			      address - symbol->address, symbol->size,
 			      returns };
 }
 
@@ -156,7 +93,7 @@ static struct link link_of_text(char *line)
 	link.symbol = name && !starts_with(name, "0x") ? name : "";
 	if (line && sscanf(line, "%llx/%llx", &link.offset, &link.size) != 2)
 		link.offset = 0;
-	link.object = object_name(line ? strchr(line, '[') : NULL);
+	link.object = ksyms_object(line ? strchr(line, '[') : NULL);
 	return link;
 }
 
@@ -172,7 +109,7 @@ static struct links links_of(const struct chains *chains, enum chain_kind kind,
 		links.text = xstrdup(blob->bytes);
 		for (rest = links.text; (line = strsep(&rest, "\n")) && *line;)
 			*array_add(links.items, links.end) = link_of_text(line);
-	} else if (chains->nr_symbols) {
+	} else if (chains->ksyms.nr) {
 		for (u32 i = 0; i < blob->size / sizeof(*addresses); i++)
 			*array_add(links.items, links.end) =
 				link_of_address(chains, addresses[i],

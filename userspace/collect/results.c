@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* From the module's results to counts. */
+/* From an engine's results to counts. */
 
 #include "arch.h"
 #include "collect/module/device.h"
-#include "collect/module/module.h"
-#include "collect/module/names.h"
+#include "collect/results.h"
+#include "collect/names.h"
 #include "profile/schema.h"
 
 static void add_to_list(char **list, char *item)
@@ -178,13 +178,14 @@ int results_parse(struct counts *counts, const void *data, size_t bytes,
 	counts_prepare(counts);
 	read_session(counts, r);
 	context.clock_mult = r->clock_mult;
-	module_names_open(&context, r->stacks ? data + table_at : NULL,
-			  data + end, bytes - end, namer);
+	context.unmeasured = r->unmeasured;
+	names_open(&context, r->stacks ? data + table_at : NULL, data + end,
+		   bytes - end, namer);
 	for (u32 i = 0; i < r->nr_functions && !ret; i++) {
 		ret = read_function(counts, i, data + at, r->stacks, &context);
 		at += function_bytes(&counts->plan.functions[i], r->stacks);
 	}
-	module_names_close(&context);
+	names_close(&context);
 	return ret;
 }
 
@@ -192,12 +193,12 @@ int results_follow(struct follower *follower, const struct plan *plan,
 		   const struct lt_batch *batch, bool stacks,
 		   struct frame_namer *namer)
 {
-	struct stats_context context = { .clock_mult = batch->clock_mult };
+	struct stats_context context = { .clock_mult = batch->clock_mult,
+					 .unmeasured = batch->unmeasured };
 
 	if (batch->nr_calls)
-		module_names_open(&context,
-				  stacks ? (const void *)(batch + 1) : NULL,
-				  batch->names, sizeof(batch->names), namer);
+		names_open(&context, stacks ? (const void *)(batch + 1) : NULL,
+			   batch->names, sizeof(batch->names), namer);
 	for (u32 i = 0; i < batch->nr_calls; i++) {
 		const struct lt_followed_call *from =
 			(const void *)(batch->calls + i * batch->call_bytes);
@@ -210,7 +211,7 @@ int results_follow(struct follower *follower, const struct plan *plan,
 		schema_clear(&slow_call_schema, &call);
 	}
 	if (batch->nr_calls)
-		module_names_close(&context);
+		names_close(&context);
 	follower->dropped += batch->dropped;
 	return batch->nr_calls;
 }

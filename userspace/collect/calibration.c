@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Code in the tool itself, on which the module measures what uprobes cost. */
+/* Code in the tool itself, on which an engine measures what uprobes cost. */
 
 #include <link.h>
 
 #include "arch.h"
-#include "collect/module/module.h"
+#include "collect/results.h"
 
 #define RUNS 128
 

@@ -2,7 +2,7 @@
 
 #include "arch.h"
 #include "collect/bare-frame.h"
-#include "collect/module/names.h"
+#include "collect/names.h"
 #include "collect/namer.h"
 #include "collect/offsets.h"
 #include "profile/stacks.h"
@@ -211,9 +211,9 @@ find_stack(const struct stats_context *context, const struct plan_function *fn,
 	return &named->stack;
 }
 
-void module_names_open(struct stats_context *context,
-		       const struct lt_stack_table *table, const char *text,
-		       size_t bytes, struct frame_namer *namer)
+void names_open(struct stats_context *context,
+		const struct lt_stack_table *table, const char *text,
+		size_t bytes, struct frame_namer *namer)
 {
 	struct names *names = xcalloc(1, sizeof(*names));
 
@@ -226,7 +226,7 @@ void module_names_open(struct stats_context *context,
 	context->data = names;
 }
 
-void module_names_close(struct stats_context *context)
+void names_close(struct stats_context *context)
 {
 	struct names *names = context->data;
 
