@@ -200,7 +200,6 @@ struct lt_followed_call {
  */
 struct lt_batch {
 	u64 clock_mult;
-	u64 unmeasured;
 	u64 dropped; /* after the last call */
 	u32 nr_calls;
 	u32 call_bytes;

@@ -7,6 +7,14 @@ VERSION := $(strip $(file <../VERSION))
 # PLANNER=n needs neither libdw nor Zydis. That tool arms saved plans only.
 PLANNER ?= y
 
+# The BPF engine needs clang and libbpf 1.0. Without them, the tool is built without it.
+BPF_CC ?= clang
+ifndef BPF
+BPF := $(shell $(BPF_CC) -target bpf -E -x c /dev/null >/dev/null 2>&1 && \
+	echo 'int bpf[LIBBPF_MAJOR_VERSION - 1];' | $(CC) $(CPPFLAGS) -fsyntax-only \
+		-include bpf/libbpf.h -x c - 2>/dev/null && echo y)
+endif
+
 # The folder in arch/ for each machine that the compiler may build for.
 arch-x86_64 := x86
 MACHINE := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
@@ -40,6 +48,14 @@ SOURCES := $(filter-out util/allocator.c,$(SOURCES))
 endif
 SOURCES += preload/buffer.c
 SHARED := core/stats probes/denylist table
+ifeq ($(BPF),y)
+SOURCES := $(filter-out %.bpf.c %/no-bpf.c,$(SOURCES))
+SHARED += core/call core/unmatched core/value arch/$(ARCH)/opcodes
+LT_CPPFLAGS += -Icollect/bpf -DBPF_OBJECT='"$(O)/obj/programs.bpf.o"'
+LIBS := -lbpf $(LIBS)
+else
+SOURCES := $(filter-out collect/bpf/%,$(SOURCES)) collect/bpf/no-bpf.c
+endif
 OBJECTS := $(SOURCES:%.c=$(O)/obj/%.o) $(SHARED:%=$(O)/obj/kmod/%.o) \
 	$(O)/obj/format/pprof.pb-c.o
 LIB_OBJECTS := $(patsubst %.c,$(O)/obj/pic/%.o,$(wildcard preload/*.c))
@@ -60,7 +76,7 @@ $(O)/obj/pic/%.o: %.c
 	@mkdir -p $(@D)
 	$(call plain,$(COMPILE)) -fPIC -fvisibility=hidden -c -o $@ $<
 
-$(O)/linetimes: $(OBJECTS) $(O)/obj/planner-$(PLANNER)
+$(O)/linetimes: $(OBJECTS) $(O)/obj/with-$(PLANNER)$(BPF)
 	$(CC) $(LT_CFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(OBJECTS) $(LIBS)
 
 # For tests and fuzzers: makes PROGRAM of the file MAIN and the tool's code.
@@ -68,11 +84,14 @@ program: $(filter-out %/cli/main.o,$(OBJECTS))
 	$(CC) $(LT_CPPFLAGS) $(CPPFLAGS) $(LT_CFLAGS) $(CFLAGS) $(LDFLAGS) \
 		-o $(PROGRAM) $(MAIN) $^ $(LIBS)
 
-# Makes the tool link again when PLANNER changes.
-$(O)/obj/planner-$(PLANNER):
+# Makes the tool link again when PLANNER or BPF changes.
+$(O)/obj/with-$(PLANNER)$(BPF):
 	@mkdir -p $(@D)
-	@rm -f $(O)/obj/planner-?
+	@rm -f $(O)/obj/with-*
 	@touch $@
+ifeq ($(BPF),)
+	@echo >&2 "building without the BPF engine, which needs $(BPF_CC) and libbpf 1.0 or later"
+endif
 
 $(O)/obj/zydis-checked: check-zydis.c
 	@mkdir -p $(@D)
@@ -91,6 +110,13 @@ $(O)/obj/kmod/%.o: ../kmod/%.c
 	@mkdir -p $(@D)
 	$(COMPILE) -c -o $@ $<
 
+# The kernel's headers for user space are in a folder of the machine's own.
+$(O)/obj/programs.bpf.o: collect/bpf/programs.bpf.c
+	@mkdir -p $(@D)
+	$(BPF_CC) -target bpf -O2 -g -Wall -Werror -MMD -MP -fdebug-prefix-map=$(CURDIR)=. \
+		-Iarch/$(ARCH) -I../kmod/arch/$(ARCH) $(filter -I% -isystem%,$(CPPFLAGS)) \
+		-idirafter /usr/include/$(MACHINE)-linux-gnu -c -o $@ $<
+
 $(O)/obj/%.pb-c.c $(O)/obj/%.pb-c.h: %.proto
 	@mkdir -p $(@D)
 	protoc-c --c_out=$(O)/obj $<
@@ -100,6 +126,7 @@ $(O)/obj/format/pprof.pb-c.o: $(O)/obj/format/pprof.pb-c.c
 
 $(O)/obj/format/pprof.o: $(O)/obj/format/pprof.pb-c.h
 $(O)/obj/cli/main.o: ../VERSION
+$(O)/obj/collect/bpf/programs.o: $(O)/obj/programs.bpf.o
 $(O)/obj/format/html.o: format/html.css format/html.js
 
 install: all
@@ -114,6 +141,6 @@ uninstall:
 clean:
 	rm -rf $(O)/obj $(O)/linetimes $(O)/liblinetimes.so
 
--include $(OBJECTS:.o=.d) $(LIB_OBJECTS:.o=.d)
+-include $(OBJECTS:.o=.d) $(LIB_OBJECTS:.o=.d) $(O)/obj/programs.bpf.d
 
 .PHONY: all program install uninstall clean

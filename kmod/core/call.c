@@ -497,7 +497,8 @@ static noinline void count_error(const struct lt_call *call,
 				 s64 total_ticks, s64 cost_ticks)
 {
 	u32 error = lt_errno_of(result, call->fn->result_bytes);
-	const struct lt_value value = { -(u64)error, LT_NUMBER };
+	const struct lt_value value = { .number = -(u64)error,
+					.form = LT_NUMBER };
 
 	if (error && has_result(call, site))
 		count_whole(lt_groups_find(lt_stats_errors(stats), LT_NR_ERRORS,

@@ -2,8 +2,52 @@
 
 #include "cli/measuring.h"
 #include "collect/module/device.h"
+#include "util/progress.h"
 
-struct measuring measuring = { .engine = &module_collector };
+/* The module if it is loaded or can be, and otherwise BPF. */
+static struct collector *start_any(const struct plan *plan,
+				   const struct collect_settings *settings,
+				   u32 *blamed)
+{
+	static const struct collector_ops *chosen;
+	__autofree char *refusal = NULL;
+
+	if (!chosen && device_check_root()) {
+		*blamed = PROFILE_NONE;
+		return NULL;
+	}
+	if (!chosen && !device_load())
+		chosen = &module_collector;
+	if (chosen)
+		return chosen->start(plan, settings, blamed);
+	refusal = xstrdup(error_message());
+	if (bpf_engine_check()) {
+		*blamed = PROFILE_NONE;
+		fail("%s. Nor can BPF be used: %s", refusal, error_message());
+		return NULL;
+	}
+	progress_say("using BPF, because %.*s", (int)strcspn(refusal, ";"),
+		     refusal);
+	chosen = &bpf_collector;
+	return chosen->start(plan, settings, blamed);
+}
+
+static const struct collector_ops any_engine = { .start = start_any };
+
+struct measuring measuring = { .engine = &any_engine };
+
+static int parse_engine(const char *text, void *to)
+{
+	__autofree char *name = trimmed(text);
+
+	if (!strcasecmp(name, "module"))
+		measuring.engine = &module_collector;
+	else if (!strcasecmp(name, "bpf"))
+		measuring.engine = &bpf_collector;
+	else
+		return fail("'%s' is neither module nor bpf", text);
+	return 0;
+}
 
 static int parse_overhead(const char *text, void *to)
 {
@@ -34,6 +78,9 @@ static int parse_overload(const char *text, void *to)
 }
 
 const struct cli_option measuring_options[] = {
+	{ "engine", 0, "ENGINE",
+	  "module, or bpf; the default is the first that can run", parse_engine,
+	  NULL },
 	{ "plan", 0, "FILE", "arm a saved plan in place of targets", parse_text,
 	  &measuring.plan_path },
 	{ "stacks", 0, NULL,

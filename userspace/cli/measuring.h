@@ -14,7 +14,7 @@ struct measuring {
 
 extern struct measuring measuring;
 
-/* --plan, --stacks, --max-overhead, --on-overload and --maxactive */
+/* --engine, --plan, --stacks, --max-overhead, --on-overload and --maxactive */
 extern const struct cli_option measuring_options[];
 /* -p, --comm, -C, -G and --slower-than */
 extern const struct cli_option filter_options[];

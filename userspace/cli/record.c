@@ -53,6 +53,7 @@ static int check_options(struct cli_args *args)
 		return misuse(
 			"--drill cannot keep to the calls with some $return, because their callees end first");
 	measuring.settings.filter.own = own;
+	measuring.settings.has_command = args->command;
 	return 0;
 }
 

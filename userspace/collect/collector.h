@@ -18,6 +18,7 @@ struct collect_settings {
 	unsigned int maxactive;
 	unsigned int max_overhead; /* percent */
 	bool stacks;
+	bool has_command; /* the tool will start one */
 	bool follows; /* the tool will call follow() */
 	bool pauses; /* under overload, in place of stopping */
 	struct debug_files debug_files;
@@ -78,6 +79,10 @@ struct collector_ops {
 	void (*close)(struct collector *collector);
 };
 
-extern const struct collector_ops module_collector, hooks_collector;
+extern const struct collector_ops module_collector, bpf_collector,
+	hooks_collector;
+
+/* Fails if the BPF engine cannot run here. It loads the programs, but attaches none. */
+int bpf_engine_check(void);
 
 #endif

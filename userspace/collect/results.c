@@ -6,6 +6,7 @@
 #include "collect/results.h"
 #include "collect/names.h"
 #include "profile/schema.h"
+#include "util/progress.h"
 
 static void add_to_list(char **list, char *item)
 {
@@ -189,29 +190,47 @@ int results_parse(struct counts *counts, const void *data, size_t bytes,
 	return ret;
 }
 
-int results_follow(struct follower *follower, const struct plan *plan,
-		   const struct lt_batch *batch, bool stacks,
-		   struct frame_namer *namer)
+void results_hand_on(struct follower *follower, const struct plan *plan,
+		     const void *calls, u32 nr, u32 call_bytes, bool stacks,
+		     const struct stats_context *context)
 {
-	struct stats_context context = { .clock_mult = batch->clock_mult,
-					 .unmeasured = batch->unmeasured };
-
-	if (batch->nr_calls)
-		names_open(&context, stacks ? (const void *)(batch + 1) : NULL,
-			   batch->names, sizeof(batch->names), namer);
-	for (u32 i = 0; i < batch->nr_calls; i++) {
-		const struct lt_followed_call *from =
-			(const void *)(batch->calls + i * batch->call_bytes);
+	for (u32 i = 0; i < nr; i++) {
+		const struct lt_followed_call *from = calls + i * call_bytes;
 		struct profile_slow_call call = {};
 
 		call_from_core(&call, &plan->functions[from->function], stacks,
-			       &from->slow, &context);
+			       &from->slow, context);
 		follower->dropped += from->dropped;
 		follower->take(follower, from->function, &call);
 		schema_clear(&slow_call_schema, &call);
 	}
-	if (batch->nr_calls)
+}
+
+int results_follow(struct follower *follower, const struct plan *plan,
+		   const struct lt_batch *batch, bool stacks,
+		   struct frame_namer *namer)
+{
+	struct stats_context context = { .clock_mult = batch->clock_mult };
+
+	if (batch->nr_calls) {
+		names_open(&context, stacks ? (const void *)(batch + 1) : NULL,
+			   batch->names, sizeof(batch->names), namer);
+		results_hand_on(follower, plan, batch->calls, batch->nr_calls,
+				batch->call_bytes, stacks, &context);
 		names_close(&context);
+	}
 	follower->dropped += batch->dropped;
 	return batch->nr_calls;
+}
+
+void results_announce(const struct plan *plan)
+{
+	u32 sites = plan_count_sites(plan);
+
+	if (plan->nr_functions == 1)
+		progress_say("arming %u probe%s in %s", sites,
+			     sites == 1 ? "" : "s", plan->functions[0].name);
+	else
+		progress_say("arming %u probes in %u functions", sites,
+			     plan->nr_functions);
 }

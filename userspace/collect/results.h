@@ -6,10 +6,17 @@
 #include "collect/collector.h"
 #include "collect/namer.h"
 
-/* results.c: reads what kmod/control.h describes, which is aligned as by malloc(). */
+/* Tells the user what is about to be armed. */
+void results_announce(const struct plan *plan);
+
+/* Reads what kmod/control.h describes, which is aligned as by malloc(). */
 int results_parse(struct counts *counts, const void *data, size_t bytes,
 		  struct frame_namer *namer);
-/* The same for the calls of --follow. Returns how many there were. */
+/* Hands @nr of struct lt_followed_call to @follower. */
+void results_hand_on(struct follower *follower, const struct plan *plan,
+		     const void *calls, u32 nr, u32 call_bytes, bool stacks,
+		     const struct stats_context *context);
+/* The same for a batch. Returns how many there were. */
 int results_follow(struct follower *follower, const struct plan *plan,
 		   const struct lt_batch *batch, bool stacks,
 		   struct frame_namer *namer);

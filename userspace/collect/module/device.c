@@ -16,9 +16,13 @@
 int device_check_root(void)
 {
 	if (geteuid())
-		return fail(
-			"only root can use the linetimes module; run this with sudo");
+		return fail("only root can use probes; run this with sudo");
 	return 0;
+}
+
+int device_load(void)
+{
+	return access("/sys/module/" MODULE, F_OK) ? load_module() : 0;
 }
 
 int device_open(bool load)
@@ -27,13 +31,11 @@ int device_open(bool load)
 
 	if (device_check_root())
 		return -1;
-	if (access("/sys/module/" MODULE, F_OK)) {
-		if (!load)
-			return fail(
-				"the linetimes module is not loaded, so " NO_SESSION);
-		if (load_module())
-			return -1;
-	}
+	if (!load && access("/sys/module/" MODULE, F_OK))
+		return fail(
+			"the linetimes module is not loaded, so " NO_SESSION);
+	if (device_load())
+		return -1;
 	fd = open(DEVICE, O_RDWR | O_CLOEXEC);
 	if (fd < 0 && errno == ENOENT)
 		return fail(

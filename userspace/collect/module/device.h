@@ -14,6 +14,9 @@
 /* Fails unless this process may use the module. */
 int device_check_root(void);
 
+/* Loads the module, unless it is loaded. */
+int device_load(void);
+
 /* Returns a file descriptor. With @load it loads the module if need be. */
 int device_open(bool load);
 

@@ -59,18 +59,6 @@ static int arm_and_wait(int fd, struct lt_control_arm *arm, u32 *blamed)
 	return fail("%.*s", LT_MESSAGE_SIZE, status.message);
 }
 
-static void announce(const struct plan *plan)
-{
-	u32 sites = plan_count_sites(plan);
-
-	if (plan->nr_functions == 1)
-		progress_say("arming %u probe%s in %s", sites,
-			     sites == 1 ? "" : "s", plan->functions[0].name);
-	else
-		progress_say("arming %u probes in %u functions", sites,
-			     plan->nr_functions);
-}
-
 /* Checks each object's build, and opens those that are programs. */
 static int open_objects(const struct plan *plan, pid_t pid, __s32 *fds,
 			u32 *blamed)
@@ -164,7 +152,7 @@ static struct collector *module_start(const struct plan *plan,
 		fd = open_device();
 	if (fd >= 0) {
 		stuck_find(plan, &arm.filter);
-		announce(plan);
+		results_announce(plan);
 		if (arm_and_begin(fd, &arm, plan, blamed)) {
 			close(fd);
 			fd = -1;

@@ -1,0 +1,486 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The BPF engine as a collector: a session's life, and its results. */
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "collect/bpf/session.h"
+#include "collect/objects.h"
+#include "collect/stuck.h"
+#include "util/progress.h"
+
+#define MIN_PENDING 64U
+
+static struct lt_stats *create_stats(const struct lt_layout *layout)
+{
+	struct lt_stats *stats = xcalloc(1, layout->bytes);
+
+	lt_stats_init(stats, layout);
+	return stats;
+}
+
+static void set_values(struct target *t)
+{
+	const struct plan_function *plan = t->plan;
+	struct lt_function *fn = &t->fn;
+
+	for (u32 i = 0; i < plan->nr_values; i++) {
+		t->values[i] = plan->values[i].expr;
+		if (t->values[i].groups)
+			fn->grouped_value = i;
+	}
+	for (u32 i = 0; i < plan->nr_tests; i++) {
+		t->tests[i] = plan->tests[i].test;
+		fn->tests_result |= t->values[t->tests[i].value].at_return;
+	}
+	fn->values = plan->nr_values ? t->values : NULL;
+	fn->tests = t->tests;
+	fn->nr_tests = plan->nr_tests;
+	fn->result_bytes = plan->returns.size;
+}
+
+static void set_conditions(struct session *s, struct target *t)
+{
+	const struct lt_control_filter *filter = &s->settings.filter;
+	struct lt_function *fn = &t->fn;
+
+	fn->has_filter = filter->nr_pids || filter->nr_comms || filter->own ||
+			 *filter->cgroup || *filter->cpus;
+	fn->slower_than_ticks = filter->slower_than_ns;
+	fn->follows = s->settings.follows;
+	fn->is_scope = t->plan->scope;
+	if (t->plan->within != LT_NONE)
+		fn->within = &s->targets[t->plan->within].fn;
+	plan_for_each(other, &s->plan)
+		fn->needs_scope |= other->scope && !fn->is_scope;
+	while ((fn->slower_than_ticks || fn->tests_result) &&
+	       fn->nr_pending < min(MIN_PENDING, s->settings.maxactive))
+		*array_add(fn->pending, fn->nr_pending) =
+			create_stats(&fn->layout);
+}
+
+static void create_sites(struct target *t)
+{
+	const struct plan_function *plan = t->plan;
+	struct lt_function *fn = &t->fn;
+
+	fn->sites = xcalloc(plan->nr_sites + 1, sizeof(*fn->sites));
+	t->probes = xcalloc(plan->nr_sites, sizeof(*t->probes));
+	t->bases = xcalloc(plan->nr_codes, sizeof(*t->bases));
+	for (u32 i = 0; i < plan->nr_sites; i++) {
+		const struct lt_plan_site *site = &plan->sites[i];
+
+		lt_site_init(fn, i, site->flags, site->row);
+		fn->sites[i].needs_call =
+			!site->copy &&
+			!(site->flags & (LT_SITE_START | LT_SITE_BACK));
+		fn->sites[i].has_result = site->result;
+		t->probes[i] = (struct probe){ .site = &fn->sites[i],
+					       .plan = site,
+					       .place = site->places };
+	}
+	lt_site_init(fn, plan->nr_sites, 0, LT_NONE);
+	fn->return_site = &fn->sites[plan->nr_sites];
+}
+
+static int open_target(struct session *s, struct target *t)
+{
+	struct stat st;
+
+	if (!t->plan->in_program)
+		return objects_check_kernel(t->plan) ?:
+			       objects_check_patches(t->plan);
+	if (!s->settings.filter.nr_pids && !s->settings.has_command)
+		return fail(
+			"%s: with BPF, a program needs -p PID or a command, since probes for the whole system would also reach processes that only read its file. --engine=module has no such limit",
+			t->plan->name);
+	t->fd = objects_open_program(t->plan, s->settings.filter.pids[0]);
+	if (t->fd < 0)
+		return -1;
+	t->file_bytes = fstat(t->fd, &st) ? 0 : st.st_size;
+	return 0;
+}
+
+static int create_targets(struct session *s, struct lt_shape *largest,
+			  u32 *blamed)
+{
+	bool has_program = false;
+
+	lt_stats_set_scale(BIT(LT_CLOCK_SHIFT));
+	session_for_each(t, s) {
+		t->fn.index = t - s->targets;
+		t->plan = &s->plan.functions[t->fn.index];
+		t->fd = -1;
+		t->fn.in_program = t->plan->in_program;
+		t->fn.layout = counts_layout(t->plan, s->settings.stacks);
+		t->fn.host.stats = create_stats(&t->fn.layout);
+		set_values(t);
+		set_conditions(s, t);
+		create_sites(t);
+		lt_core_set_state(&t->fn, false, false);
+		largest->nr_rows = max(largest->nr_rows, t->plan->nr_rows);
+		largest->nr_values =
+			max_t(u32, largest->nr_values, t->plan->nr_values);
+		has_program |= t->plan->in_program;
+	}
+	session_for_each(t, s) {
+		*blamed = t->fn.index;
+		if (open_target(s, t))
+			return -1;
+	}
+	*blamed = PROFILE_NONE;
+	return subjects_check(&s->settings.filter, has_program);
+}
+
+static u64 read_variable(const struct ksyms *ksyms, const char *name,
+			 u64 otherwise)
+{
+	const struct ksym *symbol = ksyms_find(ksyms, "kernel", name);
+	u64 value;
+
+	return symbol && lt_read_code(&value, symbol->address, sizeof(value)) ?
+		       value :
+		       otherwise;
+}
+
+/* Reading them takes a second, and each address that is probed is checked anyway. */
+static int find_symbols(struct session *s)
+{
+	static struct ksyms ksyms;
+	struct shared *shared = s->programs.shared;
+
+	plan_for_each(fn, &s->plan) {
+		if (!ksyms.nr ||
+		    (!fn->in_program &&
+		     !ksyms_find(&ksyms, fn->object, fn->codes->anchor))) {
+			ksyms_release(&ksyms);
+			if (!fn->in_program || s->settings.stacks)
+				ksyms_read(&ksyms);
+		}
+		if (!ksyms.nr && !fn->in_program)
+			return fail(
+				"/proc/kallsyms shows no addresses: that takes root, and kernel.kptr_restrict below 2");
+	}
+	s->ksyms = &ksyms;
+	shared->vmalloc_start = read_variable(&ksyms, VMALLOC_START_SYMBOL,
+					      FIXED_VMALLOC_START);
+	shared->vmalloc_end =
+		read_variable(&ksyms, VMALLOC_END_SYMBOL, FIXED_VMALLOC_END);
+	return 0;
+}
+
+static int load_programs(struct session *s)
+{
+	const struct lt_control_filter *filter = &s->settings.filter;
+	__autofree pid_t *own = NULL;
+	u32 nr = 0;
+
+	s->programs.settings =
+		(struct settings){ .tool_pid = getpid(),
+				   .stacks = s->settings.stacks,
+				   .by_cgroup = !!*filter->cgroup,
+				   .by_own = filter->own };
+	points_count_chains(&s->plan, &s->programs.settings);
+	if (programs_load(&s->programs,
+			  plan_count_sites(&s->plan) + NR_CALIBRATION_POINTS,
+			  filter->cgroup_fd))
+		return -1;
+	if (filter->own)
+		own = subjects_descendants(&nr);
+	for (u32 i = 0; i < nr; i++)
+		if (programs_put(&s->programs, "own", &(u64){ own[i] },
+				 &(u8){ 1 }))
+			return -1;
+	return 0;
+}
+
+/* The programs are loaded first: without the right to that, nothing else is touched. */
+static int arm(struct session *s, u32 *blamed)
+{
+	struct lt_shape largest = { .has_stacks = s->settings.stacks };
+
+	if (create_targets(s, &largest, blamed) || load_programs(s) ||
+	    tracefs_find() || find_symbols(s))
+		return -1;
+	tracefs_clean();
+	stuck_find(&s->plan, &s->settings.filter);
+	results_announce(&s->plan);
+	s->spent_ns = xcalloc(s->programs.nr_cpus, sizeof(*s->spent_ns));
+	traces_init(s);
+	replay_init(s, &largest);
+	if (costs_measure(s) || points_define(s, blamed) || watch_attach(s))
+		return -1;
+	watch_measure(s, true);
+	s->start_ns = s->stop_ns;
+	s->cleared_lost = s->lost_events;
+	s->state = LT_STATE_RUNNING;
+	return watch_start(s);
+}
+
+static int bpf_stop(struct collector *collector)
+{
+	struct session *s = (struct session *)collector;
+
+	progress_show("taking the probes out");
+	watch_stop(s);
+	points_remove(s);
+	progress_clear();
+	return 0;
+}
+
+static void bpf_close(struct collector *collector)
+{
+	struct session *s = (struct session *)collector;
+
+	bpf_stop(collector);
+	replay_uninit();
+	traces_uninit();
+	programs_close(&s->programs);
+	for (u32 i = 0; i < s->nr_points; i++)
+		free(s->points[i].probes);
+	session_for_each(t, s) {
+		while (t->fn.nr_pending)
+			free(t->fn.pending[--t->fn.nr_pending]);
+		free(t->fn.pending);
+		free(t->fn.host.stats);
+		free(t->fn.sites);
+		free(t->probes);
+		free(t->bases);
+		free(t->patch);
+		if (t->plan && t->fd >= 0)
+			close(t->fd);
+	}
+	free(s->points);
+	free(s->by_what);
+	free(s->spent_ns);
+	free(s->gaps.gaps);
+	free(s->text);
+	frame_namer_destroy(s->namer);
+	plan_release(&s->plan);
+	free(s);
+}
+
+static struct collector *bpf_start(const struct plan *plan,
+				   const struct collect_settings *settings,
+				   u32 *blamed)
+{
+	struct session *s = xcalloc(1, sizeof(*s));
+	__autofree char *message = NULL;
+	size_t len;
+	FILE *text = xopen_memstream(&s->text, &len);
+
+	plan_print(plan, text);
+	fclose(text);
+	s->collector.ops = &bpf_collector;
+	s->settings = *settings;
+	s->settings.maxactive = settings->maxactive ?: LT_DEFAULT_ACTIVE;
+	s->guard.limit = settings->max_overhead ?: LT_DEFAULT_OVERHEAD;
+	s->guard.pauses = settings->pauses;
+	s->wake_fd = -1;
+	s->namer = frame_namer_create(settings->debug_files.paths,
+				      settings->debug_files.nr);
+	pthread_mutex_init(&s->lock, NULL);
+	*blamed = PROFILE_NONE;
+	if (!plan_parse(&s->plan, "the plan", s->text, len) && !arm(s, blamed))
+		return &s->collector;
+	message = xstrdup(error_message());
+	bpf_close(&s->collector);
+	fail("%s", message);
+	return NULL;
+}
+
+static enum collector_state bpf_state(struct collector *collector)
+{
+	struct session *s = (struct session *)collector;
+	enum lt_state state = READ_ONCE(s->state);
+	bool blind = true;
+
+	if (state != LT_STATE_RUNNING)
+		return state == LT_STATE_OVERLOADED ? COLLECTOR_OVERLOADED :
+						      COLLECTOR_STOPPED;
+	session_for_each(t, s)
+		blind &= READ_ONCE(t->gone);
+	if (blind)
+		return COLLECTOR_BLIND;
+	return READ_ONCE(s->paused) ? COLLECTOR_PAUSED : COLLECTOR_RUNNING;
+}
+
+/* The results, as kmod/control.h lays them out */
+
+static void write_session(const struct session *s, FILE *out)
+{
+	static const u64 padding;
+	struct lt_results r = {
+		.version = LT_CONTROL_VERSION,
+		.state = s->state,
+		.nr_functions = s->plan.nr_functions,
+		.text_bytes = strlen(s->text),
+		.clock_mult = BIT(LT_CLOCK_SHIFT),
+		.started_ns = s->start_ns + s->real_offset_ns,
+		.duration_ticks = s->stop_ns - s->start_ns,
+		.cpus = sysconf(_SC_NPROCESSORS_ONLN),
+		.maxactive = s->settings.maxactive,
+		.kprobes_off = s->kprobes_off,
+		.ftrace_off = s->ftrace_off,
+		.stacks = s->settings.stacks,
+		.unmeasured = UNMEASURED,
+		.filter = s->settings.filter,
+	};
+
+	if (s->state == LT_STATE_OVERLOADED) {
+		r.overload_cpu = s->guard.cpu;
+		r.overload_percent = s->guard.percent;
+		r.overload_limit = s->guard.limit;
+	}
+	fwrite(&r, sizeof(r), 1, out);
+	fputs(s->text, out);
+	fwrite(&padding, 1, -r.text_bytes % sizeof(padding), out);
+}
+
+static enum lt_mechanism mechanism_of(const struct probe *probe)
+{
+	if (!probe->point || probe->dropped)
+		return probe->dropped ? LT_DROPPED : LT_REFUSED;
+	if (probe->point->program)
+		return LT_BY_UPROBE;
+	if (probe->point->kind == KIND_FTRACE)
+		return LT_BY_FTRACE;
+	return probe->point->kind == KIND_JUMP ? LT_BY_JUMP : LT_BY_TRAP;
+}
+
+static void write_function(const struct session *s, const struct target *t,
+			   FILE *out)
+{
+	const struct lt_function *fn = &t->fn;
+	__autofree struct lt_stats *stats = xcalloc(1, fn->layout.bytes);
+	struct lt_function_results r = {
+		.unexplained_calls = lt_unmatched_calls(fn, fn->host.stats),
+		.noise_ticks = fn->in_program ? s->costs->user_noise :
+						s->costs->noise,
+		.return_after_ticks = fn->return_site->after_ticks,
+		.gone = t->gone,
+	};
+
+	snprintf(r.patch, sizeof(r.patch), "%s", t->patch ?: "");
+	memcpy(r.node_parents, fn->node_parents, sizeof(r.node_parents));
+	replay_list_open(t, s->stop_ns, &r);
+	fwrite(&r, sizeof(r), 1, out);
+	for (const struct probe *p = t->probes;
+	     p < t->probes + t->plan->nr_sites; p++) {
+		struct lt_site_results site = { mechanism_of(p),
+						p->point && p->point->changed,
+						-p->error };
+
+		fwrite(&site, sizeof(site), 1, out);
+	}
+	memcpy((void *)stats, fn->host.stats, fn->layout.bytes);
+	for (u32 i = 0; i < LT_NR_CALLEES; i++)
+		if (stats->callees[i].address == UNNAMED_CALLEE)
+			stats->callees[i].address = 0;
+	fwrite((void *)stats, fn->layout.bytes, 1, out);
+}
+
+static char *write_results(struct session *s, size_t *bytes)
+{
+	size_t name_bytes;
+	const char *names = traces_names(&name_bytes);
+	char *results;
+	FILE *out = xopen_memstream(&results, bytes);
+
+	write_session(s, out);
+	session_for_each(t, s)
+		write_function(s, t, out);
+	if (s->settings.stacks)
+		fwrite(traces_table(), sizeof(struct lt_stack_table), 1, out);
+	fwrite(names, 1, name_bytes, out);
+	fclose(out);
+	return results;
+}
+
+/* A call that is in flight counts in the next results, and a gap goes on in them. */
+static void clear(struct session *s)
+{
+	session_for_each(t, s) {
+		lt_stats_clear(t->fn.host.stats);
+		t->fn.host.stats->period++;
+	}
+	if (s->paused)
+		*s->gaps.gaps = (struct profile_gap){
+			.start_ns = s->gaps.gaps[s->gaps.nr_gaps - 1].end_ns,
+			.end_ns = s->gaps.gaps[s->gaps.nr_gaps - 1].end_ns
+		};
+	s->gaps.nr_gaps = s->paused;
+	s->start_ns = s->stop_ns;
+	s->cleared_unseen = s->unseen_hits;
+	s->cleared_lost = s->lost_events;
+	s->kprobes_off = s->ftrace_off = false;
+}
+
+static int read_counts(struct session *s, struct counts *counts, bool clearing)
+{
+	__autofree struct profile_gap *gaps = NULL;
+	__autofree char *results = NULL;
+	u64 unseen, lost;
+	size_t bytes;
+	u32 nr_gaps = 0;
+
+	pthread_mutex_lock(&s->lock);
+	if (s->state == LT_STATE_RUNNING)
+		watch_read(s);
+	watch_update_gap(s);
+	results = write_results(s, &bytes);
+	for (u32 i = 0; i < s->gaps.nr_gaps; i++)
+		*array_add(gaps, nr_gaps) = s->gaps.gaps[i];
+	unseen = s->unseen_hits - s->cleared_unseen;
+	lost = s->lost_events - s->cleared_lost;
+	if (clearing)
+		clear(s);
+	pthread_mutex_unlock(&s->lock);
+
+	*counts = (struct counts){};
+	if (results_parse(counts, results, bytes, s->namer))
+		return -1;
+	for (u32 i = 0; i < nr_gaps; i++)
+		profile_gap_add(counts->measured, &gaps[i]);
+	counts->lost_hits = unseen;
+	counts->lost_events = lost;
+	counts->measured->engine = xstrdup("bpf");
+	profile_set_host(counts->measured);
+	stuck_describe(counts->measured);
+	return 0;
+}
+
+static int bpf_read(struct collector *collector, struct counts *counts)
+{
+	return read_counts((struct session *)collector, counts, false);
+}
+
+static int bpf_read_and_clear(struct collector *collector,
+			      struct counts *counts)
+{
+	return read_counts((struct session *)collector, counts, true);
+}
+
+static int bpf_follow(struct collector *collector, struct follower *follower)
+{
+	return replay_follow(follower, (struct session *)collector);
+}
+
+const struct collector_ops bpf_collector = {
+	.start = bpf_start,
+	.state = bpf_state,
+	.read = bpf_read,
+	.read_and_clear = bpf_read_and_clear,
+	.follow = bpf_follow,
+	.stop = bpf_stop,
+	.close = bpf_close,
+};
+
+int bpf_engine_check(void)
+{
+	struct programs programs = {};
+	int err = programs_load(&programs, 1, -1) ?: tracefs_find();
+
+	programs_close(&programs);
+	return err;
+}

@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * What the core needs, when it runs in the tool. One thread replays the events of all
+ * CPUs, and the clock stands at the time of the event, so the core's own work takes none.
+ */
+#ifndef _LT_HOST_H
+#define _LT_HOST_H
+
+struct lt_hit;
+struct lt_function;
+
+struct lt_host_function {
+	struct lt_stats *stats;
+};
+
+struct lt_host_call {
+	struct lt_call *next_free;
+	u64 return_address; /* or 0 */
+	u64 bias; /* a program's addresses, less their file offsets */
+	union lt_stack_key waiting_in;
+	u8 context;
+};
+
+/* A task that has had calls lately. */
+struct traced_task {
+	u64 address;
+	struct traced_task *next;
+	struct lt_call *top;
+	u8 context;
+	/* While it is off the CPU: */
+	u64 off_ns, woken_ns;
+	u16 waker;
+	s32 waker_pid;
+};
+
+extern struct lt_host {
+	u64 now;
+	struct traced_task *task;
+	s64 *spent_ns; /* of the CPU */
+	struct lt_call *free;
+	const struct lt_task *names; /* of the task, at a start */
+	u64 result;
+} lt_host;
+
+#define lt_host_assert_exclusive() ((void)0)
+#define lt_host_clock() (lt_host.now)
+#define lt_host_top() (lt_host.task->top)
+#define lt_host_set_top(call) (lt_host.task->top = (call))
+#define lt_host_stats(fn) ((fn)->stats)
+#define lt_host_spend(ticks) (*lt_host.spent_ns += (ticks))
+#define lt_host_task_id() 0
+#define lt_host_task_key() (lt_host.task->address ^ lt_host.task->context)
+#define lt_host_task_is_new() false
+#define lt_host_is_current(call) true
+#define lt_host_is_running(call) ((call)->context == lt_host.task->context)
+#define lt_host_take_spare() lt_host_take_record()
+#define lt_host_block_interrupts() 0
+#define lt_host_allow_interrupts(flags) ((void)(flags))
+#define lt_host_result(context) (lt_host.result)
+#define lt_host_follow_end(slow) ((void)(slow))
+
+/* These are macros, because the core has not yet said what a record is. */
+#define lt_host_take_record()                                 \
+	({                                                    \
+		struct lt_call *taken = lt_host.free;         \
+		if (taken)                                    \
+			lt_host.free = taken->host.next_free; \
+		taken;                                        \
+	})
+#define lt_host_put_record(call) \
+	((call)->host.next_free = lt_host.free, lt_host.free = (call))
+
+static inline void lt_host_claim(struct lt_host_call *call,
+				 struct lt_task *task)
+{
+	call->context = lt_host.task->context;
+	*task = *lt_host.names;
+}
+
+bool lt_host_accepts(const struct lt_host_function *fn);
+bool lt_host_argument(const struct lt_hit *hit, unsigned int value, u64 *start);
+bool lt_host_read(const struct lt_function *fn, void *to, u64 address,
+		  unsigned int size);
+u64 lt_host_hash(u64 number);
+void lt_host_describe_slow(struct lt_slow_call *slow,
+			   const struct lt_call *call,
+			   const struct lt_site *site, void *context);
+struct lt_slow_call *lt_host_follow_begin(const struct lt_function *fn);
+
+#endif

@@ -1,0 +1,98 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+#include <glob.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "collect/bpf/session.h"
+
+#define MAX_STATUS_BYTES (1 << 20)
+#define FIRST_PID_NAMESPACE 0xeffffffcU
+
+/* A number from /proc/PID/status; or -1. */
+static pid_t status_field(pid_t pid, const char *field)
+{
+	__autofree char *path = xasprintf("/proc/%d/status", pid);
+	__autofree char *status = file_read(path, MAX_STATUS_BYTES, NULL);
+	const char *at = status ? strstr(status, field) : NULL;
+
+	return at ? atoi(at + strlen(field)) : -1;
+}
+
+/* Also turns each thread's ID into that of its process. */
+int subjects_check(struct lt_control_filter *filter, bool has_program)
+{
+	struct stat st;
+
+	if (!stat("/proc/self/ns/pid", &st) && st.st_ino != FIRST_PID_NAMESPACE)
+		return fail(
+			"the BPF engine sees the host's process IDs, so it cannot run in a container; run it on the host, or use --engine=module");
+	for (u32 i = 0; i < filter->nr_pids; i++) {
+		pid_t pid = status_field(filter->pids[i], "\nTgid:");
+		pid_t tracer = status_field(filter->pids[i], "\nTracerPid:");
+
+		if (pid < 0)
+			return fail("there is no process %d", filter->pids[i]);
+		if (has_program && tracer > 0)
+			return fail(
+				"process %d is traced by process %d, and a debugger's breakpoints and probes spoil each other; detach that first",
+				pid, tracer);
+		filter->pids[i] = pid;
+	}
+	return 0;
+}
+
+static bool is_among(const pid_t *pids, u32 nr, pid_t pid)
+{
+	while (nr && pids[nr - 1] != pid)
+		nr--;
+	return nr;
+}
+
+/* A drill's later rounds find the command running already. */
+pid_t *subjects_descendants(u32 *nr)
+{
+	__autofree pid_t *parents = NULL;
+	pid_t *found = NULL;
+	glob_t dirs = {};
+	u32 before;
+
+	glob("/proc/[0-9]*", GLOB_NOSORT, NULL, &dirs);
+	parents = xcalloc(dirs.gl_pathc, sizeof(*parents));
+	for (size_t i = 0; i < dirs.gl_pathc; i++)
+		parents[i] = status_field(atoi(basename(dirs.gl_pathv[i])),
+					  "\nPPid:");
+	*nr = 0;
+	do {
+		before = *nr;
+		for (size_t i = 0; i < dirs.gl_pathc; i++) {
+			if (parents[i] != getpid() &&
+			    !is_among(found, *nr, parents[i]))
+				continue;
+			*array_add(found, *nr) =
+				atoi(basename(dirs.gl_pathv[i]));
+			parents[i] = -1;
+		}
+	} while (*nr > before);
+	globfree(&dirs);
+	return found;
+}
+
+struct subject *subjects_of(const struct lt_control_filter *filter, u32 *nr)
+{
+	struct subject *subjects = NULL;
+	__autofree pid_t *pids = NULL;
+	u32 nr_pids;
+
+	*nr = 0;
+	for (u32 i = 0; i < filter->nr_pids; i++)
+		array_add(subjects, *nr)->pid = filter->pids[i];
+	if (*nr)
+		return subjects;
+	*array_add(subjects, *nr) = (struct subject){ getpid(), true, true };
+	pids = subjects_descendants(&nr_pids);
+	for (u32 i = 0; i < nr_pids; i++)
+		*array_add(subjects, *nr) =
+			(struct subject){ pids[i], true, false };
+	return subjects;
+}
