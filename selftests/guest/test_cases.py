@@ -47,7 +47,8 @@ def test_fsync_on_ext4():
     check_wait(entry, report, "jbd2_log_wait_commit",
                ["jbd2/nullb0-8", "jbd2_journal_commit_transaction"])
     check_wait(entry, report, "file_write_and_wait_range", ["ext4_finish_bio"])
-    check(entry["iowait_ns"] >= 5e6 * entry["calls"], f"no wait for I/O:\n{report}")
+    check(guest.BPF or entry["iowait_ns"] >= 5e6 * entry["calls"],
+          f"no wait for I/O:\n{report}")
 
 
 def test_fsync_on_xfs():

@@ -12,6 +12,8 @@ from ktap import check, near
 
 LENGTHS = 100, 300, 600, 1000
 CALLS = 200
+# The engines' targets: a percentage, and for a line a number of instructions.
+PERCENT, SLACK = (5, 60) if guest.BPF else (3, 20)
 
 
 @guest.once
@@ -39,7 +41,7 @@ def check_lines(function, prefix):
         f"{row['total_ns'] / CALLS:.0f} for {length}"
         for length, row in rows.items()))
     for length, row in rows.items():
-        near(row["total_ns"] / CALLS, length, percent=3, slack=20,
+        near(row["total_ns"] / CALLS, length, percent=PERCENT, slack=SLACK,
              what=f"instructions in @{prefix}_{length}")
         check(row["raw_ns"] > row["total_ns"], f"nothing was taken off {row}")
 
@@ -47,10 +49,10 @@ def check_lines(function, prefix):
 def check_sums(profile):
     for entry in profile.functions:
         name = entry["name"]
-        near(entry["total_ns"] / CALLS, bare_ns(name), percent=3,
+        near(entry["total_ns"] / CALLS, bare_ns(name), percent=PERCENT,
              what=f"a call of {name}")
         near(sum(row.get("total_ns", 0) for row in entry["lines"]) / CALLS,
-             bare_ns(name), percent=3, what=f"the sum of {name}'s lines")
+             bare_ns(name), percent=PERCENT, what=f"the sum of {name}'s lines")
 
 
 def check_every_line(*options):
@@ -82,7 +84,7 @@ def test_sparse():
 
 def test_whole_calls_only():
     for entry in measure("--lines", "none").functions:
-        near(entry["total_ns"] / CALLS, bare_ns(entry["name"]), percent=3,
+        near(entry["total_ns"] / CALLS, bare_ns(entry["name"]), percent=PERCENT,
              what=f"a call of {entry['name']}")
 
 

@@ -26,7 +26,7 @@ def measure():
     """The profile, and the pid of the mutex's holder."""
     with programs.Server(PROGRAM) as server, \
          guest.session("--stacks", *guest.fixtures(*TARGETS),
-                       *programs.targets(PROGRAM, "burns", "naps")):
+                       *([] if guest.BPF else programs.targets(PROGRAM, "burns", "naps"))):
         # On the only CPU, any other task would add to the times.
         time.sleep(2)
         os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(1))
@@ -69,8 +69,11 @@ def test_samples_tell_inlined_callees_apart():
 def test_two_sleeps_of_one_line():
     line = function("fix_two_sleeps").row("two_sleeps")
     near_ms(line["sleep_ns"], 80, "asleep")
-    near_ms(line["iowait_ns"], 60, "waiting for I/O")
-    near_ms(function("fix_two_sleeps")["iowait_ns"], 60, "the calls' wait for I/O")
+    for owner in line, function("fix_two_sleeps"):
+        if guest.BPF:
+            ktap.lacks(owner, "iowait_ns", "what BPF cannot measure")
+        else:
+            near_ms(owner["iowait_ns"], 60, "waiting for I/O")
     near_ms(stack_ns(line["stacks"], "sleep", "fix_await_io",
                      waker=["interrupt", "fix_end_io"]), 60, "the I/O")
     near_ms(stack_ns(line["stacks"], "sleep", "fix_io_and_nap",
@@ -147,9 +150,15 @@ def test_interrupts():
 
 
 def test_program():
-    burns = function("burns").row("burns")
+    def in_program(name, calls):
+        if not guest.BPF:
+            return function(name)
+        return programs.record("--stacks", f"{PROGRAM}:{name}",
+                               command=[PROGRAM, name, calls]).function(name)
+
+    burns = in_program("burns", "2").row("burns")
     near_ms(stack_ns(burns["stacks"], "work", "burn"), 40, "in the callee")
-    naps = function("naps").row("naps_always")
+    naps = in_program("naps", "3").row("naps_always")
     near_ms(stack_ns(naps["stacks"], "sleep", "do_nanosleep",
                      waker=["hrtimer_wakeup"]), 30, "the naps")
 

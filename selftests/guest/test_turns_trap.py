@@ -126,7 +126,8 @@ def test_the_unit_file():
         line = tool.stdout.readline()
         contains(finish(tool), "1 call in", "the last period")
     check(re.fullmatch(rf"[\d:.]{{15}} +\d+ ms  .* \(pid {os.getpid()}\)  fix_stall: "
-                       rf"\d+ ms in line {guest.tags()['stall']}, mostly waiting for I/O\n",
+                       rf"\d+ ms in line {guest.tags()['stall']}, mostly "
+                       f"{'asleep' if guest.BPF else 'waiting for I/O'}\n",
                        line), line)
 
 

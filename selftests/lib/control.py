@@ -6,6 +6,7 @@ import ctypes
 import fcntl
 import functools
 import os
+import pathlib
 import struct
 
 import guest
@@ -40,7 +41,7 @@ WAIT = 2 << 30 | ctypes.sizeof(Status) << 16 | 0xb7c7
 ARM = 3 << 30 | ctypes.sizeof(Arm) << 16 | 0xb7c1
 BEGIN, DETACH, RESET, STOP = range(0xb7c2, 0xb7c6)
 RUNNING = 2
-SNAPSHOT = guest.REPORT.with_name("snapshot")
+SNAPSHOT = pathlib.Path("/sys/kernel/debug/linetimes/snapshot")
 
 
 @functools.cache
@@ -58,11 +59,13 @@ def request(plan, maxactive=guest.MAXACTIVE, stacks=False, **filters):
 
 
 def is_running():
+    guest.need_module()
     return struct.unpack_from("II", SNAPSHOT.read_bytes())[1] == RUNNING
 
 
 class Device:
     def __enter__(self):
+        guest.need_module()
         self.fd = os.open("/dev/linetimes", os.O_RDWR)
         return self
 

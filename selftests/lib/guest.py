@@ -13,6 +13,7 @@ import sys
 import time
 
 import ktap
+import standin
 from ktap import check, eq
 
 # Importing this is what keeps a guest test away from the host's kernel.
@@ -30,6 +31,17 @@ MAXACTIVE = 256
 OPTIONS = "--max-overhead", "100", "--maxactive", str(MAXACTIVE)
 
 KCONFIG = pathlib.Path(os.environ["LINETIMES_KCONFIG"]).read_text()
+
+
+BPF = os.environ.get("ENGINE") == "bpf"
+if BPF:
+    ktap.run = standin.run
+    REPORT = RESET = standin.ModuleFile()
+
+
+def need_module(what="this"):
+    if BPF:
+        standin.need_module(what)
 
 
 def kernel_has(option):
@@ -87,6 +99,8 @@ def loaded(module):
 
 
 def load(module):
+    if module == "linetimes":
+        need_module()
     if not (MODULES / f"{module}.ko").exists():
         ktap.skip(f"{module} is not built for this kernel")
     if not loaded(module):
@@ -342,12 +356,15 @@ def need_probes_after_returns():
 @once
 def traps_lose_calls():
     """Whether a function needs an ftrace site to be measured, as on RHEL 8."""
+    if BPF:
+        return True
     load("linetimes")
     return "no ftrace site" in ktap.tool("doctor", status=None).stdout
 
 
 def need_untraced_functions():
     if traps_lose_calls():
+        need_module("a function without an ftrace site")
         ktap.skip("this kernel lets no return probe fire without an ftrace site")
 
 
@@ -391,6 +408,7 @@ def check_kmemleak():
 
 def cleanup():
     """No case may leave a probe behind, or pass its state on to the next."""
+    standin.stop()
     left = probes()
     if left:
         unload("linetimes")

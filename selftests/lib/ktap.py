@@ -6,6 +6,7 @@ Its arguments, if any, pick the cases whose names contain one of them.
 """
 
 import atexit
+import ctypes
 import os
 import pathlib
 import shlex
@@ -21,6 +22,10 @@ BUILD = TOP / os.environ.get("O", "build")
 TOOL = pathlib.Path(os.environ.get("LINETIMES", BUILD / "linetimes"))
 
 EXIT_SKIP = 4
+
+CAPABILITY_VERSION, PR_CAPBSET_DROP = 0x20080522, 24
+# Host tests keep only those over files and IDs: CAP_CHOWN to CAP_SETPCAP, and CAP_SETFCAP.
+FILE_CAPABILITIES = {*range(9), 31}
 
 
 class Failure(Exception):
@@ -128,11 +133,25 @@ def _run_case(case, cleanup):
     return "ok", ""
 
 
+def give_up_capabilities():
+    """As root, the tool could attach BPF programs to this machine's own kernel."""
+    libc = ctypes.CDLL(None)
+    header, sets = (ctypes.c_uint32 * 2)(CAPABILITY_VERSION, 0), (ctypes.c_uint32 * 6)()
+    check(not libc.capget(header, sets), "capget() failed")
+    for number in set(range(64)) - FILE_CAPABILITIES:
+        libc.prctl(PR_CAPBSET_DROP, ctypes.c_ulong(number))
+    kept = sum(1 << number for number in FILE_CAPABILITIES)
+    sets[:] = [word & kept for word in sets[:3]] + [0] * 3
+    check(not libc.capset(header, sets), "capset() failed")
+
+
 def main(cleanup=None):
     """Run the program's cases in order of definition, and exit.
 
     `cleanup` is called after each case, whatever its result.
     """
+    if pathlib.Path(sys.argv[0]).resolve().parent == TOP / "selftests/host":
+        give_up_capabilities()
     words = [word.replace("-", "_") for word in sys.argv[1:]]
     cases = {name: case for name, case in vars(sys.modules["__main__"]).items()
              if name.startswith("test_") and callable(case) and

@@ -267,6 +267,7 @@ static int set_up_point(struct session *s, struct point *point)
 				  setup->chains + nr, &setup->nr_return_chains,
 				  settings->max_return_chains);
 	if (!point->full && point->nr_probes == 1 && !probe->dropped &&
+	    !(probe->site->flags & LT_SITE_SPECIAL) &&
 	    probe->place->frame_register != LT_NONE) {
 		point->tag = probe->site->position.tag;
 		point->key_offset = lt_call_key(probe->site->fn,

@@ -219,13 +219,14 @@ follow(struct capture *to, const struct chain *chain, __u64 address, __u64 sp)
 SEC("kprobe")
 int on_line(__u64 *regs)
 {
+	__u64 ns = bpf_ktime_get_ns();
 	struct cpu_ring *ring = this_ring();
 	struct event *event;
 
 	if (unlikely(!ring) || !ring_has_room(ring))
 		return 0;
 	event = ring_next(ring);
-	event->ns = bpf_ktime_get_ns();
+	event->ns = ns;
 	event->task = bpf_get_current_task();
 	event->sp = regs[WORD_SP];
 	event->what = regs[WORD_IP];

@@ -230,22 +230,32 @@ static u64 read_register(u16 reg)
 	return replay.full->words[words[reg]];
 }
 
-/* Only what the programs have captured can be read. */
+static bool read_capture(const struct capture *c, void *to, u64 address,
+			 unsigned int size, bool inside)
+{
+	u32 nr = min_t(u32, c->nr_pointers, MAX_LINKS - 1);
+	u64 offset = address - c->links[nr].address;
+
+	for (u32 i = 0; i < nr; i++)
+		if (c->links[i].address == address && size <= sizeof(u64))
+			return memcpy(to, &c->links[i].pointer, size);
+	return (inside || !offset) && offset < c->last_bytes &&
+	       size <= c->last_bytes - offset &&
+	       memcpy(to, c->last + offset, size);
+}
+
+/*
+ * Only what the programs have captured can be read. A string's capture is good only up
+ * to its NUL, so one that starts at @address comes first.
+ */
 bool lt_host_read(const struct lt_function *fn, void *to, u64 address,
 		  unsigned int size)
 {
-	for (const struct capture *c = replay.captures;
-	     c < replay.captures + replay.nr_captures; c++) {
-		u32 nr = min_t(u32, c->nr_pointers, MAX_LINKS - 1);
-		u64 offset = address - c->links[nr].address;
-
-		for (u32 i = 0; i < nr; i++)
-			if (c->links[i].address == address &&
-			    size <= sizeof(u64))
-				return memcpy(to, &c->links[i].pointer, size);
-		if (offset < c->last_bytes && size <= c->last_bytes - offset)
-			return memcpy(to, c->last + offset, size);
-	}
+	for (int inside = 0; inside < 2; inside++)
+		for (u32 i = 0; i < replay.nr_captures; i++)
+			if (read_capture(&replay.captures[i], to, address, size,
+					 inside))
+				return true;
 	return false;
 }
 
