@@ -12,14 +12,15 @@ MAKEOVERRIDES := $(filter-out O=%,$(MAKEOVERRIDES))
 # What the tool and the module need to build, as Debian names it.
 PACKAGES := gcc make libc6-dev kmod libdw-dev libelf-dev \
 	libiberty-dev libjson-c-dev libkmod-dev libzstd-dev libzydis-dev \
-	zlib1g-dev libprotobuf-c-dev protobuf-c-compiler
+	zlib1g-dev libprotobuf-c-dev protobuf-c-compiler clang libbpf-dev
 # The same on RHEL and Fedora, and on SLES, where "make deps" only names them.
 DNF_PACKAGES := gcc make glibc-devel kmod kernel-devel elfutils-devel \
 	binutils-devel json-c-devel kmod-devel libzstd-devel zydis-devel \
-	zlib-devel protobuf-c-devel protobuf-c-compiler
+	zlib-devel protobuf-c-devel protobuf-c-compiler clang libbpf-devel
 ZYPPER_PACKAGES := gcc make glibc-devel kmod kernel-default-devel libdw-devel \
 	libelf-devel binutils-devel libjson-c-devel libkmod-devel \
-	libzstd-devel zydis-devel zlib-devel libprotobuf-c-devel
+	libzstd-devel zydis-devel zlib-devel libprotobuf-c-devel clang \
+	libbpf-devel
 
 have = $(shell command -v $(1))
 DEPS_BY_HAND = $(if $(call have,dnf),dnf install $(DNF_PACKAGES), \

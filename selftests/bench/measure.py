@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 
 import peers
 import show
@@ -183,6 +184,40 @@ def part_peers():
                    at_least=must, goal=goal)
 
 
+def bpf_added(function, plan):
+    """What a call pays in its own task, and what the tool spends on it later."""
+    calls, rounds = 20, 1000
+    with peers.bpf(work, plan) as session:
+        before_ns = peers.cpu_ns(session.pid)
+        probed_ns = call_ns(function, shape=(calls, rounds))
+        time.sleep(0.3)
+        tool_ns = peers.cpu_ns(session.pid) - before_ns
+    peers.measured_function(session)
+    return probed_ns - call_ns(function), tool_ns / (calls * rounds)
+
+
+def part_bpf():
+    """the BPF engine against linetimes.stp, and its accuracy"""
+    for function in KERNEL_FUNCTIONS:
+        run = Comparison(function)
+        if has_stap(function):
+            run.measure("linetimes.stp", peers.stap(work, function))
+        added = {name: bpf_added(function, function + suffix)
+                 for name, suffix in MODES.items()}
+        show.table([f"{UNIT} added to {function}", "in the task", "in the tool", "all"],
+                   *([name, *parts, sum(parts)] for name, parts in added.items()),
+                   ["linetimes.stp", None, None, run.added("linetimes.stp")])
+        for name, must, goal in zip(MODES, (8, 18), (12, 25)):
+            if has_stap(function):
+                target(f"{function}: linetimes.stp over {name}",
+                       run.added("linetimes.stp") / sum(added[name]),
+                       at_least=must, goal=goal)
+    for name, errors in subject_errors(peers.bpf).items():
+        error, allowed = worst(errors, 60, 0.05, least_ns=200)
+        target(f"{name}: error of the worst line, instructions", error,
+               at_most=allowed, goal=20)
+
+
 def part_wall():
     """elapsed time, time to arm, and memory"""
     runs = [Comparison(function).measure_all() for function in functions()]
@@ -290,34 +325,47 @@ def subject_truth():
     return truth["subject()"], lines
 
 
-def subject_times(plan, optimised):
+def subject_times(engine, plan, optimised):
     """The corrected time that each line adds to a call."""
-    with peers.optimisation(optimised), peers.linetimes(work, plan) as session:
+    with peers.optimisation(optimised), engine(work, plan) as session:
         (SUBJECT / "run").write_text("1000" if COUNTING else "100000")
     function = peers.measured_function(session)
     return {line["line"]: line.get("total_ns", 0) / function["calls"]
             for line in function["lines"]}
 
 
-def part_accuracy():
-    """corrected times against the same code without probes"""
+def subject_errors(engine):
+    """For each way of probing, the true and the corrected times: of the call, then its lines."""
     with peers.module(work / "lt_subject.ko"):
         whole, lines = subject_truth()
-        runs = {"default": subject_times("subject", 1),
-                "traps only": subject_times("subject", 0),
-                "--sparse": subject_times("subject-sparse", 1),
-                "both": subject_times("subject-sparse", 0)}
+        runs = {"default": subject_times(engine, "subject", 1),
+                "traps only": subject_times(engine, "subject", 0),
+                "--sparse": subject_times(engine, "subject-sparse", 1),
+                "both": subject_times(engine, "subject-sparse", 0)}
     show.table([UNIT, "unprobed", *runs],
                *([f"line {line}", ns, *(run[line] for run in runs.values())]
                  for line, ns in lines.items()),
                ["all lines", whole,
                 *(sum(run.values()) for run in runs.values())])
-    for name, run in runs.items():
-        target(f"{name}: error of the sum, %",
-               abs(sum(run.values()) / whole - 1) * 100, at_most=3, goal=0.5)
-        error, allowed = max(((abs(run[line] - ns), max(20, ns * 0.03))
-                              for line, ns in lines.items()),
-                             key=lambda pair: pair[0] / pair[1])
+    return {name: [(whole, sum(run.values())),
+                   *((ns, run[line]) for line, ns in lines.items())]
+            for name, run in runs.items()}
+
+
+def worst(errors, slack_ns, share, least_ns=0):
+    """The error of the line that comes nearest to its bound, and that bound."""
+    return max(((abs(got - ns), max(slack_ns, ns * share))
+                for ns, got in errors[1:] if ns >= least_ns),
+               key=lambda pair: pair[0] / pair[1])
+
+
+def part_accuracy():
+    """corrected times against the same code without probes"""
+    for name, errors in subject_errors(peers.linetimes).items():
+        whole, total = errors[0]
+        target(f"{name}: error of the sum, %", abs(total / whole - 1) * 100,
+               at_most=3, goal=0.5)
+        error, allowed = worst(errors, 20, 0.03)
         target(f"{name}: error of the worst line, instructions", error,
                at_most=allowed, goal=5)
 

@@ -38,6 +38,7 @@ class Session:
     arm_s: float = 0
     kernel_kb: int = 0
     process_kb: int = 0
+    pid: int = 0
     output: str = ""    # once it has ended
 
 
@@ -50,6 +51,11 @@ def kilobytes(path, *fields):
     text = pathlib.Path(path).read_text()
     return sum(int(re.search(rf"^{field}:\s*(\d+)", text, re.M)[1])
                for field in fields)
+
+
+def cpu_ns(pid):
+    return sum(int(path.read_text().split()[0])
+               for path in pathlib.Path(f"/proc/{pid}/task").glob("*/schedstat"))
 
 
 def kernel_kb():
@@ -94,6 +100,7 @@ def around_cat(argv, session):
             print("armed", file=tool.stdin, flush=True)
             armed = tool.stdout.readline() == "armed\n"
         if armed:
+            session.pid = tool.pid
             session.process_kb = kilobytes(f"/proc/{tool.pid}/status", "VmRSS")
             yield session
         session.output = tool.communicate()[0]
@@ -118,6 +125,14 @@ def linetimes(work, plan, output_format="json", options=()):
              "--max-overhead", "100", f"--format={output_format}", *options,
              "--", "cat"],
             session))
+
+
+@contextlib.contextmanager
+def bpf(work, plan):
+    with around_cat([work / "linetimes", "record", "--engine=bpf", "--plan",
+                     work / f"{plan}.plan", "--max-overhead", "100", "--format=json",
+                     "--", "cat"], Session()) as session:
+        yield session
 
 
 def measured_function(session):

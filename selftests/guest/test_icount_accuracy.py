@@ -114,9 +114,9 @@ def test_probes_at_one_address_are_taken_off_once():
         ktap.note(f"{got}")
         for length, instructions in got.items():
             # The inlined copy's line has the second handler at both its ends.
-            second_handlers = 2 * 80 if length == 600 else 0
+            second_handlers = 2 * 80 if length == 600 and not guest.BPF else 0
             near(instructions, length + second_handlers,
-                 slack=40 if second_handlers else 20, what=f"the line of {length}")
+                 slack=40 if second_handlers else SLACK, what=f"the line of {length}")
 
 
 guest.main()

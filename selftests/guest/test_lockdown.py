@@ -41,9 +41,10 @@ def lock_down():
 
 def test_record():
     lock_down()
-    spin, = guest.record("lt_fixture:fix_spin",
-                         *guest.command("fix_spin 10")).functions
-    spin.check_calls(10)
+    for engine in "module", "bpf":
+        spin, = guest.record("--engine", engine, "lt_fixture:fix_spin",
+                             *guest.command("fix_spin 10")).functions
+        spin.check_calls(10)
 
 
 def test_start_reset_report_stop():
@@ -59,8 +60,9 @@ def test_start_reset_report_stop():
 def test_confidentiality_forbids_probes():
     lock_down()
     set_level("confidentiality")
-    guest.refused("start", "lt_fixture:fix_spin",
-                  words=["lockdown (confidentiality) forbids probes"])
+    for command in ["start"], ["record", "--engine=bpf"]:
+        guest.refused(*command, "lt_fixture:fix_spin",
+                      words=["lockdown (confidentiality) forbids probes"])
 
 
 def no_probes_are_left():

@@ -9,6 +9,7 @@ import pathlib
 import re
 import subprocess
 import sys
+import time
 
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "../lib"))
 import guest
@@ -27,10 +28,17 @@ def fexit(function):
 
 
 def test_bpf_fexit_before_and_during_a_session():
+    def session(wanted):
+        return (guest.session("--comm", "sleep", "kernel:do_nanosleep") if wanted else
+                contextlib.nullcontext())
+
     def sleeps():
-        ktap.tool("reset")
-        for _ in range(3):
-            ktap.run("sleep", "0.05")
+        """BPF cannot reset a session, so there each has its own."""
+        with session(guest.BPF):
+            if not guest.BPF:
+                ktap.tool("reset")
+            for _ in range(3):
+                ktap.run("sleep", "0.05")
         function, = guest.report().functions
         function.check_calls(3, filtered=function["filtered"])
         function.check_balance()
@@ -38,7 +46,7 @@ def test_bpf_fexit_before_and_during_a_session():
 
     with contextlib.ExitStack() as first:
         first.enter_context(fexit("do_nanosleep"))
-        with guest.session("--comm", "sleep", "kernel:do_nanosleep"):
+        with session(not guest.BPF):
             before = sleeps()
             first.close()
             alone = sleeps()
@@ -60,9 +68,11 @@ def test_live_patch_during_a_session():
         with guest.session(*guest.fixtures("fix_patched", "fix_spin")):
             guest.drive("fix_patched 5", "fix_spin 2")
             patch.enter_context(guest.live_patch())
+            time.sleep(guest.NOTICE_S)
             eq(guest.drive("fix_spin 2", "fix_patched 7")[0], 36, "the result")
         patched, spin = guest.report().functions
-        contains(guest.REPORT.read_text(), "live patch lt_patch")
+        if not guest.BPF:
+            contains(guest.REPORT.read_text(), "live patch lt_patch")
         patched.check_calls(5, missed=7)
         patched.check_straight()
         warning, = patched["warnings"]
@@ -84,6 +94,7 @@ def switched_off(path):
         ktap.skip(f"this kernel does not let {path} be 0")
     try:
         yield
+        time.sleep(guest.NOTICE_S)
     finally:
         pathlib.Path(path).write_text("1")
 
@@ -96,7 +107,8 @@ def test_ftrace_is_switched_off_for_a_while():
     profile = guest.report()
     spin, = profile.functions
     contains(profile["warnings"][0], "kernel.ftrace_enabled was 0")
-    contains(guest.REPORT.read_text(), "ftrace_enabled")
+    if not guest.BPF:
+        contains(guest.REPORT.read_text(), "ftrace_enabled")
     # The safety net needs no knowledge of the switch.
     eq(spin["calls"], 5, "calls")
     check(spin["unmatched_hits"] >= 20, f"{spin['unmatched_hits']} unmatched hits")

@@ -29,12 +29,8 @@ def plan(*names):
     return ktap.tool("plan", *guest.fixtures(*names)).stdout
 
 
-@contextlib.contextmanager
 def measuring(*names):
-    guest.load("linetimes")
-    with control.Device() as device:
-        device.start(plan(*names))
-        yield device
+    return control.measuring(plan(*names))
 
 
 def race(*actions, until):
@@ -86,8 +82,7 @@ def check_whole_calls(report):
 
 
 def check_counts_are_exact(text):
-    with control.Device() as device:
-        device.start(text)
+    with control.measuring(text):
         guest.drive("fix_branches 20")
     branches = guest.report().function("fix_branches")
     branches.check_calls(20)
@@ -132,21 +127,27 @@ def test_start_stop_reset_read_and_rmmod_against_each_other():
 
 def test_target_comes_and_goes_while_sessions_start():
     text = plan("fix_branches")
-    guest.load("linetimes")
 
     def measure():
-        with control.Device() as device:
-            device.start(text)
+        with control.measuring(text):
             time.sleep(0.2)
             check_whole_calls(guest.REPORT.read_text())
+
+    def record():
+        done = ktap.tool("record", "--plan", "-", "-d", "0.2", "--format=json",
+                         *guest.OPTIONS, input=text, status=None)
+        if done.returncode == 1:
+            raise OSError(errno.ENOENT, done.stderr)
+        eq(done.returncode, 0, done.stderr)
+        guest.Profile(done.stdout).function("fix_branches").check_balance()
 
     def reload():
         guest.drive("fix_branches 50")
         shell("rmmod", "lt_fixture")
         guest.load("lt_fixture")
-        time.sleep(0.3)
+        time.sleep(3 if guest.BPF else 0.3)
 
-    race(measure, reload, until=2 * ROUNDS)
+    race(record if guest.BPF else measure, reload, until=2 * ROUNDS)
     check_counts_are_exact(text)
 
 
@@ -157,7 +158,8 @@ def test_cpu_hotplug():
         with guest.calling("fix_sleep", 100):
             for _ in range(2 * ROUNDS):
                 online.write_text("0")
-                guest.REPORT.read_text()
+                if not guest.BPF:
+                    guest.REPORT.read_text()
                 online.write_text("1")
                 time.sleep(0.1)
         guest.drive("fix_release")
@@ -180,7 +182,8 @@ def test_stacks_of_the_code_that_takes_them():
                 for state in "01":
                     time.sleep(0.2)
                     online.write_text(state)
-                guest.report()
+                if not guest.BPF:
+                    guest.report()
         guest.wait_until(lambda: not ktap.run("rmmod", "lt_fixture",
                                               status=None).returncode, "rmmod")
     for function in guest.report().functions:
@@ -192,9 +195,9 @@ def test_tasks_are_killed_inside_the_target():
     tasks = 4 * ROUNDS
     with guest.session("--comm", "sleep", "kernel:do_nanosleep"):
         sleepers = [subprocess.Popen(["sleep", "1000"]) for _ in range(tasks)]
-        guest.wait_until(
-            lambda: f"in flight: {tasks}," in guest.REPORT.read_text(),
-            "all asleep")
+        for sleeper in sleepers:
+            wchan = pathlib.Path(f"/proc/{sleeper.pid}/wchan")
+            guest.wait_until(lambda: "nanosleep" in wchan.read_text(), "its sleep")
         for sleeper in sleepers:
             sleeper.kill()
             sleeper.wait()
@@ -204,21 +207,29 @@ def test_tasks_are_killed_inside_the_target():
 
 
 def test_tool_is_killed_at_each_stage():
+    """With BPF, probes stay defined but disabled until the next session."""
     target, = guest.fixtures("fix_branches")
-    guest.load("linetimes")
+    said = ktap.scratch() / "said"
     pauses = random.Random(SEED)
+    left = guest.enabled_probes if guest.BPF else guest.probes
     stages = {"planning": lambda: True,
-              "arming": guest.probes,
-              "measuring": control.is_running}
+              "arming": left,
+              "measuring": lambda: "measuring" in said.read_text()}
     with guest.calling("fix_branches"):
         for name, reached in [*stages.items()] * ROUNDS:
-            with subprocess.Popen([ktap.TOOL, "record", *guest.OPTIONS, target],
-                                  stderr=subprocess.DEVNULL) as tool:
+            with said.open("w") as errors, \
+                 subprocess.Popen([ktap.TOOL, "record", *guest.OPTIONS, target],
+                                  stderr=errors) as tool:
                 guest.wait_until(reached, name)
                 time.sleep(pauses.random() / 20)
                 tool.kill()
-            guest.wait_until(lambda: not guest.probes(),
-                             f"no probes after a kill while {name}")
+            guest.wait_until(lambda: not left(), f"no probes after a kill while {name}")
+    check_counts_are_exact(plan("fix_branches"))
+
+
+def append(path, text):
+    with open(os.open(path, os.O_WRONLY | os.O_APPEND), "w") as file:
+        file.write(text)
 
 
 @contextlib.contextmanager
@@ -228,14 +239,14 @@ def other_tracers(function):
     offsets = re.findall(rf"at code={code} offset=(\w+)", plan(function))
     settings = {"set_ftrace_filter": (function, "\n"),
                 "current_tracer": ("function_graph", "nop"),
-                "kprobe_events": (
-                    f"r:lt/back {function}\n" + "".join(
-                        f"p:lt/at{i} {function}+{int(offset, 0)}\n"
-                        for i, offset in enumerate(offsets[1:6:2])), ""),
                 "events/lt/enable": ("1", "0")}
     if "function_graph" not in (TRACING / "available_tracers").read_text():
         settings["current_tracer"] = "function", "nop"
     with contextlib.ExitStack() as undo:
+        append(TRACING / "kprobe_events", f"r:lt/back {function}\n" + "".join(
+            f"p:lt/at{i} {function}+{int(offset, 0)}\n"
+            for i, offset in enumerate(offsets[1:6:2])))
+        undo.callback(append, TRACING / "kprobe_events", "-:lt/\n")
         for name, (on, off) in settings.items():
             undo.callback((TRACING / name).write_text, off)
             (TRACING / name).write_text(on)
@@ -244,16 +255,12 @@ def other_tracers(function):
 
 
 def test_other_tracers_on_the_same_function():
-    def run():
-        guest.drive("fix_spin 20")
+    for first, second in (other_tracers, measuring), (measuring, other_tracers):
+        with first("fix_spin"), second("fix_spin"):
+            guest.drive("fix_spin 20")
         spin, = guest.report().functions
         spin.check_calls(20)
         spin.check_straight()
-
-    with other_tracers("fix_spin"), measuring("fix_spin"):
-        run()
-    with measuring("fix_spin"), other_tracers("fix_spin"):
-        run()
     guest.wait_until(lambda: not guest.probes(), "the others' probes gone")
 
 

@@ -84,8 +84,8 @@ def test_record_ends_with_its_process():
 
 
 def test_interrupt_while_arming_leaves_nothing():
-    for command in "record", "start":
-        with running(ktap.TOOL, command, "--plan", plan(),
+    for command in [["record", "--engine=bpf"]] if guest.BPF else [["record"], ["start"]]:
+        with running(ktap.TOOL, *command, "--plan", plan(),
                      stdout=subprocess.PIPE, stderr=subprocess.PIPE,
                      preexec_fn=lambda: signal.signal(signal.SIGINT,
                                                       signal.SIG_DFL)) as tool:

@@ -40,6 +40,8 @@ def test_reader_sees_the_true_bytes():
 
 
 def test_process_that_runs_a_file_and_reads_it():
+    guest.need_module("hiding the probes from a process that has them")
+
     def call():
         ctypes.CDLL(LIBC).a64l(b"a")
 

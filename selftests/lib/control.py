@@ -7,7 +7,6 @@ import fcntl
 import functools
 import os
 import pathlib
-import struct
 
 import guest
 import ktap
@@ -40,7 +39,6 @@ class Status(ctypes.Structure):
 WAIT = 2 << 30 | ctypes.sizeof(Status) << 16 | 0xb7c7
 ARM = 3 << 30 | ctypes.sizeof(Arm) << 16 | 0xb7c1
 BEGIN, DETACH, RESET, STOP = range(0xb7c2, 0xb7c6)
-RUNNING = 2
 SNAPSHOT = pathlib.Path("/sys/kernel/debug/linetimes/snapshot")
 
 
@@ -56,11 +54,6 @@ def request(plan, maxactive=guest.MAXACTIVE, stacks=False, **filters):
     data = plan if isinstance(plan, bytes) else table(plan)
     return Arm(table=data, table_bytes=len(data), maxactive=maxactive,
                max_overhead=100, stacks=stacks, fds=(-1,) * 17, filter=Filter(**filters))
-
-
-def is_running():
-    guest.need_module()
-    return struct.unpack_from("II", SNAPSHOT.read_bytes())[1] == RUNNING
 
 
 class Device:
@@ -94,3 +87,18 @@ class Device:
     def start(self, plan, **options):
         self.ioctl(ARM, request(plan, **options))
         self.ioctl(BEGIN)
+
+
+@contextlib.contextmanager
+def measuring(plan, maxactive=guest.MAXACTIVE):
+    """A session of the engine under test, begun in the quickest way that it has."""
+    if guest.BPF:
+        path = ktap.scratch() / "plan"
+        path.write_text(plan)
+        with guest.session("--plan", path, "--maxactive", maxactive):
+            yield
+        return
+    guest.load("linetimes")
+    with Device() as device:
+        device.start(plan, maxactive=maxactive)
+        yield

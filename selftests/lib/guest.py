@@ -37,6 +37,8 @@ BPF = os.environ.get("ENGINE") == "bpf"
 if BPF:
     ktap.run = standin.run
     REPORT = RESET = standin.ModuleFile()
+# The module is told of a change to the kernel at once. The BPF engine has to look.
+NOTICE_S = 1 if BPF else 0
 
 
 def need_module(what="this"):
@@ -154,6 +156,10 @@ def unlink_missing_files(count):
 
 def probes():
     return pathlib.Path("/sys/kernel/debug/kprobes/list").read_text()
+
+
+def enabled_probes():
+    return [row for row in probes().splitlines() if "[DISABLED]" not in row]
 
 
 @contextlib.contextmanager

@@ -83,14 +83,12 @@ class Text:
 def test_arm():
     """The host checks the profiles."""
     ktap.run("nfs-start")
-    guest.load("linetimes")
     load.run()
     text = Text()
     for path in sorted(OUT.glob("*.plan")):
         plan = path.read_text()
         before = text.of(plan)
-        with control.Device() as device:
-            device.start(plan, maxactive=1024)
+        with control.measuring(plan, maxactive=1024):
             check(load.run(), f"{path.name} changed the load's results")
         path.with_suffix(".json").write_text(
             ktap.tool("report", "--format=json").stdout)

@@ -189,6 +189,15 @@ static void describe_gaps(struct profile *profile)
 	free(page.words);
 }
 
+static bool has_uncalled_program(const struct counts *c)
+{
+	for (u32 i = 0; i < c->plan.nr_functions; i++)
+		if (c->plan.functions[i].in_program &&
+		    !c->measured->functions[i].calls)
+			return true;
+	return false;
+}
+
 void describe_conditions(struct counts *c)
 {
 	struct profile *profile = c->measured;
@@ -205,6 +214,12 @@ void describe_conditions(struct counts *c)
 	else if (c->ftrace_off)
 		warn(profile,
 		     "kernel.ftrace_enabled was 0 for a while. The starts of the kernel's calls are seen through ftrace, so those of that time are missing; measure again.");
+	if (c->ended_because)
+		warn(profile, "Measuring ended early, because %s.",
+		     c->ended_because);
+	if (c->only_command && has_uncalled_program(c))
+		warn(profile,
+		     "With BPF, only the command and its descendants were probed. To measure a process that was running already, name it with -p.");
 	if (c->lost_hits)
 		warn(profile,
 		     "%llu hits came while another probe or BPF program ran on their CPU, and were lost. A call that lost its start is missing, and the time after any other hit counts for the line before.",

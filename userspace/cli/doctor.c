@@ -9,6 +9,7 @@
 #include <zlib.h>
 
 #include "cli/cli.h"
+#include "collect/collector.h"
 #include "collect/module/device.h"
 #include "collect/module/policy.h"
 #include "kmod/control.h"
@@ -482,6 +483,25 @@ static void check_self_test(struct doctor *doctor)
 	close(fd);
 }
 
+/* It comes last, to sum up the checks before it, which are of the module. */
+static void check_engines(struct doctor *doctor)
+{
+	if (doctor->broken)
+		say(doctor, LIMITED, "module: cannot run; see FAIL above");
+	else
+		say(doctor, GOOD,
+		    "module: nothing above keeps it from running");
+	if (geteuid()) {
+		say(doctor, UNKNOWN, "bpf: only root can tell");
+		mend("sudo linetimes doctor");
+	} else if (bpf_engine_check()) {
+		say(doctor, LIMITED, "bpf: %s", error_message());
+	} else {
+		say(doctor, GOOD, "bpf: can run%s",
+		    doctor->broken ? ", so record needs no module" : "");
+	}
+}
+
 static const struct {
 	const char *topic;
 	void (*run)(struct doctor *doctor);
@@ -490,7 +510,7 @@ static const struct {
 	{ "helper", check_helper },	      { "debugfs", check_debugfs },
 	{ "lockdown", check_lockdown },	      { "signature", check_signature },
 	{ "debug files", check_debug_files }, { "probes", check_probes },
-	{ "self-test", check_self_test },
+	{ "self-test", check_self_test },     { "engines", check_engines },
 };
 
 static int run(struct cli_args *args)
@@ -521,7 +541,8 @@ const struct cli_command doctor_command = {
 		"Checks the kernel's options, the module, debugfs, lockdown and signing, debug\n"
 		"files and probe optimisation. It loads nothing. If the module is loaded, it\n"
 		"runs the self-test, which probes only the module's own code. The status is 1 if\n"
-		"a check says FAIL: nothing can be measured until that is mended.\n\n"
+		"a check says FAIL: the module cannot measure until that is mended. The last\n"
+		"lines say which engines can run here, and why not.\n\n"
 		"Example:\n"
 		"  sudo linetimes doctor\n",
 	.run = run,

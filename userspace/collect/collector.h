@@ -82,7 +82,7 @@ struct collector_ops {
 extern const struct collector_ops module_collector, bpf_collector,
 	hooks_collector;
 
-/* Fails if the BPF engine cannot run here. It loads the programs, but attaches none. */
+/* Fails if the BPF engine cannot run here. It loads no program. */
 int bpf_engine_check(void);
 
 #endif

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "collect/bpf/session.h"
+#include "collect/module/policy.h"
 #include "collect/objects.h"
 #include "collect/stuck.h"
 #include "util/progress.h"
@@ -104,8 +105,6 @@ static int open_target(struct session *s, struct target *t)
 static int create_targets(struct session *s, struct lt_shape *largest,
 			  u32 *blamed)
 {
-	bool has_program = false;
-
 	lt_stats_set_scale(BIT(LT_CLOCK_SHIFT));
 	session_for_each(t, s) {
 		t->fn.index = t - s->targets;
@@ -121,7 +120,7 @@ static int create_targets(struct session *s, struct lt_shape *largest,
 		largest->nr_rows = max(largest->nr_rows, t->plan->nr_rows);
 		largest->nr_values =
 			max_t(u32, largest->nr_values, t->plan->nr_values);
-		has_program |= t->plan->in_program;
+		s->has_program |= t->plan->in_program;
 	}
 	session_for_each(t, s) {
 		*blamed = t->fn.index;
@@ -129,7 +128,9 @@ static int create_targets(struct session *s, struct lt_shape *largest,
 			return -1;
 	}
 	*blamed = PROFILE_NONE;
-	return subjects_check(&s->settings.filter, has_program);
+	if (subjects_check(&s->settings.filter))
+		return -1;
+	return s->has_program ? subjects_check_tracers(&s->settings.filter) : 0;
 }
 
 static u64 read_variable(const struct ksyms *ksyms, const char *name,
@@ -166,14 +167,17 @@ static int find_symbols(struct session *s)
 					      FIXED_VMALLOC_START);
 	shared->vmalloc_end =
 		read_variable(&ksyms, VMALLOC_END_SYMBOL, FIXED_VMALLOC_END);
+	/* Without CONFIG_KALLSYMS_ALL, it is not known whether that range has moved. */
+	if (!ksyms_find(&ksyms, "kernel", "init_task")) {
+		shared->vmalloc_start = 0;
+		shared->vmalloc_end = LT_FIRST_CODE_ADDRESS;
+	}
 	return 0;
 }
 
 static int load_programs(struct session *s)
 {
 	const struct lt_control_filter *filter = &s->settings.filter;
-	__autofree pid_t *own = NULL;
-	u32 nr = 0;
 
 	s->programs.settings =
 		(struct settings){ .tool_pid = getpid(),
@@ -181,17 +185,9 @@ static int load_programs(struct session *s)
 				   .by_cgroup = !!*filter->cgroup,
 				   .by_own = filter->own };
 	points_count_chains(&s->plan, &s->programs.settings);
-	if (programs_load(&s->programs,
-			  plan_count_sites(&s->plan) + NR_CALIBRATION_POINTS,
-			  filter->cgroup_fd))
-		return -1;
-	if (filter->own)
-		own = subjects_descendants(&nr);
-	for (u32 i = 0; i < nr; i++)
-		if (programs_put(&s->programs, "own", &(u64){ own[i] },
-				 &(u8){ 1 }))
-			return -1;
-	return 0;
+	return programs_load(&s->programs,
+			     plan_count_sites(&s->plan) + NR_CALIBRATION_POINTS,
+			     filter->cgroup_fd);
 }
 
 /* The programs are loaded first: without the right to that, nothing else is touched. */
@@ -205,6 +201,9 @@ static int arm(struct session *s, u32 *blamed)
 	tracefs_clean();
 	stuck_find(&s->plan, &s->settings.filter);
 	results_announce(&s->plan);
+	if (s->has_program && !s->settings.filter.nr_pids)
+		progress_say(
+			"with BPF, only the command and its descendants are probed; one that maps the program to read it, as git and ld do, sees the breakpoints");
 	s->spent_ns = xcalloc(s->programs.nr_cpus, sizeof(*s->spent_ns));
 	traces_init(s);
 	replay_init(s, &largest);
@@ -420,6 +419,7 @@ static int read_counts(struct session *s, struct counts *counts, bool clearing)
 {
 	__autofree struct profile_gap *gaps = NULL;
 	__autofree char *results = NULL;
+	const char *ended_because;
 	u64 unseen, lost;
 	size_t bytes;
 	u32 nr_gaps = 0;
@@ -433,6 +433,7 @@ static int read_counts(struct session *s, struct counts *counts, bool clearing)
 		*array_add(gaps, nr_gaps) = s->gaps.gaps[i];
 	unseen = s->unseen_hits - s->cleared_unseen;
 	lost = s->lost_events - s->cleared_lost;
+	ended_because = s->ended_because;
 	if (clearing)
 		clear(s);
 	pthread_mutex_unlock(&s->lock);
@@ -443,6 +444,8 @@ static int read_counts(struct session *s, struct counts *counts, bool clearing)
 	for (u32 i = 0; i < nr_gaps; i++)
 		profile_gap_add(counts->measured, &gaps[i]);
 	counts->lost_hits = unseen;
+	counts->ended_because = ended_because;
+	counts->only_command = s->has_program && !s->settings.filter.nr_pids;
 	counts->lost_events = lost;
 	counts->measured->engine = xstrdup("bpf");
 	profile_set_host(counts->measured);
@@ -478,9 +481,10 @@ const struct collector_ops bpf_collector = {
 
 int bpf_engine_check(void)
 {
-	struct programs programs = {};
-	int err = programs_load(&programs, 1, -1) ?: tracefs_find();
-
-	programs_close(&programs);
-	return err;
+	if (programs_check() || tracefs_find())
+		return -1;
+	if (file_has("/proc/sys/kernel/kptr_restrict", "2"))
+		return fail(
+			"/proc/kallsyms shows no addresses; run 'sysctl kernel.kptr_restrict=1'");
+	return 0;
 }

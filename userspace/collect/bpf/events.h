@@ -19,6 +19,8 @@
 #define MAX_LAST_BYTES 72
 #define MAX_CALLERS 16
 #define MAX_TRACE 56
+#define SAMPLE_NS (1000000000 / 997)
+#define MAX_PERIODS 16
 #define NR_OPEN 8 /* a power of two */
 #define NO_WORD 0xff
 /* In the program for uprobes, the tool puts the number of a point in its place. */
@@ -62,6 +64,7 @@ struct event {
 	union {
 		__s32 bp_from_sp;
 		__u32 point;
+		__u32 periods; /* that a sample stands for */
 	};
 };
 
@@ -137,7 +140,8 @@ struct point_setup {
 	__u8 has_return; /* a kretprobe */
 	__u8 starts; /* calls that no kretprobe ends */
 	__u8 nr_chains;
-	__u32 nr_return_chains; /* these come after the others */
+	__u16 nr_return_chains; /* these come after the others */
+	__u16 skips_tool; /* it has the uprobes too, so that the command inherits them */
 	struct chain chains[MAX_CHAINS];
 };
 
@@ -155,6 +159,7 @@ struct task_state {
 struct cpu_ring {
 	__u64 head;
 	__u64 dropped;
+	__u64 sampled_ns;
 	__u32 losing;
 	__u32 in_hard_irq;
 	struct task_state state;

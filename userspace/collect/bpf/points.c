@@ -27,6 +27,7 @@ static int locate_code(struct session *s, struct target *t, u32 index)
 	const char *object = t->plan->object, *reason;
 	const struct ksym *anchor = ksyms_find(s->ksyms, object, code->anchor),
 			  *live;
+	u64 end;
 	u8 next;
 
 	if (!anchor)
@@ -45,7 +46,11 @@ static int locate_code(struct session *s, struct target *t, u32 index)
 	if (reason)
 		return fail("%s is unsafe to probe, because %s", code->symbol,
 			    reason);
-	if (!lt_read_code(&next, live->address + live->size, 1))
+	/* The next symbol may be data, beyond a hole. */
+	end = min_t(u64, live->address + live->size,
+		    ((live->address + code->size - 1) | (getpagesize() - 1)) +
+			    1);
+	if (!lt_read_code(&next, end, 1))
 		return fail(
 			"%s cannot be measured: it is the last code in %s, where a probe can crash this kernel",
 			code->symbol, object);
@@ -251,7 +256,7 @@ static int set_up_point(struct session *s, struct point *point)
 	const struct settings *settings = &s->programs.settings;
 	struct point_setup *setup = &s->programs.setups[point->number];
 	const struct probe *probe = point->probes[0];
-	u32 nr = 0;
+	u32 nr = 0, nr_return = 0;
 
 	for (u32 i = 0; i < point->nr_probes; i++) {
 		u16 flags = point->probes[i]->site->flags;
@@ -262,10 +267,12 @@ static int set_up_point(struct session *s, struct point *point)
 			       settings->max_chains);
 	}
 	setup->nr_chains = nr;
+	setup->skips_tool = !!point->program;
 	for (u32 i = 0; setup->has_return && i < point->nr_probes; i++)
 		add_result_chains(point->probes[i]->site->fn,
-				  setup->chains + nr, &setup->nr_return_chains,
+				  setup->chains + nr, &nr_return,
 				  settings->max_return_chains);
+	setup->nr_return_chains = nr_return;
 	if (!point->full && point->nr_probes == 1 && !probe->dropped &&
 	    !(probe->site->flags & LT_SITE_SPECIAL) &&
 	    probe->place->frame_register != LT_NONE) {
@@ -351,7 +358,7 @@ static int define_point(struct session *s, struct point *point,
 	}
 	/* An entry may have another tracer's call in place of its NOP. */
 	if (!place_is_safe(point->address, at, &point->insn) &&
-	    !(probe->site->flags & LT_SITE_ENTRY))
+	    !(probe->site->flags & LT_SITE_ENTRY && at->wild & 1))
 		return -EOPNOTSUPP;
 	if (probe->site->flags & LT_SITE_ENTRY) {
 		err = add_kprobe(s, &s->returns, point->address);

@@ -388,6 +388,9 @@ int on_user(__u64 *regs)
 	setup = bpf_map_lookup_elem(&setups, &point);
 	if (unlikely(!ring || !setup))
 		return 0;
+	if (setup->skips_tool &&
+	    bpf_get_current_pid_tgid() >> 32 == settings.tool_pid)
+		return 0;
 	ring->state.sticky = 1;
 	full = shared_begin(sizeof(*full) + settings.max_chains *
 						    sizeof(struct capture),
@@ -495,13 +498,23 @@ SEC("perf_event")
 int on_sample(void *context)
 {
 	struct cpu_ring *ring = this_ring();
+	__u64 now = bpf_ktime_get_ns(), periods;
 	struct trace_event *trace;
 
-	if (!ring || !is_active(ring))
+	if (!ring)
+		return 0;
+	/* A timer that is late skips the periods that it has missed. */
+	periods = (now - ring->sampled_ns + SAMPLE_NS / 2) / SAMPLE_NS;
+	ring->sampled_ns = now;
+	if (!is_active(ring))
 		return 0;
 	trace = trace_begin(context, EVENT_SAMPLE, bpf_get_current_task());
-	if (trace)
-		shared_end(trace);
+	if (!trace)
+		return 0;
+	trace->event.periods = periods > MAX_PERIODS ? MAX_PERIODS :
+			       periods		     ?:
+						       1;
+	shared_end(trace);
 	return 0;
 }
 

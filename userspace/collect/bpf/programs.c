@@ -131,6 +131,20 @@ static int explain_load(int error)
 		strerror(error));
 }
 
+/* The ring buffer is the newest thing that the programs need. */
+int programs_check(void)
+{
+	int fd = bpf_map_create(BPF_MAP_TYPE_RINGBUF, NULL, 0, 0, getpagesize(),
+				NULL);
+
+	if (fd < 0)
+		return explain_load(errno);
+	close(fd);
+	return file_has(LOCKDOWN_FILE, "[confidentiality]") ?
+		       explain_load(EPERM) :
+		       0;
+}
+
 int programs_load(struct programs *p, u32 nr_points, int cgroup_fd)
 {
 	const u32 first = 0;
@@ -272,6 +286,16 @@ static int attach_timers(struct programs *p)
 	return 0;
 }
 
+/* Without the hooks, what is known of tasks goes stale. */
+static void forget_tasks(const struct programs *p, const char *map)
+{
+	int fd = bpf_map__fd(map_of(p, map));
+	u64 task;
+
+	while (!bpf_map_get_next_key(fd, NULL, &task))
+		bpf_map_delete_elem(fd, &task);
+}
+
 int programs_attach_hooks(struct programs *p)
 {
 	static const char *const hooks[][2] = {
@@ -287,6 +311,8 @@ int programs_attach_hooks(struct programs *p)
 		programs_ring(p, cpu)->state = (struct task_state){};
 		programs_ring(p, cpu)->in_hard_irq = 0;
 	}
+	forget_tasks(p, "parked");
+	forget_tasks(p, "own");
 	for (size_t i = 0; i < ARRAY_SIZE(hooks); i++)
 		if (attach_hook(p, hooks[i][0], hooks[i][1]))
 			return -1;

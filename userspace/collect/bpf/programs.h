@@ -6,8 +6,6 @@
 #include "collect/bpf/events.h"
 #include "util/util.h"
 
-#define SAMPLE_NS (SECOND_NS / 997)
-
 /* One of the kernel's ring buffers. */
 struct ring_buffer_map {
 	u64 *consumer, *producer;
@@ -37,6 +35,8 @@ static inline struct cpu_ring *programs_ring(const struct programs *p, u32 cpu)
 	return p->rings + cpu * p->ring_stride;
 }
 
+/* Fails if the kernel would refuse the programs, as far as that shows without them. */
+int programs_check(void);
 /* Sets the sizes in @p->settings, whose other fields it takes. Close @p in any case. */
 int programs_load(struct programs *p, u32 nr_points, int cgroup_fd);
 void programs_close(struct programs *p);

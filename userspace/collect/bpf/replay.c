@@ -251,6 +251,9 @@ static bool read_capture(const struct capture *c, void *to, u64 address,
 bool lt_host_read(const struct lt_function *fn, void *to, u64 address,
 		  unsigned int size)
 {
+	/* In an interrupt, that would be the memory of whichever task was running. */
+	if (lt_host.task->context && !IS_KERNEL_ADDRESS(address))
+		return false;
 	for (int inside = 0; inside < 2; inside++)
 		for (u32 i = 0; i < replay.nr_captures; i++)
 			if (read_capture(&replay.captures[i], to, address, size,

@@ -4,6 +4,7 @@
 #define LT_BPF_SESSION_H
 
 #include <pthread.h>
+#include <signal.h>
 
 #include "collect/bpf/programs.h"
 #include "collect/bpf/tracefs.h"
@@ -100,12 +101,15 @@ struct session {
 	u32 nr_points;
 	struct point **by_what; /* a hash table of the kernel's */
 	u32 what_bits;
+	bool has_program;
 	struct probe_set lines, fulls, returns;
 
 	pthread_mutex_t lock;
 	pthread_t thread;
 	int wake_fd; /* tells the thread to end; -1 if there is none */
+	sighandler_t old_suspend; /* Ctrl-Z waits until the probes are off */
 	enum lt_state state;
+	const char *ended_because; /* as in struct counts */
 	bool attached, paused;
 	struct lt_guard guard;
 	s64 *spent_ns; /* for each CPU */
@@ -181,9 +185,11 @@ void traces_wait_ends(const struct traced_task *task, u64 now);
 void traces_sample(struct lt_call *top, const struct trace_event *event);
 
 /* subjects.c: the processes that the filters and the uprobes are for. */
-int subjects_check(struct lt_control_filter *filter, bool has_program);
-/* These are to be freed. */
-pid_t *subjects_descendants(u32 *nr);
+int subjects_check(struct lt_control_filter *filter);
+int subjects_check_tracers(const struct lt_control_filter *filter);
+/* Tells the programs which tasks --own means. Their hook on fork must be attached. */
+int subjects_mark_own(const struct programs *p);
+/* To be freed. */
 struct subject *subjects_of(const struct lt_control_filter *filter, u32 *nr);
 
 /* watch.c: the thread, with the guard. */

@@ -20,7 +20,7 @@ static pid_t status_field(pid_t pid, const char *field)
 }
 
 /* Also turns each thread's ID into that of its process. */
-int subjects_check(struct lt_control_filter *filter, bool has_program)
+int subjects_check(struct lt_control_filter *filter)
 {
 	struct stat st;
 
@@ -29,15 +29,23 @@ int subjects_check(struct lt_control_filter *filter, bool has_program)
 			"the BPF engine sees the host's process IDs, so it cannot run in a container; run it on the host, or use --engine=module");
 	for (u32 i = 0; i < filter->nr_pids; i++) {
 		pid_t pid = status_field(filter->pids[i], "\nTgid:");
-		pid_t tracer = status_field(filter->pids[i], "\nTracerPid:");
 
 		if (pid < 0)
 			return fail("there is no process %d", filter->pids[i]);
-		if (has_program && tracer > 0)
+		filter->pids[i] = pid;
+	}
+	return 0;
+}
+
+int subjects_check_tracers(const struct lt_control_filter *filter)
+{
+	for (u32 i = 0; i < filter->nr_pids; i++) {
+		pid_t tracer = status_field(filter->pids[i], "\nTracerPid:");
+
+		if (tracer > 0)
 			return fail(
 				"process %d is traced by process %d, and a debugger's breakpoints and probes spoil each other; detach that first",
-				pid, tracer);
-		filter->pids[i] = pid;
+				filter->pids[i], tracer);
 	}
 	return 0;
 }
@@ -50,7 +58,7 @@ static bool is_among(const pid_t *pids, u32 nr, pid_t pid)
 }
 
 /* A drill's later rounds find the command running already. */
-pid_t *subjects_descendants(u32 *nr)
+static pid_t *descendants(u32 *nr)
 {
 	__autofree pid_t *parents = NULL;
 	pid_t *found = NULL;
@@ -78,6 +86,17 @@ pid_t *subjects_descendants(u32 *nr)
 	return found;
 }
 
+int subjects_mark_own(const struct programs *p)
+{
+	u32 nr = 0;
+	__autofree pid_t *pids = p->settings.by_own ? descendants(&nr) : NULL;
+
+	for (u32 i = 0; i < nr; i++)
+		if (programs_put(p, "own", &(u64){ pids[i] }, &(u8){ 1 }))
+			return -1;
+	return 0;
+}
+
 struct subject *subjects_of(const struct lt_control_filter *filter, u32 *nr)
 {
 	struct subject *subjects = NULL;
@@ -90,7 +109,7 @@ struct subject *subjects_of(const struct lt_control_filter *filter, u32 *nr)
 	if (*nr)
 		return subjects;
 	*array_add(subjects, *nr) = (struct subject){ getpid(), true, true };
-	pids = subjects_descendants(&nr_pids);
+	pids = descendants(&nr_pids);
 	for (u32 i = 0; i < nr_pids; i++)
 		*array_add(subjects, *nr) =
 			(struct subject){ pids[i], true, false };

@@ -286,6 +286,8 @@ void traces_wait_ends(const struct traced_task *task, u64 now)
 void traces_sample(struct lt_call *top, const struct trace_event *event)
 {
 	find_keys(top, event, LT_STACK_WORK);
-	add_sums(top, (struct lt_stack_sum){
-			      { .state = LT_STACK_WORK }, SAMPLE_NS, 1, 0 });
+	add_sums(top, (struct lt_stack_sum){ { .state = LT_STACK_WORK },
+					     SAMPLE_NS * event->event.periods,
+					     1,
+					     0 });
 }

@@ -23,6 +23,7 @@ struct load {
 /* For each CPU, and last for the tool's own reading. */
 static struct load *loads;
 static u64 reading_ns, looks;
+static volatile sig_atomic_t suspending;
 
 static u64 clock_ns(clockid_t clock)
 {
@@ -112,7 +113,8 @@ int watch_attach(struct session *s)
 {
 	loads = loads ?: xcalloc(s->programs.nr_cpus + 1, sizeof(*loads));
 	s->guard.look_ns = s->guard.calm_ns = monotonic_ns();
-	if (programs_attach_hooks(&s->programs) || points_enable(s))
+	if (programs_attach_hooks(&s->programs) ||
+	    subjects_mark_own(&s->programs) || points_enable(s))
 		return -1;
 	costs_apply(s);
 	if (costs_settle(s, guard_arming))
@@ -240,17 +242,41 @@ static void resume_session(struct session *s)
 	s->paused = false;
 }
 
+/* Measuring ends first, so that no call is seen with half its probes. */
+static void end_session(struct session *s, enum lt_state state,
+			const char *because)
+{
+	watch_notice(s);
+	watch_measure(s, false);
+	watch_update_gap(s);
+	s->paused = false;
+	s->state = state;
+	s->ended_because = because;
+}
+
+/* The guard cannot watch from a stopped tool, and a debugger would save a probe as code. */
+static const char *reason_to_end(const struct session *s)
+{
+	if (suspending)
+		return "linetimes was suspended";
+	if (s->has_program && subjects_check_tracers(&s->settings.filter))
+		return "a debugger or another tracer attached to a measured process";
+	return NULL;
+}
+
 static void look(struct session *s)
 {
+	const char *because = reason_to_end(s);
 	bool overloaded = is_overloaded(s);
 
+	if (because || (overloaded && !s->guard.pauses)) {
+		end_session(s, because ? LT_STATE_STOPPED : LT_STATE_OVERLOADED,
+			    because);
+		detach_unlocked(s);
+		return;
+	}
 	if (++looks % LT_SMOOTHING == 0)
 		watch_notice(s);
-	if (!s->guard.pauses && overloaded) {
-		watch_measure(s, false);
-		s->state = LT_STATE_OVERLOADED;
-		detach_unlocked(s);
-	}
 	if (!s->guard.pauses)
 		return;
 	lt_guard_decide(&s->guard, overloaded);
@@ -259,6 +285,11 @@ static void look(struct session *s)
 	s->guard.changed_ns = s->guard.look_ns;
 	(s->paused ? resume_session : pause_session)(s);
 	s->guard.changed_ns = s->guard.look_ns = monotonic_ns();
+}
+
+static void on_suspend(int sig)
+{
+	suspending = true;
 }
 
 static void *watch(void *session)
@@ -275,6 +306,10 @@ static void *watch(void *session)
 		pthread_mutex_lock(&s->lock);
 	}
 	pthread_mutex_unlock(&s->lock);
+	signal(SIGTSTP, s->old_suspend);
+	if (suspending)
+		kill(getpid(), SIGTSTP);
+	suspending = false;
 	return NULL;
 }
 
@@ -287,28 +322,26 @@ int watch_start(struct session *s)
 	s->wake_fd = eventfd(0, EFD_CLOEXEC);
 	if (s->wake_fd < 0)
 		return fail("eventfd: %m");
+	s->old_suspend = signal(SIGTSTP, SIG_IGN);
+	if (s->old_suspend != SIG_IGN)
+		signal(SIGTSTP, on_suspend);
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
 	err = pthread_create(&s->thread, NULL, watch, s);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	if (!err)
 		return 0;
+	signal(SIGTSTP, s->old_suspend);
 	close(s->wake_fd);
 	s->wake_fd = -1;
 	return fail("cannot start a thread: %s", strerror(err));
 }
 
-/* Measuring ends first, so that no call is seen with half its probes. */
 void watch_stop(struct session *s)
 {
 	pthread_mutex_lock(&s->lock);
-	if (s->state == LT_STATE_RUNNING) {
-		watch_notice(s);
-		watch_measure(s, false);
-		watch_update_gap(s);
-		s->paused = false;
-		s->state = LT_STATE_STOPPED;
-	}
+	if (s->state == LT_STATE_RUNNING)
+		end_session(s, LT_STATE_STOPPED, NULL);
 	pthread_mutex_unlock(&s->lock);
 	if (s->wake_fd >= 0) {
 		eventfd_write(s->wake_fd, 1);
