@@ -9,6 +9,7 @@ import re
 import signal
 import subprocess
 import sys
+import time
 
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "../lib"))
 import guest
@@ -96,6 +97,24 @@ def test_ctrl_z_takes_the_probes_out():
     eq(enabled, [], "probes of a stopped tool")
     profile.function("fix_spin").check_calls(3)
     ktap.contains(str(profile["warnings"]), "linetimes was suspended")
+
+
+def test_pause_under_a_burst():
+    tool = started("--max-overhead", "5", "--on-overload", "pause",
+                   *guest.fixtures("fix_dense", "fix_branches"))
+    guest.drive("fix_branches 10")
+    with guest.calling("fix_dense"):
+        guest.wait_until(lambda: not guest.enabled_probes(), "a pause")
+    guest.drive("fix_branches 100")
+    guest.wait_until(guest.enabled_probes, "the end of the pause")
+    # Measuring goes on once the probes have become jumps.
+    time.sleep(3)
+    guest.drive("fix_branches 20")
+    profile = ended(tool)
+    eq(len(profile["gaps"]), 1, "gaps")
+    profile.function("fix_branches").check_calls(30)
+    for function in profile.functions:
+        function.check_balance()
 
 
 def test_a_debugger_ends_the_session():

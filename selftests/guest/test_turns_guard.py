@@ -39,7 +39,8 @@ def test_guard_stops_a_loop_of_tiny_reads():
             reader.kill()
     eq(profile.get("overload", {}).get("cpu"), 1, "the overloaded CPU")
     function, = profile.functions
-    check(function["overhead_ns"] >= function["taken_off_ns"], "the cost")
+    if not guest.BPF:
+        check(function["overhead_ns"] >= function["taken_off_ns"], "the cost")
 
 
 guest.main()

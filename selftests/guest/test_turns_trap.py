@@ -69,7 +69,9 @@ def test_reader_that_falls_behind():
     """Each call is printed or dropped, and the report has them all."""
     with running(ktap.TOOL, "record", *guest.OPTIONS, "--follow", "--format=json",
                  "--lines", "none", *guest.fixtures("fix_branches")) as tool:
-        tool.send_signal(signal.SIGSTOP)
+        # With BPF the tool must go on counting, so only the full pipe holds it up.
+        if not guest.BPF:
+            tool.send_signal(signal.SIGSTOP)
         guest.drive("fix_branches 20000")
         tool.send_signal(signal.SIGCONT)
         text = "".join(tool.stdout.readline() for _ in range(2000))
@@ -176,7 +178,9 @@ def test_pause_under_a_burst():
 
 
 def resident_kb(pid):
-    return int(re.search(r"VmRSS:\s*(\d+)", pathlib.Path(f"/proc/{pid}/status").read_text())[1])
+    """The rings of BPF are the kernel's memory, and become resident as they fill."""
+    return int(re.search(rf"{'RssAnon' if guest.BPF else 'VmRSS'}:\s*(\d+)",
+                         pathlib.Path(f"/proc/{pid}/status").read_text())[1])
 
 
 def kernel_kb():

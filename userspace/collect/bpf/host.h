@@ -27,6 +27,8 @@ struct traced_task {
 	struct traced_task *next;
 	struct lt_call *top;
 	u8 context;
+	u64 irq_began_ns,
+		irq_ns; /* of hard interrupts, since its last sample */
 	/* While it is off the CPU: */
 	u64 off_ns, woken_ns;
 	u16 waker;

@@ -575,6 +575,22 @@ static void replay_arrival(struct traced_task *task, u64 now)
 	task->off_ns = 0;
 }
 
+/* A sample that a hard interrupt has held up does not stand for that time. */
+static void replay_interrupt(struct traced_task *task,
+			     const struct event *event)
+{
+	bool hard = event->changed == IN_HARD_IRQ,
+	     ends = !(event->context & event->changed);
+
+	lt_call_interrupt(task->top, hard ? LT_SUM_IRQ : LT_SUM_SOFTIRQ, ends,
+			  event->ns);
+	if (!hard)
+		return;
+	if (ends && task->irq_began_ns)
+		task->irq_ns += event->ns - task->irq_began_ns;
+	task->irq_began_ns = ends ? 0 : event->ns;
+}
+
 static void replay_task(struct traced_task *task, const struct event *event)
 {
 	const struct trace_event *trace = (const void *)event;
@@ -596,15 +612,12 @@ static void replay_task(struct traced_task *task, const struct event *event)
 		replay_arrival(task, event->ns);
 		break;
 	case EVENT_SAMPLE:
-		traces_sample(task->top, trace);
+		traces_sample(task->top, trace,
+			      SAMPLE_NS * event->periods - task->irq_ns);
+		task->irq_ns = 0;
 		break;
 	case EVENT_INTERRUPT:
-		lt_call_interrupt(task->top,
-				  event->changed == IN_HARD_IRQ ?
-					  LT_SUM_IRQ :
-					  LT_SUM_SOFTIRQ,
-				  !(event->context & event->changed),
-				  event->ns);
+		replay_interrupt(task, event);
 		break;
 	case EVENT_EXEC:
 		lt_core_end_calls(LT_END_PROGRAM);

@@ -182,7 +182,8 @@ const struct lt_stack_table *traces_table(void);
 void traces_wait_begins(struct lt_call *top, const struct trace_event *event);
 u16 traces_waker(const struct trace_event *event);
 void traces_wait_ends(const struct traced_task *task, u64 now);
-void traces_sample(struct lt_call *top, const struct trace_event *event);
+void traces_sample(struct lt_call *top, const struct trace_event *event,
+		   s64 ns);
 
 /* subjects.c: the processes that the filters and the uprobes are for. */
 int subjects_check(struct lt_control_filter *filter);

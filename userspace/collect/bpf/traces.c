@@ -283,11 +283,9 @@ void traces_wait_ends(const struct traced_task *task, u64 now)
 						   0 });
 }
 
-void traces_sample(struct lt_call *top, const struct trace_event *event)
+void traces_sample(struct lt_call *top, const struct trace_event *event, s64 ns)
 {
 	find_keys(top, event, LT_STACK_WORK);
-	add_sums(top, (struct lt_stack_sum){ { .state = LT_STACK_WORK },
-					     SAMPLE_NS * event->event.periods,
-					     1,
-					     0 });
+	add_sums(top,
+		 (struct lt_stack_sum){ { .state = LT_STACK_WORK }, ns, 1, 0 });
 }
