@@ -95,6 +95,14 @@ deb:
 	@selftests/install-packages $(PACKAGES) build-essential debhelper dh-dkms
 	+debian/build $(O)/deb
 
+portable:
+	@selftests/install-packages $(PACKAGES) dpkg-dev debian-archive-keyring
+	+packaging/portable $(O)/portable
+
+rpm: portable
+	@selftests/install-packages rpm
+	packaging/rpm $(O)/portable $(O)/rpm
+
 # O may be a directory that holds other things too, so only build/ goes whole.
 clean:
 	[ ! -e $(KDIR)/Makefile ] || $(KBUILD) clean
@@ -109,4 +117,4 @@ print-packages:
 
 .PHONY: all module tool deps install install-module install-tool uninstall \
 	uninstall-module uninstall-tool deb clean test demo lint soak bench \
-	print-packages
+	portable rpm print-packages

@@ -61,7 +61,7 @@ $(O)/obj/pic/%.o: %.c
 	$(call plain,$(COMPILE)) -fPIC -fvisibility=hidden -c -o $@ $<
 
 $(O)/linetimes: $(OBJECTS) $(O)/obj/planner-$(PLANNER)
-	$(CC) $(LT_CFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(OBJECTS) $(LIBS)
+	$(CC) $(LT_CFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(OBJECTS) $(LIBS) $(LDLIBS)
 
 # For tests and fuzzers: makes PROGRAM of the file MAIN and the tool's code.
 program: $(filter-out %/cli/main.o,$(OBJECTS))
