@@ -115,7 +115,8 @@ def build_module():
     (OUT / "dkms").mkdir(exist_ok=True)
     ktap.run("bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--bind", OUT,
              OUT, "--tmpfs", "/var/lib", "--dir", "/var/lib/dkms",
-             "--setenv", "TMPDIR", OUT, root / "dkms/usr/sbin/dkms", "build",
+             "--setenv", "TMPDIR", OUT, "--setenv", "CCACHE_DISABLE", 1,
+             root / "dkms/usr/sbin/dkms", "build",
              f"linetimes/{VERSION}", "-k", RELEASE, "--kernelsourcedir",
              KERNEL / "build", "--sourcetree", root / "usr/src",
              "--dkmstree", OUT / "dkms", timeout=1800)
