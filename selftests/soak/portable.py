@@ -139,15 +139,20 @@ def test_runs_with_this_machines_glibc():
             ktap.tool("--version").stdout)
 
 
-def test_makes_the_same_plans_of_packed_files_too():
+def test_makes_the_same_plans():
     want = ktap.tool("plan", "./program:main", cwd=root()).stdout
     ktap.eq(inside(TOOL, "plan", "./program:main"),
             want.replace(str(root()), ""))
+
+
+def test_reads_packed_modules():
+    module, = ktap.fetch("vm/kernel", "6.1").glob("root/usr/lib/debug/**/grace.ko")
+    want = ktap.tool("plan", "-k", module, "locks_end_grace").stdout
     for packer in "gzip", "xz", "zstd":
-        (root() / "packed").write_bytes(
-            ktap.run(packer, "-c", root() / "program", text=False).stdout)
-        ktap.eq(inside(TOOL, "list", "-k", "packed", "remove_*"),
-                inside(TOOL, "list", "-k", "program", "remove_*"), packer)
+        (root() / "grace.ko").write_bytes(
+            ktap.run(packer, "-c", module, text=False).stdout)
+        ktap.eq(inside(TOOL, "plan", "-k", "grace.ko", "locks_end_grace"), want,
+                packer)
 
 
 def test_library_counts_calls():
@@ -163,8 +168,8 @@ def test_bpf_counts_a_kernel_functions_calls():
         ktap.eq(calls(out / f"{name}.json"), {"do_unlinkat": UNLINKS}, name)
     function, = json.loads((out / "debug.json").read_text())["functions"]
     ktap.eq(function["file"], "fs/namei.c")
-    ktap.check(sum(line["hits"] == UNLINKS for line in function["lines"]) > 1,
-               f"few lines ran once in each call: {function['lines']}")
+    hits = [line.get("hits") for line in function["lines"]]
+    ktap.check(hits.count(UNLINKS) >= 5, f"few lines ran in each call: {hits}")
     ktap.eq((out / "tainted").read_text(), "0\n", "the kernel's taint")
 
 
