@@ -101,12 +101,25 @@ static int define(const struct probe_set *set, u32 event, const char *type,
 		       getpid(), event, where);
 }
 
+/* Before Linux 5.4, as in RHEL 8, a second probe silently replaces an event's first. */
+static bool can_append(void)
+{
+	static int known = -1;
+
+	if (known < 0) {
+		__autofree char *help = read_file("README");
+
+		known = help && strstr(help, "Create/append/");
+	}
+	return known;
+}
+
 int probe_set_add(struct probe_set *set, const char *type, const char *where)
 {
-	int err = set->nr_events ? define(set, set->events[set->nr_events - 1],
-					  type, where) :
-				   -EEXIST;
+	int err = -EEXIST;
 
+	if (set->nr_events && can_append())
+		err = define(set, set->events[set->nr_events - 1], type, where);
 	if (err != -EEXIST)
 		return err;
 	err = define(set, ++last_event, type, where);
