@@ -213,7 +213,7 @@ def part_bpf():
                        run.added("linetimes.stp") / sum(added[name]),
                        at_least=must, goal=goal)
     for name, errors in subject_errors(peers.bpf).items():
-        error, allowed = worst(errors, 60, 0.05, least_ns=200)
+        error, allowed = worst(errors, 60, 0.05)
         target(f"{name}: error of the worst line, instructions", error,
                at_most=allowed, goal=20)
 
@@ -352,10 +352,10 @@ def subject_errors(engine):
             for name, run in runs.items()}
 
 
-def worst(errors, slack_ns, share, least_ns=0):
+def worst(errors, slack_ns, share):
     """The error of the line that comes nearest to its bound, and that bound."""
     return max(((abs(got - ns), max(slack_ns, ns * share))
-                for ns, got in errors[1:] if ns >= least_ns),
+                for ns, got in errors[1:]),
                key=lambda pair: pair[0] / pair[1])
 
 

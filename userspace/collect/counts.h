@@ -56,8 +56,8 @@ struct counts {
 	u32 cost_percent; /* of their calibrated cost that hits really had; or 0 */
 	u64 lost_hits; /* another BPF program was running */
 	u64 lost_events; /* the tool did not read them in time */
-	const char *
-		ended_because; /* if the engine ended the session, other than for overload */
+	/* Why the engine ended the session, if not for overload; or NULL. */
+	const char *ended_because;
 	bool only_command; /* no other process had the probes of programs */
 	bool more_left_out;
 	bool clock_bad;

@@ -63,9 +63,14 @@ static inline bool arch_relocation_fills_slot(unsigned int type)
 	return type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT;
 }
 
+/* A running kernel has one of two NOPs in place of those that it does not need. */
 static inline size_t arch_endbr_size(const u8 *code)
 {
-	return memcmp(code, "\xf3\x0f\x1e\xfa", 4) ? 0 : 4;
+	if (!memcmp(code, "\xf3\x0f\x1e\xfa", 4) ||
+	    !memcmp(code, "\x66\x0f\x1f\x00", 4) ||
+	    !memcmp(code, "\x0f\x1f\x40\xd6", 4))
+		return 4;
+	return 0;
 }
 
 #define ARCH_ENTRY_BYTES 9

@@ -2,11 +2,13 @@
 /*
  * What each kind of probe costs. BPF brings no code of its own into the kernel, so the
  * probes go on a short system call that the tool makes: first an entry and a return,
- * then one of each other kind, in the order of their addresses. With the time before
- * the return's clock defined as 0, the newest probe K and the one before it, P, have
+ * then one of each other kind. With the time before the return's clock defined as 0, a
+ * new probe K between the probes P and N has
  *
- *	after(K) = time(K, return) - the call's own work
- *	before(K) = time(P, K) - after(P).
+ *	before(K) = time(P, K) - after(P)
+ *	after(K) = time(K, N) - before(N),
+ *
+ * and if N is the return, the call's own work is taken off too.
  *
  * Uprobes are measured on the tool's own code, as kmod/calibrate.c describes.
  */
@@ -165,13 +167,13 @@ static int await_jump(struct session *s, u64 address, bool wanted, u64 limit_ns,
 	return 0;
 }
 
-/* The entry and the return, and then a probe that may become a jump, a step and a call. */
+/* In the order in which they are enabled. A step must come after what keeps it a trap. */
 enum {
 	RETURN,
 	ENTRY,
-	FIRST_INSN,
-	STEP,
+	JUMP,
 	CALL,
+	STEP,
 	NR_SAMPLES
 };
 
@@ -179,6 +181,7 @@ struct samples {
 	struct probe_set sets[NR_SAMPLES];
 	u64 addresses[NR_SAMPLES];
 	u8 insns[NR_SAMPLES];
+	u8 kinds[NR_SAMPLES];
 };
 
 /* The kernel refuses an address at which no instruction starts. */
@@ -191,6 +194,17 @@ static bool try_sample(struct samples *samples, u32 which, u64 address, u32 len,
 		return false;
 	samples->addresses[which] = address;
 	return true;
+}
+
+/* Takes the instruction that ends at @end, if its length is from @least to @most. */
+static bool try_before(struct samples *samples, u32 which, u64 end, u32 least,
+		       u32 most)
+{
+	for (u32 len = least; len <= most; len++)
+		if (end - len >= samples->addresses[ENTRY] + LT_JUMP_BYTES &&
+		    try_sample(samples, which, end - len, len, LT_INSN_STEPPED))
+			return true;
+	return false;
 }
 
 static int define_samples(struct samples *samples, const struct ksym *subject)
@@ -212,17 +226,45 @@ static int define_samples(struct samples *samples, const struct ksym *subject)
 			    ", which shows what probes cost: %s",
 			    strerror(-err));
 	samples->addresses[ENTRY] = entry;
-	try_sample(samples, FIRST_INSN, body, LT_JUMP_BYTES, LT_INSN_STEPPED);
 	for (call = body + LT_MAX_INSN_BYTES; call < end; call++)
 		if (lt_read_code(code, call, 1) && *code == LT_OPCODE_CALL &&
 		    try_sample(samples, CALL, call, LT_JUMP_BYTES,
 			       LT_INSN_CALL))
 			break;
-	/* A jump there would cover the call. */
-	for (u32 len = 1; call < end && len < LT_JUMP_BYTES; len++)
-		if (try_sample(samples, STEP, call - len, len, LT_INSN_STEPPED))
-			break;
+	/* A probe stays a trap if its jump would cover a call, or another probe. */
+	if (call < end &&
+	    !try_before(samples, STEP, call, 1, LT_JUMP_BYTES - 1) &&
+	    try_before(samples, JUMP, call, LT_JUMP_BYTES, LT_MAX_INSN_BYTES))
+		try_before(samples, STEP, samples->addresses[JUMP], 1,
+			   LT_JUMP_BYTES - 1);
+	else
+		try_sample(samples, JUMP, body, LT_JUMP_BYTES, LT_INSN_STEPPED);
 	return 0;
+}
+
+/* The cost of sample @k, which is the newest that @stage has run through. */
+static struct cost cost_of(const struct samples *samples, u32 k,
+			   const struct stage *stage, s64 work)
+{
+	const u64 *at = samples->addresses;
+	u32 previous = ENTRY, next = RETURN, nr_before = 0;
+
+	for (u32 i = JUMP; i < k; i++) {
+		if (at[i] > at[k] && (next == RETURN || at[i] < at[next]))
+			next = i;
+		if (!at[i] || at[i] > at[k])
+			continue;
+		nr_before++;
+		if (at[i] > at[previous])
+			previous = i;
+	}
+	return (struct cost){
+		stage->least[nr_before] -
+			costs.of[samples->kinds[previous]].after,
+		stage->least[nr_before + 1] -
+			(next == RETURN ? work :
+					  costs.of[samples->kinds[next]].before)
+	};
 }
 
 /* A kind of which there was no sample costs as much as the one that is most alike. */
@@ -269,7 +311,8 @@ static int time_samples(struct session *s, struct samples *samples, u32 point)
 	costs.return_after = stage.least_whole - bare - after -
 			     stage.least_extra;
 	costs.noise = noise_of(&stage);
-	for (u32 i = FIRST_INSN; i < NR_SAMPLES; i++) {
+	samples->kinds[ENTRY] = KIND_FTRACE;
+	for (u32 i = JUMP; i < NR_SAMPLES; i++) {
 		u64 address = samples->addresses[i];
 		enum point_kind kind;
 
@@ -277,16 +320,15 @@ static int time_samples(struct session *s, struct samples *samples, u32 point)
 			continue;
 		if (probe_set_enable(&samples->sets[i],
 				     programs_fd(p, "on_line"), NULL, 0) ||
-		    (i == FIRST_INSN &&
+		    (i == JUMP &&
 		     await_jump(s, address, true, patience_for(address), NULL)))
 			return -1;
 		kind = point_kind(address, samples->insns[i], false);
 		stage = run_stage(s, point, ++nr_stamps, false);
 		if (!stage.nr_runs || kind == KIND_OFF)
 			break;
-		costs.of[kind].before = stage.least[nr_stamps - 3] - after;
-		costs.of[kind].after = after = stage.least[nr_stamps - 2] -
-					       work;
+		samples->kinds[i] = kind;
+		costs.of[kind] = cost_of(samples, i, &stage, work);
 		costs.sentinel = kind == KIND_JUMP ? address : costs.sentinel;
 		sampled |= BIT(kind);
 	}

@@ -103,7 +103,6 @@ struct full_event {
 	__u64 ip;
 	__u64 return_address; /* at an entry; or 0 */
 	struct event_task task;
-	__u32 cpu;
 	__u8 context;
 	__u8 in_cgroup;
 	__u8 is_own;
@@ -160,11 +159,12 @@ struct cpu_ring {
 	__u64 head;
 	__u64 dropped;
 	__u64 sampled_ns;
+	__u32 last_what, last_point; /* of a full event */
 	__u32 losing;
 	__u32 in_hard_irq;
 	struct task_state state;
-	__u64 tail __attribute__((__aligned__(64))); /* written by the tool */
-	__u8 data[] __attribute__((__aligned__(64)));
+	_Alignas(64) __u64 tail; /* written by the tool */
+	_Alignas(64) __u8 data[];
 };
 
 /* Fixed before the programs are loaded. */

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "arch.h"
 #include "collect/bpf/session.h"
 #include "kmod/probes/denylist.h"
 #include "util/progress.h"
@@ -397,11 +398,24 @@ static bool is_wanted_by_another(const struct probe *probe)
 	return false;
 }
 
+/* With indirect branch tracking, the kernel moves a probe off a function's landing pad. */
+static u64 address_of(const struct probe *probe)
+{
+	const struct target *t = target_of(probe->site->fn);
+	u64 address = t->bases[probe->place->code] + probe->place->offset;
+	u8 code[ARCH_ENTRY_BYTES];
+
+	if (!t->plan->in_program && !probe->place->offset &&
+	    lt_read_code(code, address, sizeof(code)))
+		address += arch_endbr_size(code);
+	return address;
+}
+
 static int try_place(struct session *s, struct probe *probe)
 {
 	const struct target *t = target_of(probe->site->fn),
 			    *program = program_of(s, t);
-	u64 address = t->bases[probe->place->code] + probe->place->offset;
+	u64 address = address_of(probe);
 	struct point *point = s->points;
 	int err;
 

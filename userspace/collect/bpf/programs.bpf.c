@@ -259,7 +259,6 @@ static __always_inline void describe(struct full_event *full, __u64 *regs,
 	if (setup->is_entry)
 		peek_memory(&full->return_address, sizeof(__u64), sp, 0, sp);
 	name_task(&full->task);
-	full->cpu = bpf_get_smp_processor_id();
 	full->in_cgroup = settings.by_cgroup &&
 			  bpf_current_task_under_cgroup(&cgroup, 0) == 1;
 	full->is_own = settings.by_own && is_own(full->event.task);
@@ -273,18 +272,36 @@ static __always_inline void describe(struct full_event *full, __u64 *regs,
 	full->end_ns = bpf_ktime_get_ns();
 }
 
+/* Most hits are at the same address as the last, which saves hashing it. */
+static __always_inline struct point_setup *find_setup(struct cpu_ring *ring,
+						      __u32 what)
+{
+	__u32 *found, point;
+
+	if (ring->last_what != what) {
+		found = bpf_map_lookup_elem(&points, &what);
+		if (!found)
+			return NULL;
+		ring->last_what = what;
+		ring->last_point = *found;
+	}
+	point = ring->last_point;
+	return bpf_map_lookup_elem(&setups, &point);
+}
+
 SEC("kprobe")
 int on_full(__u64 *regs)
 {
 	__u64 ns = bpf_ktime_get_ns();
-	__u32 key = regs[WORD_IP], *point = bpf_map_lookup_elem(&points, &key);
 	struct cpu_ring *ring = this_ring();
 	struct point_setup *setup;
 	struct full_event *full;
 	__u32 bytes, slot;
 
-	setup = point ? bpf_map_lookup_elem(&setups, point) : NULL;
-	if (unlikely(!ring || !point || !setup))
+	if (unlikely(!ring))
+		return 0;
+	setup = find_setup(ring, regs[WORD_IP]);
+	if (unlikely(!setup))
 		return 0;
 	slot = ring->state.depth % NR_OPEN;
 	ring->state.depth += setup->has_return;
@@ -296,7 +313,7 @@ int on_full(__u64 *regs)
 	full = ring_next(ring);
 	full->event.ns = ns;
 	full->event.task = bpf_get_current_task();
-	full->event.point = *point;
+	full->event.point = ring->last_point;
 	full->context = context_of(ring);
 	describe(full, regs, setup, settings.max_chains);
 	if (setup->has_return) {
@@ -304,7 +321,7 @@ int on_full(__u64 *regs)
 					       LT_ENTRY_FRAME_OFFSET;
 		ring->state.open[slot].slow_at_ns = full->end_ns +
 						    setup->slow_ns;
-		ring->state.open[slot].point = *point;
+		ring->state.open[slot].point = ring->last_point;
 	}
 	bytes = sizeof(*full) + full->nr_captures * sizeof(struct capture);
 	full->event.what = EVENT_WHAT(EVENT_FULL, bytes);

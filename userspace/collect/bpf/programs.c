@@ -19,9 +19,8 @@
 #define MAX_TASKS 32768 /* that are off the CPU with a call open */
 #define MAX_OWN_TASKS 32768
 
-__asm__(".pushsection .rodata\n.balign 8\nobject_start:\n"
-	".incbin \"" BPF_OBJECT "\"\nobject_end:\n.popsection");
-extern const char object_start[], object_end[];
+__asm__(".pushsection .rodata\n.balign 8\nprograms_start:\n"
+	".incbin \"" BPF_OBJECT "\"\nprograms_end:\n.popsection");
 
 /* For lt_read_code(). There is one session at a time. */
 static const struct programs *loaded;
@@ -160,7 +159,8 @@ int programs_load(struct programs *p, u32 nr_points, int cgroup_fd)
 	p->nr_cpus = max(libbpf_num_possible_cpus(), 1);
 	p->nr_setups = nr_points;
 	p->object =
-		bpf_object__open_mem(object_start, object_end - object_start,
+		bpf_object__open_mem(programs_start,
+				     programs_end - programs_start,
 				     &(struct bpf_object_open_opts){
 					     sizeof(struct bpf_object_open_opts),
 					     .object_name = "linetimes" });
@@ -310,6 +310,7 @@ int programs_attach_hooks(struct programs *p)
 	for (u32 cpu = 0; cpu < p->nr_cpus; cpu++) {
 		programs_ring(p, cpu)->state = (struct task_state){};
 		programs_ring(p, cpu)->in_hard_irq = 0;
+		programs_ring(p, cpu)->last_what = 0;
 	}
 	forget_tasks(p, "parked");
 	forget_tasks(p, "own");

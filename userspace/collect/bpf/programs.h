@@ -35,6 +35,9 @@ static inline struct cpu_ring *programs_ring(const struct programs *p, u32 cpu)
 	return p->rings + cpu * p->ring_stride;
 }
 
+/* The compiled programs.bpf.c. */
+extern const char programs_start[], programs_end[];
+
 /* Fails if the kernel would refuse the programs, as far as that shows without them. */
 int programs_check(void);
 /* Sets the sizes in @p->settings, whose other fields it takes. Close @p in any case. */

@@ -211,7 +211,7 @@ bool lt_host_accepts(const struct lt_host_function *fn)
 	const struct full_event *full = replay.full;
 	bool pid = !filter->nr_pids, comm = !filter->nr_comms;
 
-	if (*filter->cpus && !cpu_is_among(filter->cpus, full->cpu))
+	if (*filter->cpus && !cpu_is_among(filter->cpus, replay.cpu))
 		return false;
 	if (pid && comm && !filter->own && !*filter->cgroup)
 		return true;

@@ -30,6 +30,7 @@ void stream_wait(struct programs *p, int fd, int timeout_ms)
 	/* That one is ready as soon as it has any event, which is no reason to hurry. */
 	poll(polls, ARRAY_SIZE(polls) - has_events,
 	     has_events ? min(timeout_ms, 10) : timeout_ms);
+	/* The doorbell's records mean nothing, so they are skipped unread. */
 	smp_store_release(p->doorbell.consumer,
 			  load_acquire(p->doorbell.producer));
 }
@@ -65,6 +66,7 @@ static u64 empty_buffer(struct programs *p, u64 until_ns)
 		last_ns = event->ns;
 		at += BPF_RINGBUF_HDR_SZ + (bytes + 7) / 8 * 8;
 	}
+	/* The kernel may reuse the room only after it has been copied. */
 	smp_store_release(b->consumer, at);
 	return until_ns;
 }
@@ -87,6 +89,7 @@ static void take_some(struct programs *p, struct source *s, u64 until_ns,
 	s->tail += take(first, first + min(s->head - s->tail, to_wrap),
 			until_ns, s->cpu, context) -
 		   first;
+	/* Pairs with ring_has_room(): the events have been read. */
 	smp_store_release(&s->ring->tail, s->tail);
 }
 
