@@ -99,7 +99,7 @@ def test_a_sound_machine_is_left_alone():
     guest.unload("linetimes")
     output = doctor()
     for topic in ("kernel", "module", "helper", "debugfs", "lockdown",
-                  "signature", "debug files", "probes"):
+                  "signature", "debug files", "probes", "engines"):
         finding(output, "ok", topic)
     ktap.check(not guest.loaded("linetimes"), "it loaded the module")
 
@@ -320,4 +320,4 @@ def test_completion_lists_the_kernels_functions():
                       name)
 
 
-guest.main()
+guest.main(module_only=True)

@@ -423,5 +423,8 @@ def cleanup():
     check(not left or sys.exc_info()[0], f"probes were left:\n{left}")
 
 
-def main():
+def main(module_only=False):
+    if module_only and BPF:
+        print("KTAP version 1\n1..1\nok 1 all # SKIP these test the module itself")
+        sys.exit(ktap.EXIT_SKIP)
     ktap.main(cleanup)

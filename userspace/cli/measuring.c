@@ -79,7 +79,7 @@ static int parse_overload(const char *text, void *to)
 
 const struct cli_option measuring_options[] = {
 	{ "engine", 0, "ENGINE",
-	  "module, or bpf; the default is the first that can run", parse_engine,
+	  "module or bpf (default: the first that can run)", parse_engine,
 	  NULL },
 	{ "plan", 0, "FILE", "arm a saved plan in place of targets", parse_text,
 	  &measuring.plan_path },

@@ -96,7 +96,6 @@ static void conclude(struct profile *profile, char **command)
 		profile->command = command_line(command);
 	blame_find(profile);
 	follow_up_add(&profile->answer, &given);
-	blame_add_sources(&profile->answer, trees->items, trees->nr);
 }
 
 static int run(struct cli_args *args)

@@ -11,7 +11,7 @@
 /* How long a command gets to end after a signal. */
 #define GRACE_NS 3000000000ULL
 
-static int start(struct workload *w)
+int workload_start(struct workload *w)
 {
 	w->started = true;
 	signals_hold();
@@ -100,7 +100,7 @@ int workload_measure(struct workload *w, struct collector *collector,
 	enum collector_state state;
 	u64 now_ns, start_ns;
 
-	if (!w->started && start(w))
+	if (!w->started && workload_start(w))
 		return -1;
 	start_ns = monotonic_ns();
 	/* What the caller does between two calls is measuring time too. */

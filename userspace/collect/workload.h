@@ -23,10 +23,10 @@ struct workload {
 	int signal; /* that made it so, or 0 */
 };
 
-/*
- * Lets @collector measure for up to @limit_ns. The first call starts
- * the command, and is the only one that can fail.
- */
+/* Says that measuring has begun, and starts the command. */
+int workload_start(struct workload *workload);
+
+/* Lets @collector measure for up to @limit_ns. It can fail only in starting @workload. */
 int workload_measure(struct workload *workload, struct collector *collector,
 		     u64 limit_ns);
 

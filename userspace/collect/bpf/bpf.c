@@ -206,8 +206,8 @@ static int arm(struct session *s, u32 *blamed)
 			"with BPF, only the command and its descendants are probed; one that maps the program to read it, as git and ld do, sees the breakpoints");
 	s->spent_ns = xcalloc(s->programs.nr_cpus, sizeof(*s->spent_ns));
 	traces_init(s);
-	replay_init(s, &largest);
-	if (costs_measure(s) || points_define(s, blamed) || watch_attach(s))
+	if (replay_init(s, &largest) || costs_measure(s) ||
+	    points_define(s, blamed) || watch_attach(s))
 		return -1;
 	watch_measure(s, true);
 	s->start_ns = s->stop_ns;

@@ -2,11 +2,13 @@
 /* Feeds the programs' events to the core, as the module's handlers would. */
 
 #include <sys/random.h>
+#include <unistd.h>
 
 #include "collect/bpf/session.h"
 #include "collect/names.h"
 
 #define TASK_BITS 12
+#define MAX_RECORDS_BYTES (2ULL << 30)
 #define FOLLOWED_BYTES (4 << 20)
 
 struct lt_host lt_host;
@@ -47,7 +49,19 @@ static struct lt_call *record_at(u32 i)
 	return replay.records + i * replay.record_bytes;
 }
 
-void replay_init(struct session *s, const struct lt_shape *largest)
+static int check_memory(u64 bytes)
+{
+	u64 most = min_t(u64, MAX_RECORDS_BYTES,
+			 sysconf(_SC_PHYS_PAGES) / 4 * getpagesize());
+
+	if (bytes <= most)
+		return 0;
+	return fail(
+		"the calls in flight would take %llu MiB, and the limit here is %llu MiB; lower --maxactive",
+		bytes >> 20, most >> 20);
+}
+
+int replay_init(struct session *s, const struct lt_shape *largest)
 {
 	size_t values_at = lt_call_bytes(largest->nr_rows);
 	size_t stacks_at = values_at +
@@ -59,6 +73,8 @@ void replay_init(struct session *s, const struct lt_shape *largest)
 	replay.record_bytes = stacks_at +
 			      largest->has_stacks *
 				      lt_stack_sums_bytes(LT_CALL_STACKS);
+	if (check_memory((u64)s->settings.maxactive * replay.record_bytes))
+		return -1;
 	replay.records = xcalloc(s->settings.maxactive, replay.record_bytes);
 	for (u32 i = s->settings.maxactive; i--;) {
 		struct lt_call *call = record_at(i);
@@ -77,6 +93,7 @@ void replay_init(struct session *s, const struct lt_shape *largest)
 	if (getrandom(replay.hash_keys, sizeof(replay.hash_keys), 0) < 0)
 		abort();
 	lt_unmatched_reset();
+	return 0;
 }
 
 /* Tasks */

@@ -108,7 +108,7 @@ struct session {
 	pthread_t thread;
 	int wake_fd; /* tells the thread to end; -1 if there is none */
 	sighandler_t old_suspend; /* Ctrl-Z waits until the probes are off */
-	enum lt_state state;
+	u32 state; /* enum lt_state */
 	const char *ended_because; /* as in struct counts */
 	bool attached, paused;
 	struct lt_guard guard;
@@ -161,7 +161,7 @@ int costs_settle(struct session *s, int (*meanwhile)(struct session *s));
 void costs_apply(struct session *s);
 
 /* replay.c: from events to the core. */
-void replay_init(struct session *s, const struct lt_shape *largest);
+int replay_init(struct session *s, const struct lt_shape *largest);
 void replay_uninit(void);
 /* Returns the time that it has reached. */
 u64 replay_events(struct session *s);

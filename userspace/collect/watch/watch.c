@@ -165,8 +165,7 @@ static int start(struct watch *watch)
 	if (start_events(watch))
 		return -1;
 	setrlimit(RLIMIT_NOFILE, &usual);
-	/* With no time to measure, this only starts it, and needs no collector. */
-	err = workload_measure(watch->workload, NULL, 0);
+	err = workload_start(watch->workload);
 	setrlimit(RLIMIT_NOFILE, &raised);
 	return err;
 }
