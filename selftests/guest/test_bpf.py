@@ -15,9 +15,11 @@ sys.path.insert(0, os.path.join(os.path.dirname(__file__), "../lib"))
 import guest
 import ktap
 from ktap import check, eq
+from programs import MAIN
 
 EVENTS = pathlib.Path("/sys/kernel/debug/tracing/kprobe_events")
 LIBC = "/usr/lib/x86_64-linux-gnu/libc.so.6"
+SERVER = MAIN / "server"
 WITHOUT_MODULES = "setpriv", "--bounding-set=-sys_module", ktap.TOOL
 
 
@@ -132,8 +134,17 @@ def test_a_debugger_ends_the_session():
 def test_a_program_needs_a_process():
     guest.refused("record", "--engine=bpf", "-d", "1", f"{LIBC}:a64l",
                   words=["-p PID or a command"])
-    profile = guest.record("--engine=bpf", f"{LIBC}:a64l", "--", "true")
-    ktap.contains(str(profile["warnings"]), "only the command and its descendants")
+    profile = guest.record("--engine=bpf", f"{LIBC}:a64l", "--",
+                           "sh", "-c", "(/bin/true; /bin/true); /bin/true")
+    for words in "only the command and its descendants", "started tasks of its own":
+        ktap.contains(str(profile["warnings"]), words)
+
+
+def test_threads_that_end_leave_the_command_its_probes():
+    profile = guest.record("--engine=bpf", f"{SERVER}:branches", "--",
+                           SERVER, *"threads 1 forks 3 execs 1".split())
+    profile.function("branches").check_calls(200 + 3 + 4)
+    eq(profile.get("warnings", []), [], "warnings")
 
 
 guest.main()

@@ -188,6 +188,7 @@ def test_no_root():
 
 
 def test_no_debugfs():
+    guest.need_module()
     target, = guest.fixtures("fix_spin")
     ktap.run("umount", "/sys/kernel/debug")
     try:
@@ -197,6 +198,7 @@ def test_no_debugfs():
 
 
 def test_loading_that_modprobe_is_told_to_skip():
+    guest.need_module()
     config = pathlib.Path("/run/modprobe.d/linetimes.conf")
     config.parent.mkdir(parents=True, exist_ok=True)
     guest.unload("linetimes")

@@ -41,7 +41,7 @@ def kernel_is_right(mnemonic):
 
 
 def check_saved_plan(mnemonic):
-    right = kernel_is_right(mnemonic)
+    right = not guest.BPF and kernel_is_right(mnemonic)
     whole = ktap.tool("plan", "--lines", "none", *guest.fixtures("fix_turns")).stdout
     offset, code = place("add +\\$0x3e8")
     plan = ktap.scratch() / "plan"
@@ -52,7 +52,9 @@ def check_saved_plan(mnemonic):
     with guest.session("--plan", plan):
         eq(guest.drive("fix_turns 1 3")[0], RIGHT, "the function's result")
         probed = re.findall(r" k +fix_turns\+(\w+)", guest.probes())
-    eq([int(at, 0) for at in probed], [place(mnemonic)[0] if right else offset],
+    # With BPF, the entry has a probe of that type too.
+    eq([int(at, 0) for at in probed if not (guest.BPF and int(at, 0) <= 4)],
+       [place(mnemonic)[0] if right else offset],
        "the offsets that have a probe")
 
 

@@ -15,6 +15,8 @@ from ktap import check, eq
 
 def recording_until_killed():
     """Start `record`, and return once it has counted a call."""
+    guest.need_module("debugfs")
+
     def counting():
         guest.drive("fix_spin")
         return guest.probes() and guest.call_counts() not in ([], [0])

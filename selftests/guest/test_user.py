@@ -78,6 +78,7 @@ def test_tool_killed_while_arming_leaves_no_breakpoint():
     with Server(SERVER) as server:
         before = code_of(server.pid)
         with subprocess.Popen([ktap.TOOL, "record", *guest.OPTIONS, "-d", "60",
+                               *["-p", str(server.pid)] * guest.BPF,
                                f"{SERVER}:branches"], stderr=subprocess.DEVNULL) as tool:
             while code_of(server.pid) == before:
                 eq(tool.poll(), None, "the tool's status")

@@ -29,15 +29,17 @@ class ModuleFile:
         need_module("debugfs")
 
 
-def start(args, status=0, **options):
+def start(args, status=0, input="", **options):
     global recording, saved
 
+    if recording and recording.poll() is None:
+        need_module("refusing a second session")
     check_status = status is not None
     saved = ktap.scratch() / "session.json"
     recording = subprocess.Popen([ktap.TOOL, "record", "-o", saved, *args], text=True,
                                  stdin=subprocess.PIPE, stdout=subprocess.DEVNULL,
-                                 stderr=subprocess.PIPE)
-    recording.stdin.write(options.get("input", ""))
+                                 stderr=subprocess.PIPE, **options)
+    recording.stdin.write(input)
     recording.stdin.close()
     said, code = "", 0
     for line in recording.stderr:

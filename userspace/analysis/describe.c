@@ -220,6 +220,9 @@ void describe_conditions(struct counts *c)
 	if (c->only_command && has_uncalled_program(c))
 		warn(profile,
 		     "With BPF, only the command and its descendants were probed. To measure a process that was running already, name it with -p.");
+	if (c->loose_forks)
+		warn(profile,
+		     "A child or a thread of the command started tasks of its own. With BPF the kernel can take the probes from such processes, so their calls may be missing. Give the program itself as the command, or name it with -p.");
 	if (c->lost_hits)
 		warn(profile,
 		     "%llu hits came while another probe or BPF program ran on their CPU, and were lost. A call that lost its start is missing, and the time after any other hit counts for the line before.",

@@ -62,7 +62,7 @@ static int run(struct cli_args *args)
 	collector = hooks_collector.start(NULL, &settings, &blamed);
 	if (!collector)
 		return -1;
-	ret = child_start(&child, args->command);
+	ret = child_start(&child, args->command, NULL, NULL);
 	if (!ret) {
 		child_wait(&child);
 		ret = report(collector, args->command, child.pid);

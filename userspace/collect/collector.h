@@ -58,6 +58,8 @@ struct collector_ops {
 	struct collector *(*start)(const struct plan *plan,
 				   const struct collect_settings *settings,
 				   u32 *blamed);
+	/* Is told of the command before that runs. May be NULL. */
+	void (*adopt)(void *collector, pid_t pid);
 	enum collector_state (*state)(struct collector *collector);
 	/* The counts so far. Release them even after a failure. */
 	int (*read)(struct collector *collector, struct counts *counts);

@@ -59,6 +59,7 @@ struct counts {
 	/* Why the engine ended the session, if not for overload; or NULL. */
 	const char *ended_because;
 	bool only_command; /* no other process had the probes of programs */
+	bool loose_forks; /* so some of those may have lost them */
 	bool more_left_out;
 	bool clock_bad;
 	bool kprobes_off;

@@ -11,7 +11,7 @@
 /* How long a command gets to end after a signal. */
 #define GRACE_NS 3000000000ULL
 
-int workload_start(struct workload *w)
+int workload_start(struct workload *w, struct collector *collector)
 {
 	w->started = true;
 	signals_hold();
@@ -26,7 +26,8 @@ int workload_start(struct workload *w)
 	/* An orphan of the command must stay a descendant of ours. */
 	if (w->filter->own && prctl(PR_SET_CHILD_SUBREAPER, 1))
 		return fail("--own: cannot adopt the command's orphans: %m");
-	return child_start(&w->child, w->command);
+	return child_start(&w->child, w->command,
+			   collector ? collector->ops->adopt : NULL, collector);
 }
 
 static bool all_processes_gone(const struct lt_control_filter *filter)
@@ -100,7 +101,7 @@ int workload_measure(struct workload *w, struct collector *collector,
 	enum collector_state state;
 	u64 now_ns, start_ns;
 
-	if (!w->started && workload_start(w))
+	if (!w->started && workload_start(w, collector))
 		return -1;
 	start_ns = monotonic_ns();
 	/* What the caller does between two calls is measuring time too. */

@@ -23,8 +23,8 @@ struct workload {
 	int signal; /* that made it so, or 0 */
 };
 
-/* Says that measuring has begun, and starts the command. */
-int workload_start(struct workload *workload);
+/* Says that measuring has begun, and starts the command. @collector may be NULL. */
+int workload_start(struct workload *workload, struct collector *collector);
 
 /* Lets @collector measure for up to @limit_ns. It can fail only in starting @workload. */
 int workload_measure(struct workload *workload, struct collector *collector,

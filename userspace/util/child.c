@@ -8,29 +8,37 @@
 #include "util/child.h"
 #include "util/signals.h"
 
-static void become(char *const argv[], int error_fd)
+static void become(char *const argv[], const int gate[2], int error_fd)
 {
 	int error;
 
+	close(gate[1]);
+	while (read(gate[0], &error, 1) < 0 && errno == EINTR)
+		continue;
 	signals_unblock();
 	execvp(argv[0], argv);
 	error = errno;
 	_exit(write(error_fd, &error, sizeof(error)) < 0 ? EXIT_CANNOT_RUN : 0);
 }
 
-int child_start(struct child *child, char *const argv[])
+int child_start(struct child *child, char *const argv[],
+		void (*before_exec)(void *context, pid_t pid), void *context)
 {
-	int errors[2], error = 0;
+	int errors[2], gate[2], error = 0;
 
 	*child = (struct child){ .status = EXIT_TOOL_FAILED };
 	signals_hold();
-	if (pipe2(errors, O_CLOEXEC))
+	if (pipe2(errors, O_CLOEXEC) || pipe2(gate, O_CLOEXEC))
 		return fail("cannot run %s: %m", argv[0]);
 	child->pid = fork();
 	if (!child->pid)
-		become(argv, errors[1]);
+		become(argv, gate, errors[1]);
 	if (child->pid < 0)
 		error = errno;
+	else if (before_exec)
+		before_exec(context, child->pid);
+	close(gate[0]);
+	close(gate[1]);
 	close(errors[1]);
 	if (read(errors[0], &error, sizeof(error)) > 0) {
 		waitpid(child->pid, NULL, 0);

@@ -22,9 +22,11 @@ struct child {
 
 /*
  * Runs @argv in the tool's environment, and holds signals. On failure the
- * child's status is 125, 126 or 127, as in timeout(1).
+ * child's status is 125, 126 or 127, as in timeout(1). The child waits for
+ * @before_exec, which may be NULL.
  */
-int child_start(struct child *child, char *const argv[]);
+int child_start(struct child *child, char *const argv[],
+		void (*before_exec)(void *context, pid_t pid), void *context);
 
 /*
  * Sleeps until a child ends, a held signal comes or @timeout_ns have passed.

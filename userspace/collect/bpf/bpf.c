@@ -183,7 +183,7 @@ static int load_programs(struct session *s)
 		(struct settings){ .tool_pid = getpid(),
 				   .stacks = s->settings.stacks,
 				   .by_cgroup = !!*filter->cgroup,
-				   .by_own = filter->own };
+				   .by_own = filter->own || only_command(s) };
 	points_count_chains(&s->plan, &s->programs.settings);
 	return programs_load(&s->programs,
 			     plan_count_sites(&s->plan) + NR_CALIBRATION_POINTS,
@@ -201,7 +201,7 @@ static int arm(struct session *s, u32 *blamed)
 	tracefs_clean();
 	stuck_find(&s->plan, &s->settings.filter);
 	results_announce(&s->plan);
-	if (s->has_program && !s->settings.filter.nr_pids)
+	if (only_command(s))
 		progress_say(
 			"with BPF, only the command and its descendants are probed; one that maps the program to read it, as git and ld do, sees the breakpoints");
 	s->spent_ns = xcalloc(s->programs.nr_cpus, sizeof(*s->spent_ns));
@@ -286,6 +286,16 @@ static struct collector *bpf_start(const struct plan *plan,
 	bpf_close(&s->collector);
 	fail("%s", message);
 	return NULL;
+}
+
+static void bpf_adopt(void *collector, pid_t pid)
+{
+	struct session *s = collector;
+
+	pthread_mutex_lock(&s->lock);
+	if (s->attached)
+		subjects_adopt(s, pid);
+	pthread_mutex_unlock(&s->lock);
 }
 
 static enum collector_state bpf_state(struct collector *collector)
@@ -445,7 +455,9 @@ static int read_counts(struct session *s, struct counts *counts, bool clearing)
 		profile_gap_add(counts->measured, &gaps[i]);
 	counts->lost_hits = unseen;
 	counts->ended_because = ended_because;
-	counts->only_command = s->has_program && !s->settings.filter.nr_pids;
+	counts->only_command = only_command(s);
+	counts->loose_forks = only_command(s) &&
+			      READ_ONCE(s->programs.shared->loose_forks);
 	counts->lost_events = lost;
 	counts->measured->engine = xstrdup("bpf");
 	profile_set_host(counts->measured);
@@ -471,6 +483,7 @@ static int bpf_follow(struct collector *collector, struct follower *follower)
 
 const struct collector_ops bpf_collector = {
 	.start = bpf_start,
+	.adopt = bpf_adopt,
 	.state = bpf_state,
 	.read = bpf_read,
 	.read_and_clear = bpf_read_and_clear,

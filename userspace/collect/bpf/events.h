@@ -183,6 +183,7 @@ struct settings {
 /* Both sides write this. */
 struct shared {
 	__u64 dropped; /* from the ring buffer */
+	__u64 loose_forks; /* a descendant without an anchor has made a task */
 	__u64 vmalloc_start, vmalloc_end;
 	__u8 peeked[PEEK_BYTES];
 };

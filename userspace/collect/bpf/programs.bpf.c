@@ -32,7 +32,7 @@ MAP(rings, ARRAY, 4, 0, BPF_F_MMAPABLE);
 MAP(setups, ARRAY, 4, sizeof(struct point_setup), BPF_F_MMAPABLE);
 MAP(points, HASH, 4, 4, 0); /* from the low half of an address to a setup */
 MAP(parked, HASH, 8, sizeof(struct task_state), 0);
-MAP(own, HASH, 8, 1, 0);
+MAP(own, HASH, 8, 1, 0); /* to whether the task has an anchor; see subjects.c */
 MAP(cgroup, CGROUP_ARRAY, 4, 4, 0);
 MAP(events, RINGBUF, 0, 0, 0);
 /* A kprobe can fire while the lock of the other one is held. */
@@ -539,15 +539,22 @@ SEC("raw_tp")
 int on_fork(__u64 *args)
 {
 	__u64 parent = args[0], child = args[1];
-	__u8 yes = 1;
+	__u64 ids = bpf_get_current_pid_tgid(), tid = (__u32)ids;
+	__u8 no = 0, *anchored;
 
 	/* The last task at that address may have made calls after its exit. */
 	if (!bpf_map_delete_elem(&parked, &child))
 		tell(EVENT_EXIT, child);
-	if (settings.by_own &&
-	    (bpf_get_current_pid_tgid() >> 32 == settings.tool_pid ||
-	     is_own(parent)))
-		bpf_map_update_elem(&own, &child, &yes, BPF_ANY);
+	if (!settings.by_own)
+		return 0;
+	if (is_own(parent)) {
+		anchored = bpf_map_lookup_elem(&own, &tid);
+		if (!anchored || !*anchored)
+			shared.loose_forks = 1;
+	} else if (ids >> 32 != settings.tool_pid) {
+		return 0;
+	}
+	bpf_map_update_elem(&own, &child, &no, BPF_ANY);
 	return 0;
 }
 

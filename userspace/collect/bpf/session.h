@@ -103,6 +103,8 @@ struct session {
 	u32 what_bits;
 	bool has_program;
 	struct probe_set lines, fulls, returns;
+	int *anchors; /* see subjects_adopt() */
+	u32 nr_anchors;
 
 	pthread_mutex_t lock;
 	pthread_t thread;
@@ -128,6 +130,12 @@ struct session {
 #define session_for_each(t, s)                \
 	for (struct target *t = (s)->targets; \
 	     t < (s)->targets + (s)->plan.nr_functions; t++)
+
+/* Whether the uprobes go to the command and its descendants. */
+static inline bool only_command(const struct session *s)
+{
+	return s->has_program && !s->settings.filter.nr_pids;
+}
 
 static inline struct target *target_of(const struct lt_function *fn)
 {
@@ -188,8 +196,10 @@ void traces_sample(struct lt_call *top, const struct trace_event *event,
 /* subjects.c: the processes that the filters and the uprobes are for. */
 int subjects_check(struct lt_control_filter *filter);
 int subjects_check_tracers(const struct lt_control_filter *filter);
-/* Tells the programs which tasks --own means. Their hook on fork must be attached. */
-int subjects_mark_own(const struct programs *p);
+/* Tells the programs of the tool's descendants. Their hook on fork must be attached. */
+void subjects_adopt(struct session *s, pid_t pid);
+void subjects_adopt_all(struct session *s);
+void subjects_release(struct session *s);
 /* To be freed. */
 struct subject *subjects_of(const struct lt_control_filter *filter, u32 *nr);
 

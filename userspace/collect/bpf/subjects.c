@@ -86,15 +86,46 @@ static pid_t *descendants(u32 *nr)
 	return found;
 }
 
-int subjects_mark_own(const struct programs *p)
+/*
+ * If a child inherits all of its parent's events, the kernel may swap the two sets at a
+ * context switch. When one task then exits, the other loses its uprobes. So @pid gets an
+ * event that is not inherited. The programs notice forks of tasks that have none.
+ */
+static bool anchor(struct session *s, pid_t pid)
+{
+	struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
+					.config = PERF_COUNT_SW_DUMMY };
+	int fd = only_command(s) ? perf_open(attr, pid, -1) : -1;
+
+	if (fd >= 0)
+		*array_add(s->anchors, s->nr_anchors) = fd;
+	return fd >= 0;
+}
+
+void subjects_adopt(struct session *s, pid_t pid)
+{
+	if (s->programs.settings.by_own)
+		programs_put(&s->programs, "own", &(u64){ pid },
+			     &(u8){ anchor(s, pid) });
+}
+
+void subjects_adopt_all(struct session *s)
 {
 	u32 nr = 0;
-	__autofree pid_t *pids = p->settings.by_own ? descendants(&nr) : NULL;
+	__autofree pid_t *pids =
+		s->programs.settings.by_own ? descendants(&nr) : NULL;
 
+	anchor(s, getpid());
 	for (u32 i = 0; i < nr; i++)
-		if (programs_put(p, "own", &(u64){ pids[i] }, &(u8){ 1 }))
-			return -1;
-	return 0;
+		subjects_adopt(s, pids[i]);
+}
+
+void subjects_release(struct session *s)
+{
+	while (s->nr_anchors)
+		close(s->anchors[--s->nr_anchors]);
+	free(s->anchors);
+	s->anchors = NULL;
 }
 
 struct subject *subjects_of(const struct lt_control_filter *filter, u32 *nr)

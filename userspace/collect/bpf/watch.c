@@ -113,8 +113,10 @@ int watch_attach(struct session *s)
 {
 	loads = loads ?: xcalloc(s->programs.nr_cpus + 1, sizeof(*loads));
 	s->guard.look_ns = s->guard.calm_ns = monotonic_ns();
-	if (programs_attach_hooks(&s->programs) ||
-	    subjects_mark_own(&s->programs) || points_enable(s))
+	if (programs_attach_hooks(&s->programs))
+		return -1;
+	subjects_adopt_all(s);
+	if (points_enable(s))
 		return -1;
 	costs_apply(s);
 	if (costs_settle(s, guard_arming))
@@ -128,6 +130,7 @@ void watch_detach(struct session *s)
 {
 	s->attached = false;
 	points_disable(s);
+	subjects_release(s);
 	programs_detach_hooks(&s->programs);
 }
 

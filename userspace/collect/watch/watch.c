@@ -165,7 +165,7 @@ static int start(struct watch *watch)
 	if (start_events(watch))
 		return -1;
 	setrlimit(RLIMIT_NOFILE, &usual);
-	err = workload_start(watch->workload);
+	err = workload_start(watch->workload, NULL);
 	setrlimit(RLIMIT_NOFILE, &raised);
 	return err;
 }
