@@ -14,6 +14,8 @@
 
 #include "bpf-arch.h"
 
+#define ____cacheline_aligned __attribute__((__aligned__(64)))
+
 #define MAX_CHAINS 20 /* at one address */
 #define MAX_LINKS 9 /* a load, and the reads of an expression */
 #define MAX_LAST_BYTES 72
@@ -163,8 +165,8 @@ struct cpu_ring {
 	__u32 losing;
 	__u32 in_hard_irq;
 	struct task_state state;
-	_Alignas(64) __u64 tail; /* written by the tool */
-	_Alignas(64) __u8 data[];
+	__u64 tail ____cacheline_aligned; /* written by the tool */
+	__u8 data[] ____cacheline_aligned;
 };
 
 /* Fixed before the programs are loaded. */
