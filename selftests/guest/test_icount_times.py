@@ -117,7 +117,10 @@ def test_slowest_calls():
     for call, us in zip(ramp["slowest"], range(2000, 1000, -100)):
         near_us(call["total_ns"], us, "a slow call", percent=2)
         lines = {line["id"]: line["total_ns"] for line in call["lines"]}
-        near_us(lines[ramp.row("ramp_fixed")["id"]], 40, "its first line")
+        # A tick is over 5 % of so short a line, and the call tells if it had one.
+        first_ns = lines[ramp.row("ramp_fixed")["id"]]
+        near_us(first_ns - min(max(first_ns - 40000, 0), call["irq_ns"]), 40,
+                "its first line")
         near_us(lines[ramp.row("ramp_varied")["id"]], us - 40, "its second")
         eq((call["pid"], call["comm"], call["cpu"]), (os.getpid(), comm, 0),
            "its task")
