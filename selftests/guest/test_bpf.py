@@ -14,12 +14,12 @@ import time
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "../lib"))
 import guest
 import ktap
+import programs
 from ktap import check, eq
-from programs import MAIN
 
 EVENTS = pathlib.Path("/sys/kernel/debug/tracing/kprobe_events")
 LIBC = "/usr/lib/x86_64-linux-gnu/libc.so.6"
-SERVER = MAIN / "server"
+SERVER = programs.MAIN / "server"
 WITHOUT_MODULES = "setpriv", "--bounding-set=-sys_module", ktap.TOOL
 
 
@@ -141,8 +141,8 @@ def test_a_program_needs_a_process():
 
 
 def test_threads_that_end_leave_the_command_its_probes():
-    profile = guest.record("--engine=bpf", f"{SERVER}:branches", "--",
-                           SERVER, *"threads 1 forks 3 execs 1".split())
+    profile = programs.record("--engine=bpf", f"{SERVER}:branches",
+                              command=[SERVER, *"threads 1 forks 3 execs 1".split()])
     profile.function("branches").check_calls(200 + 3 + 4)
     eq(profile.get("warnings", []), [], "warnings")
 

@@ -36,7 +36,8 @@ def start(args, status=0, input="", **options):
         need_module("refusing a second session")
     check_status = status is not None
     saved = ktap.scratch() / "session.json"
-    recording = subprocess.Popen([ktap.TOOL, "record", "-o", saved, *args], text=True,
+    output = [] if "user" in options else ["-o", saved]
+    recording = subprocess.Popen([ktap.TOOL, "record", *output, *args], text=True,
                                  stdin=subprocess.PIPE, stdout=subprocess.DEVNULL,
                                  stderr=subprocess.PIPE, **options)
     recording.stdin.write(input)

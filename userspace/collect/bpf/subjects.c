@@ -115,7 +115,6 @@ void subjects_adopt_all(struct session *s)
 	__autofree pid_t *pids =
 		s->programs.settings.by_own ? descendants(&nr) : NULL;
 
-	anchor(s, getpid());
 	for (u32 i = 0; i < nr; i++)
 		subjects_adopt(s, pids[i]);
 }
@@ -139,6 +138,11 @@ struct subject *subjects_of(const struct lt_control_filter *filter, u32 *nr)
 		array_add(subjects, *nr)->pid = filter->pids[i];
 	if (*nr)
 		return subjects;
+	/*
+	 * The first gets the program, and must not be inherited: in Linux 6.12, a child
+	 * then shares the program, and detaches it for everybody when it ends.
+	 */
+	*array_add(subjects, *nr) = (struct subject){ getpid(), false, true };
 	*array_add(subjects, *nr) = (struct subject){ getpid(), true, true };
 	pids = descendants(&nr_pids);
 	for (u32 i = 0; i < nr_pids; i++)
