@@ -107,6 +107,7 @@ def test_thread_that_exits_inside(profile):
 
 @in_each_build(c_profile)
 def test_signal_handler_on_either_stack(profile):
+    guest.need_module("telling an alternate signal stack")
     interrupted = profile.function("interrupted")
     interrupted.check_calls(8)
     interrupted.check_hits(interrupted_first=8, interrupted_raise=4,
