@@ -233,31 +233,47 @@ fail:
 				       "");
 }
 
+static int add_targets(struct lt_target *targets, unsigned int nr,
+		       const struct lt_probe_ops *ops, u32 *serial)
+{
+	struct lt_target *target;
+	enum turn turn;
+	unsigned int i;
+	int err = 0;
+
+	for (turn = 0; turn < NR_TURNS; turn++) {
+		for (i = 0; i < nr && !err; i++) {
+			target = &targets[turn == TURN_LEAVE ? i : nr - 1 - i];
+			if (target->ops == ops)
+				err = add_turn(target, turn, serial);
+		}
+	}
+	return err;
+}
+
 /* Registers the session's probes of one type, whose targets have their bases. */
 int lt_probes_add(struct lt_session *session, const struct lt_probe_ops *ops,
 		  char *message)
 {
-	unsigned int i, nr = session->nr_probed;
 	struct lt_target *target;
 	struct lt_probe *probe;
-	enum turn turn;
 	u32 serial = 0;
-	int err = 0;
+	int err;
 
 	lockdep_assert_held(&lt_probes_lock);
 	WRITE_ONCE(lt_status.phase, LT_PHASE_REGISTERING);
 	lt_for_each_of_type(target, session, ops)
 		lt_for_each_probe(probe, target)
 			move_to(probe, plan_of(probe)->places);
-	for (turn = 0; turn < NR_TURNS; turn++) {
-		for (i = 0; i < nr && !err; i++) {
-			target = &session->targets[turn == TURN_LEAVE ?
-							   i :
-							   nr - 1 - i];
-			if (target->ops == ops)
-				err = add_turn(target, turn, &serial);
-		}
-	}
+	/*
+	 * The kernel finds the newest probe of a hash chain first. Calibration must see
+	 * the least that a hit can cost, so its probes come last.
+	 */
+	err = add_targets(session->targets, session->nr_targets, ops, &serial);
+	err = err   ?:
+		      add_targets(session->targets + session->nr_targets,
+				  session->nr_probed - session->nr_targets, ops,
+				  &serial);
 	lt_for_each_of_type(target, session, ops)
 		err = err   ?:
 			      lt_session_blame(target,
