@@ -67,20 +67,26 @@ def test_each_call_comes_as_it_ends():
 
 def test_reader_that_falls_behind():
     """Each call is printed or dropped, and the report has them all."""
+    many = 40000 if guest.BPF else 20000
     with running(ktap.TOOL, "record", *guest.OPTIONS, "--follow", "--format=json",
                  "--lines", "none", *guest.fixtures("fix_branches")) as tool:
         # With BPF the tool must go on counting, so only the full pipe holds it up.
         if not guest.BPF:
             tool.send_signal(signal.SIGSTOP)
-        guest.drive("fix_branches 20000")
+        guest.drive(f"fix_branches {many}")
         tool.send_signal(signal.SIGCONT)
         text = "".join(tool.stdout.readline() for _ in range(2000))
         guest.drive("fix_branches 1")
         text += finish(tool)
     calls, (period,) = objects(text, "call"), objects(text, "interval")
     dropped = sum(call.get("dropped", 0) for call in calls)
-    check(dropped and "dropped" in calls[-1], "the last call tells of no others")
-    eq((len(calls) + dropped, period["functions"][0]["calls"]), (20001, 20001), "calls")
+    # With BPF, the reader is still so far behind that the last call is dropped too.
+    if guest.BPF:
+        dropped = int(re.search(r"([\d,]+) calls were not printed",
+                                str(period["warnings"]))[1].replace(",", ""))
+    else:
+        check(dropped and "dropped" in calls[-1], "the last call tells of no others")
+    eq((len(calls) + dropped, period["functions"][0]["calls"]), (many + 1,) * 2, "calls")
     contains(str(period["warnings"]), f"{dropped:,} calls were not printed")
 
 

@@ -30,6 +30,7 @@ static struct replay {
 	u64 dropped_seen; /* from the ring buffer */
 	u64 hash_keys[2];
 	struct followed followed;
+	void *spare_slots; /* those that were handed on last */
 	u32 followed_bytes; /* of one */
 	u64 dropped_calls;
 
@@ -144,6 +145,7 @@ void replay_uninit(void)
 	free(replay.records);
 	free(replay.losing);
 	free(replay.followed.slots);
+	free(replay.spare_slots);
 	replay = (struct replay){};
 }
 
@@ -362,6 +364,7 @@ struct lt_slow_call *lt_host_follow_begin(const struct lt_function *fn)
 	}
 	followed->slots = followed->slots ?: xcalloc(1, FOLLOWED_BYTES);
 	call = followed->slots + followed->nr++ * replay.followed_bytes;
+	memset(call, 0, replay.followed_bytes);
 	call->function = fn->index;
 	call->dropped = replay.dropped_calls;
 	replay.dropped_calls = 0;
@@ -383,7 +386,7 @@ int replay_follow(struct follower *follower, struct session *s)
 		replay_events(s);
 	taken = replay.followed;
 	dropped = replay.dropped_calls;
-	replay.followed = (struct followed){};
+	replay.followed = (struct followed){ .slots = replay.spare_slots };
 	replay.dropped_calls = 0;
 	names = traces_names(&name_bytes);
 	pthread_mutex_unlock(&s->lock);
@@ -397,7 +400,7 @@ int replay_follow(struct follower *follower, struct session *s)
 		names_close(&context);
 	}
 	follower->dropped += dropped;
-	free(taken.slots);
+	replay.spare_slots = taken.slots;
 	return taken.nr;
 }
 
