@@ -84,10 +84,8 @@ static int create_sites(struct lt_target *target)
 		const struct lt_plan_site *site = &plan->sites[i];
 
 		lt_site_init(fn, i, site->flags, site->row);
-		/* The host of an inlined copy also passes the sites at its borders. */
 		fn->sites[i].needs_call =
-			!site->copy &&
-			!(site->flags & (LT_SITE_START | LT_SITE_BACK));
+			lt_site_needs_call(site->flags, site->copy);
 		fn->sites[i].has_result = site->result;
 		lt_probe_at(target, i)->site = &fn->sites[i];
 	}

@@ -242,6 +242,12 @@ static __always_inline s64 lt_call_interrupt(struct lt_call *call,
 
 /* Setting up. A record starts as zero; the return site is set like any other. */
 void lt_call_init(struct lt_call *call);
+/* The host of an inlined copy also passes the sites at its borders. */
+static inline bool lt_site_needs_call(u16 flags, bool in_copy)
+{
+	return !in_copy && !(flags & (LT_SITE_START | LT_SITE_BACK));
+}
+
 void lt_site_init(struct lt_function *fn, u32 id, u16 flags, u16 row);
 void lt_core_set_state(struct lt_function *fn, bool measuring, bool paused);
 

@@ -73,8 +73,7 @@ static void create_sites(struct target *t)
 
 		lt_site_init(fn, i, site->flags, site->row);
 		fn->sites[i].needs_call =
-			!site->copy &&
-			!(site->flags & (LT_SITE_START | LT_SITE_BACK));
+			lt_site_needs_call(site->flags, site->copy);
 		fn->sites[i].has_result = site->result;
 		t->probes[i] = (struct probe){ .site = &fn->sites[i],
 					       .plan = site,

@@ -205,10 +205,8 @@ struct subject *subjects_of(const struct lt_control_filter *filter, u32 *nr);
 
 /* watch.c: the thread, with the guard. */
 int watch_attach(struct session *s);
-void watch_detach(struct session *s);
 void watch_measure(struct session *s, bool on);
 void watch_read(struct session *s);
-void watch_notice(struct session *s);
 void watch_update_gap(struct session *s);
 int watch_start(struct session *s);
 void watch_stop(struct session *s);

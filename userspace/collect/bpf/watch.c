@@ -126,7 +126,7 @@ int watch_attach(struct session *s)
 	return 0;
 }
 
-void watch_detach(struct session *s)
+static void watch_detach(struct session *s)
 {
 	s->attached = false;
 	points_disable(s);
@@ -174,6 +174,8 @@ static void notice_changes(struct session *s)
 {
 	u32 live[LT_MAX_FUNCTIONS] = {}, entries_off = 0, lines_off = 0;
 
+	if (!s->attached)
+		return;
 	for (struct point *p = s->points; p < s->points + s->nr_points; p++) {
 		enum point_kind kind =
 			p->program ? p->kind :
@@ -201,12 +203,6 @@ static void notice_changes(struct session *s)
 		s->kprobes_off |= !t->gone && lines_off & BIT(t->fn.index);
 		s->ftrace_off |= !t->gone && entries_off & BIT(t->fn.index);
 	}
-}
-
-void watch_notice(struct session *s)
-{
-	if (s->attached)
-		notice_changes(s);
 }
 
 /* The kernel can take long, and a report must not wait for it. */
@@ -249,7 +245,7 @@ static void resume_session(struct session *s)
 static void end_session(struct session *s, enum lt_state state,
 			const char *because)
 {
-	watch_notice(s);
+	notice_changes(s);
 	watch_measure(s, false);
 	watch_update_gap(s);
 	s->paused = false;
@@ -279,7 +275,7 @@ static void look(struct session *s)
 		return;
 	}
 	if (++looks % LT_SMOOTHING == 0)
-		watch_notice(s);
+		notice_changes(s);
 	if (!s->guard.pauses)
 		return;
 	lt_guard_decide(&s->guard, overloaded);
