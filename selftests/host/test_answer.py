@@ -20,11 +20,7 @@ SLEEP = "schedule:1 __schedule:2"
 
 @functools.cache
 def driver():
-    path = ktap.scratch() / "driver"
-    ktap.run("make", "-s", "-C", ktap.TOP / "userspace", f"O={ktap.BUILD}",
-             f"MAIN={ktap.TOP}/selftests/host/answer/driver.c", f"PROGRAM={path}",
-             "program", timeout=600)
-    return path
+    return ktap.build_program(ktap.TOP / "selftests/host/answer/driver.c")
 
 
 def frames(text):

@@ -10,11 +10,7 @@ FIXTURES = ktap.TOP / "selftests/host/session"
 
 @functools.cache
 def program():
-    path = ktap.scratch() / "driver"
-    ktap.run("make", "-s", "-C", ktap.TOP / "userspace", f"O={ktap.BUILD}",
-             f"MAIN={FIXTURES}/driver.c {FIXTURES}/encode.c", f"PROGRAM={path}",
-             "program", timeout=600)
-    return path
+    return ktap.build_program(f"{FIXTURES}/driver.c", f"{FIXTURES}/encode.c")
 
 
 def run(*args, **options):

@@ -87,6 +87,14 @@ def tool(*args, **options):
     return run(TOOL, *args, **options)
 
 
+def build_program(*sources):
+    """Link the tool's code with these files, one of which has main()."""
+    path = scratch() / "driver"
+    run("make", "-s", "-C", TOP / "userspace", f"O={BUILD}",
+        f"MAIN={' '.join(map(str, sources))}", f"PROGRAM={path}", "program", timeout=600)
+    return path
+
+
 def fetch(script, *args):
     """The directory that a script of selftests/ has prepared in the cache.
 
