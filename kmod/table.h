@@ -20,14 +20,17 @@
 #include "core/value.h"
 
 /* Of this table and all of control.h, which are private to one release. */
-#define LT_CONTROL_VERSION 6
+#define LT_CONTROL_VERSION 7
 
 #define LT_MAX_TABLE_BYTES (48 << 20)
+/* A test that copies all of a program builds the tool with higher limits. */
+#ifndef LT_MAX_FUNCTIONS
 #define LT_MAX_FUNCTIONS 16
+#endif
 #define LT_MAX_PLANS \
 	(LT_MAX_FUNCTIONS + 1) /* with the tool's calibration code */
 #define LT_MAX_ITEMS 4096 /* sites, rows or codes of one function */
-#define LT_MAX_SITES 8192 /* of all functions */
+#define LT_MAX_SITES (512 * LT_MAX_FUNCTIONS) /* of all functions */
 #define LT_MAX_PAIRS 65536
 #define LT_MAX_PLACES 4
 #define LT_MAX_CODE_BYTES (16 << 20)

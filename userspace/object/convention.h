@@ -15,6 +15,12 @@ u16 convention_register(unsigned int index);
 bool convention_locate(Dwarf_Die *function, unsigned int index,
 		       struct slice slice, struct location *location);
 
+/*
+ * Whether it is certain that all the declared arguments of @function are in registers.
+ * With @promoted, clang may pass what a pointer points to in its place.
+ */
+bool convention_needs_no_stack(Dwarf_Die *function, bool promoted);
+
 /* Whether the first word of the result of @function is in RETURN_REGISTER. */
 bool convention_returns_word(Dwarf_Die *function);
 

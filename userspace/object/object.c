@@ -141,6 +141,13 @@ bool object_code_section(struct object *object, size_t index, u64 *start,
 	return false;
 }
 
+bool object_section_holds(struct object *object, const char *name, u64 address)
+{
+	const struct section *section = image_section(object->image, name);
+
+	return section && address - section->address < section->size;
+}
+
 u64 object_file_offset(struct object *object, u64 address)
 {
 	const struct section *section =

@@ -103,6 +103,12 @@ bool object_function_at(struct object *object, u64 address, Dwarf_Die *die);
 bool object_frame_at(struct object *object, u64 address,
 		     struct frame_rule *rule);
 
+/* The bytes of the kernel's ORC entry for @address. False if it has no ORC. */
+bool object_orc_at(struct object *object, u64 address, void *entry,
+		   bool *by_sp);
+
+bool object_section_holds(struct object *object, const char *name, u64 address);
+
 /* Whether kprobes refuses @address as blacklisted, noinstr or entry code. */
 bool object_is_blacklisted(struct object *object, u64 address);
 

@@ -25,6 +25,7 @@ enum patch_kind {
 struct patch {
 	u64 address;
 	u64 target; /* or 0 */
+	u32 data; /* of an exception: the last word of its entry */
 	enum patch_kind kind;
 	u8 size; /* 0 for the one instruction at @address */
 	u8 target_size;
@@ -37,5 +38,8 @@ struct patch {
  */
 const struct patch *object_patches(struct object *object, u64 start, u64 end,
 				   size_t *nr);
+
+/* Whether ftrace can hook the kernel's instruction at @address. */
+bool object_is_ftrace_site(struct object *object, u64 address);
 
 #endif

@@ -20,7 +20,7 @@ static bool works(struct catalog *catalog, const char *target)
 
 	if (!function)
 		return false;
-	planned = !place_function(function, &options, &fn);
+	planned = !place_function(function, &options, COPY_NOTHING, &fn);
 	plan_function_release(&fn);
 	function_free(function);
 	return planned;

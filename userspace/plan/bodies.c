@@ -109,7 +109,7 @@ static void mark_ways_out(struct placement *p, const struct unit *unit)
 			continue;
 		if (graph_part_called(&p->graph, node) && !role->recursive)
 			role->flags |= LT_SITE_HANDOFF;
-		else if (graph_is_user(&p->graph) && node->exits &&
+		else if (ends_calls_at_sites(p) && node->exits &&
 			 !node->insn.conditional)
 			role->flags |= LT_SITE_LEAVE |
 				       (node->calls ? LT_SITE_TAIL : 0);

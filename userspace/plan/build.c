@@ -113,19 +113,45 @@ static int add_code(const struct builder *b, const struct piece *piece)
 	return find_inside(b->object, anchor, &code->inside);
 }
 
+/* A copy needs all the codes of a body, with sites or without. */
 static int add_codes(const struct builder *b)
 {
 	const struct placement *p = b->p;
 
 	memset(b->code_ids, 0xff, p->graph.nr_codes * sizeof(*b->code_ids));
 	for_each_site(site, p) {
-		u32 code = p->graph.nodes[site->home].code;
+		const struct node *node = &p->graph.nodes[site->home];
+		const struct unit *unit = graph_unit_of(&p->graph, node);
+		u32 code = p->copied ? unit->first_code : node->code;
+		u32 end = p->copied ? unit->end_code : code + 1;
 
 		if (site->dropped || b->code_ids[code] != NO_INDEX)
 			continue;
-		b->code_ids[code] = b->fn->nr_codes;
-		if (add_code(b, p->graph.codes[code].piece))
-			return -1;
+		for (; code < end; code++) {
+			b->code_ids[code] = b->fn->nr_codes;
+			if (add_code(b, p->graph.codes[code].piece))
+				return -1;
+		}
+	}
+	return 0;
+}
+
+static int add_bodies(const struct builder *b)
+{
+	const struct graph *graph = &b->p->graph;
+
+	for_each_item(struct unit, unit, graph->units, graph->nr_units) {
+		u32 code = b->code_ids[unit->first_code];
+
+		if (code == NO_INDEX ||
+		    !facts_add_body(b->p, unit, code, b->fn))
+			continue;
+		if (graph_is_user(graph))
+			return fail(
+				"%s cannot be copied: %s; use --engine=module",
+				b->fn->name, error_message());
+		plan_forgo_copy(b->fn, error_message());
+		break;
 	}
 	return 0;
 }
@@ -312,6 +338,8 @@ int placement_build(const struct placement *p, struct plan_function *fn)
 	describe_function(&b);
 	values_add_to_plan(&p->values, fn);
 	ret = add_codes(&b);
+	if (!ret && p->copied)
+		ret = add_bodies(&b);
 	for_each_row(row, p)
 		add_row(&b, row);
 	for_each_site(site, p)

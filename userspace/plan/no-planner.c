@@ -13,6 +13,10 @@ struct planner *planner_create(const char *const *debug_files, size_t nr,
 	return xcalloc(1, sizeof(struct planner));
 }
 
+void planner_set_copying(struct planner *planner, enum plan_copying copying)
+{
+}
+
 void planner_destroy(struct planner *planner)
 {
 	free(planner);
@@ -38,6 +42,11 @@ int planner_find(struct planner *planner, const char *pattern,
 {
 	*listing = (struct listing){};
 	return planner_plan(planner, pattern, NULL, NULL);
+}
+
+bool planner_names_program(const char *target)
+{
+	return false;
 }
 
 int planner_check_files(struct planner *planner)

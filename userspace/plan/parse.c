@@ -106,6 +106,16 @@ static void check_sources(struct fields *f, const struct plan_function *fn)
 	}
 }
 
+/* The codes that bodies have taken so far. */
+static u32 codes_in_bodies(const struct plan_function *fn)
+{
+	u32 nr = 0;
+
+	for (u32 i = 0; i < fn->nr_bodies; i++)
+		nr += fn->bodies[i].nr_codes;
+	return nr;
+}
+
 static void check_function(struct fields *f, const struct plan_function *fn)
 {
 	unsigned int i, flags = 0;
@@ -119,6 +129,8 @@ static void check_function(struct fields *f, const struct plan_function *fn)
 	if (!(flags & LT_SITE_START))
 		fields_fail(f, "no site of %.80s starts a call", fn->name);
 	check_sources(f, fn);
+	if (fn->nr_bodies && codes_in_bodies(fn) != fn->nr_codes)
+		fields_fail(f, "a code of %.80s is in no body", fn->name);
 	for (i = 0; i < fn->nr_rows; i++) {
 		u16 to = fn->rows[i].charged_to;
 
@@ -309,6 +321,50 @@ static void parse_code(struct parser *p)
 	if (p->fn->in_program)
 		code->file_offset =
 			need_number(f, "file_offset", MAX_FILE_OFFSET);
+}
+
+static void parse_body(struct parser *p)
+{
+	struct plan_function *fn = p->fn;
+	u32 first = codes_in_bodies(fn);
+	u32 nr = need_number(&p->f, "codes", fn->nr_codes - first);
+
+	if (nr)
+		*array_add(fn->bodies, fn->nr_bodies) =
+			(struct plan_body){ first, nr };
+	else
+		fields_fail(&p->f, "a body needs a code");
+}
+
+static void parse_fact(struct parser *p)
+{
+	struct plan_function *fn = p->fn;
+	struct fields *f = &p->f;
+	struct plan_fact *fact = APPEND(p, fn->facts, fn->nr_facts, MAX_LISTED);
+
+	if (!fact)
+		return;
+	fact->at.code =
+		to_index(f, "code", fields_need(f, "code"), fn->nr_codes);
+	fact->at.offset = need_number(f, "offset", LT_MAX_CODE_BYTES);
+	fact->to.code =
+		fields_number(f, "to_code", fn->nr_codes - 1, fact->at.code);
+	fact->to.offset = fields_number(f, "to_offset", LT_MAX_CODE_BYTES,
+					fact->at.offset);
+	fact->kind = need_choice(f, "is", plan_fact_names, NR_FACT_KINDS);
+	fact->len = fields_number(f, "len", LT_MAX_INSN_BYTES, 0);
+	fact->data = fields_number(f, "data", UINT64_MAX, 0);
+	fact->name = get_text(p, "name");
+	if (f->error[0])
+		return;
+	if (fact->at.offset + (fact->kind == FACT_PADDING ? 0 : fact->len) >
+		    fn->codes[fact->at.code].size ||
+	    fact->to.offset >= fn->codes[fact->to.code].size)
+		fields_fail(f, "this fact lies outside its code");
+	if (fact->kind == FACT_PATCHED &&
+	    (fact->len > sizeof(fact->data) ||
+	     (fact->name && fact->len <= sizeof(s32))))
+		fields_fail(f, "this fact's len= does not fit");
 }
 
 static void parse_row(struct parser *p)
@@ -523,6 +579,8 @@ static const struct {
 	{ "value", parse_value },
 	{ "test", parse_test },
 	{ "code", parse_code },
+	{ "body", parse_body },
+	{ "fact", parse_fact },
 	{ "row", parse_row },
 	{ "callee", parse_callee },
 	{ "site", parse_site },

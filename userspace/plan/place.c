@@ -56,6 +56,9 @@ static int build_graph(struct placement *p)
 		return fail("%s has no code: measure one of its callers",
 			    function->name);
 	graph_finish(&p->graph);
+	if (p->copied && graph_is_user(&p->graph))
+		for_each_node(node, &p->graph)
+			node->insn.stepping = STEP_EMULATED;
 	p->roles = xcalloc(p->graph.nr_nodes, sizeof(*p->roles));
 	return 0;
 }
@@ -90,24 +93,31 @@ static int place(struct placement *p, struct plan_function *fn)
 	slide_sites(p);
 	if (results_check(p))
 		return -1;
-	if (graph_is_user(&p->graph))
+	if (ends_calls_at_sites(p))
 		bodies_find_return_sites(p);
 	return placement_build(p, fn);
 }
 
 int place_function(const struct function *function,
-		   const struct plan_options *options, struct plan_function *fn)
+		   const struct plan_options *options,
+		   enum plan_copying copying, struct plan_function *fn)
 {
+	bool in_program = function->object->kind == OBJECT_PROGRAM;
+	struct plan_options own = *options;
 	struct placement p = {
 		.function = function,
-		.options = options,
+		.options = &own,
+		.copied = copying == (in_program ? COPY_PROGRAMS : COPY_KERNEL),
 		.graph.object = function->object,
 		.graph.nr_own_units = function->nr_bodies,
 		.inlined = function->nr_copies &&
 			   !function_has_whole_body(function),
 	};
-	int err = place(&p, fn);
+	int err;
 
+	/* A stamp costs the same wherever it is. */
+	own.no_slide |= p.copied;
+	err = place(&p, fn);
 	sites_free(&p);
 	rows_free(&p);
 	graph_free(&p.graph);

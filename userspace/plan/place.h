@@ -9,6 +9,6 @@
 /* After a failure, @fn is empty. */
 int place_function(const struct function *function,
 		   const struct plan_options *options,
-		   struct plan_function *fn);
+		   enum plan_copying copying, struct plan_function *fn);
 
 #endif

@@ -121,7 +121,14 @@ struct placement {
 	u32 opening_line; /* of the brace, which has the prologue; or 0 */
 	bool inlined; /* the units are hosts, not the function's own bodies */
 	bool optimized;
+	bool copied; /* it is for the copy engine */
 };
+
+/* Otherwise a return probe or the copy sees where the calls of a body end. */
+static inline bool ends_calls_at_sites(const struct placement *p)
+{
+	return graph_is_user(&p->graph) && !p->copied;
+}
 
 #define for_each_row(it, p) \
 	for_each_item(struct row, it, (p)->rows, (p)->nr_rows)
@@ -246,6 +253,10 @@ struct operand slide_watched(const struct placement *p, const struct site *site,
 
 /* signature.c */
 bool signature_is_cloned(const struct body *body);
+bool signature_is_split(const struct body *body);
+bool signature_is_usual(const struct body *body);
+bool signature_is_variadic(const struct body *body);
+bool signature_may_differ(const struct body *body);
 bool signature_is_declared(const struct placement *p, const struct unit *unit);
 bool signature_keeps_result(const struct placement *p, const struct unit *unit);
 
@@ -260,6 +271,10 @@ int results_check(const struct placement *p);
 bool results_at_site(const struct placement *p, const struct site *site);
 bool results_at_return_site(const struct placement *p,
 			    const struct return_site *site);
+
+/* facts.c. The unit's codes are in @fn from @first_code on. Fails with a reason. */
+int facts_add_body(const struct placement *p, const struct unit *unit,
+		   u32 first_code, struct plan_function *fn);
 
 /* build.c */
 int placement_build(const struct placement *p, struct plan_function *fn);

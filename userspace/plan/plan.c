@@ -21,11 +21,27 @@ const char *const plan_op_names[LT_NR_OPS] = {
 	"eq", "ne", "lt", "le", "gt", "ge", "and",
 };
 
+const char *const plan_fact_names[NR_FACT_KINDS] = {
+	"tail", "label",  "loads", "looks_up", "padding",
+	"hook", "switch", "fault", "frame",    "patched",
+};
+
 const char *plan_keep(struct plan_function *fn, const char *text)
 {
 	if (!text)
 		return NULL;
 	return *array_add(fn->strings, fn->nr_strings) = xstrdup(text);
+}
+
+void plan_forgo_copy(struct plan_function *fn, const char *reason)
+{
+	__autofree char *note = xasprintf(
+		"%s is measured with kprobes, since it cannot be copied: %s",
+		fn->name, reason);
+
+	*array_add(fn->notes, fn->nr_notes) = plan_keep(fn, note);
+	fn->nr_bodies = 0;
+	fn->nr_facts = 0;
 }
 
 void plan_function_release(struct plan_function *fn)
@@ -45,6 +61,8 @@ void plan_function_release(struct plan_function *fn)
 	free(fn->sites);
 	free(fn->sources);
 	free(fn->paths);
+	free(fn->bodies);
+	free(fn->facts);
 	*fn = (struct plan_function){};
 }
 
@@ -151,6 +169,18 @@ static void print_code(FILE *out, const struct plan_function *fn, u32 id)
 		print_text(out, "anchor", code->anchor);
 		fprintf(out, " delta=%lld", code->delta);
 	}
+}
+
+static void print_fact(FILE *out, const struct plan_fact *fact)
+{
+	fprintf(out, "\nfact code=%u offset=%#x is=%s", fact->at.code,
+		fact->at.offset, plan_fact_names[fact->kind]);
+	print_number(out, "len", fact->len, 0);
+	print_number(out, "to_code", fact->to.code, fact->at.code);
+	print_number(out, "to_offset", fact->to.offset, fact->at.offset);
+	if (fact->data)
+		fprintf(out, " data=%#llx", fact->data);
+	print_text(out, "name", fact->name);
 }
 
 static void print_row(FILE *out, const struct plan_row *row, u32 id)
@@ -267,6 +297,10 @@ void plan_print_function(const struct plan_function *fn, FILE *out)
 		print_test(out, fn, i);
 	for (u32 i = 0; i < fn->nr_codes; i++)
 		print_code(out, fn, i);
+	for (u32 i = 0; i < fn->nr_bodies; i++)
+		fprintf(out, "\nbody codes=%u", fn->bodies[i].nr_codes);
+	for (u32 i = 0; i < fn->nr_facts; i++)
+		print_fact(out, &fn->facts[i]);
 	for (u32 i = 0; i < fn->nr_rows; i++)
 		print_row(out, &fn->rows[i], i);
 	for (u32 i = 0, source = 0; i < fn->nr_sites; i++)
@@ -282,4 +316,15 @@ void plan_print(const struct plan *plan, FILE *out)
 	plan_for_each(fn, plan)
 		plan_print_function(fn, out);
 	fputs("end\n", out);
+}
+
+int plan_duplicate(struct plan *to, const struct plan *from)
+{
+	__autofree char *text = NULL;
+	size_t len;
+	FILE *out = xopen_memstream(&text, &len);
+
+	plan_print(from, out);
+	fclose(out);
+	return plan_parse(to, "the plan", text, len);
 }

@@ -4,7 +4,7 @@
 #define LT_PLAN_H
 
 #include "kmod/table.h"
-#include "util/util.h"
+#include "object/copy.h"
 
 #define PLAN_VERSION 1
 #define PLAN_MAX_BYTES (16 << 20)
@@ -14,6 +14,8 @@ extern const char *const plan_flag_names[LT_NR_SITE_FLAGS];
 /* The words of type= and of op=. */
 extern const char *const plan_type_names[LT_NR_TYPES];
 extern const char *const plan_op_names[LT_NR_OPS];
+/* The words of is=. */
+extern const char *const plan_fact_names[NR_FACT_KINDS];
 
 struct plan_code {
 	const char *symbol;
@@ -23,6 +25,24 @@ struct plan_code {
 	u32 size;
 	u32 inside; /* an offset in @anchor at which no instruction starts */
 	u32 position; /* among the namesakes of @symbol, from 1; or 0 */
+};
+
+/* Codes that the copy engine copies as one. The first is entered. */
+struct plan_body {
+	u32 first_code, nr_codes;
+};
+
+struct plan_spot {
+	u32 code, offset;
+};
+
+/* See struct fact. */
+struct plan_fact {
+	struct plan_spot at, to;
+	const char *name; /* or NULL */
+	u64 data;
+	enum fact_kind kind;
+	u8 len;
 };
 
 struct plan_callee {
@@ -101,6 +121,10 @@ struct plan_function {
 	struct plan_row *rows;
 	struct lt_plan_site *sites;
 	struct plan_path *paths;
+	/* Only for the copy engine. A program that has these takes no uprobes. */
+	struct plan_body *bodies;
+	struct plan_fact *facts;
+	u32 nr_bodies, nr_facts;
 	char **strings; /* the copies that plan_keep() has made */
 	u32 nr_notes, nr_codes, nr_rows, nr_sites, nr_paths, nr_strings;
 };
@@ -117,9 +141,14 @@ struct plan {
 
 /* A copy of @text, which may be NULL, that lasts as long as @fn. */
 const char *plan_keep(struct plan_function *fn, const char *text);
+/* Makes a function of the kernel one for kprobes, with a note that says why. */
+void plan_forgo_copy(struct plan_function *fn, const char *reason);
 void plan_function_release(struct plan_function *fn);
 void plan_release(struct plan *plan);
 u32 plan_count_sites(const struct plan *plan);
+
+/* Fills @to with a plan of its own, through the text. */
+int plan_duplicate(struct plan *to, const struct plan *from);
 
 /* After a failure @plan is empty. @name is for the message. */
 int plan_parse(struct plan *plan, const char *name, const char *text,

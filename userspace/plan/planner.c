@@ -13,6 +13,7 @@ struct planner {
 	size_t nr_debug_files;
 	pid_t pid;
 	bool live;
+	enum plan_copying copying;
 	struct catalog *catalog; /* made on first use, which can fail */
 	char *names; /* what expressions can name in the targets so far; or NULL */
 };
@@ -27,6 +28,11 @@ struct planner *planner_create(const char *const *debug_files, size_t nr,
 	planner->pid = pid;
 	planner->live = live;
 	return planner;
+}
+
+void planner_set_copying(struct planner *planner, enum plan_copying copying)
+{
+	planner->copying = copying;
 }
 
 void planner_destroy(struct planner *planner)
@@ -77,7 +83,7 @@ int planner_plan(struct planner *planner, const char *target,
 		note_names(planner, function);
 	ret = options->only_copies ? function_keep_copies(function) : 0;
 	if (!ret)
-		ret = place_function(function, options, fn);
+		ret = place_function(function, options, planner->copying, fn);
 	function_free(function);
 	return ret;
 }

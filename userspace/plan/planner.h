@@ -9,6 +9,13 @@
 #include "plan/plan.h"
 #include "plan/request.h"
 
+/* Which functions are planned for the copy engine. */
+enum plan_copying {
+	COPY_NOTHING,
+	COPY_KERNEL, /* these keep the sites of kprobes, to fall back on */
+	COPY_PROGRAMS,
+};
+
 /* How one function is probed. All zero is the default. */
 struct plan_options {
 	bool sparse;
@@ -40,6 +47,7 @@ struct planner;
  */
 struct planner *planner_create(const char *const *debug_files, size_t nr,
 			       pid_t pid, bool live);
+void planner_set_copying(struct planner *planner, enum plan_copying copying);
 void planner_destroy(struct planner *planner);
 
 /* Plans one function, so @target is no pattern. After a failure, @fn is empty. */
@@ -52,6 +60,8 @@ int planner_plan(struct planner *planner, const char *target,
  */
 int plan_add_targets(struct plan *plan, struct planner *planner,
 		     const struct plan_target *targets, size_t nr);
+
+bool planner_names_program(const char *target);
 
 /* Whether @target has wildcards, and is not the exact name of a function. */
 bool planner_is_pattern(struct planner *planner, const char *target);

@@ -41,11 +41,12 @@ static bool is_jumped_to(const struct placement *p, const struct unit *part)
 	return false;
 }
 
-/* Whether the result is read at @site, or by the kretprobe that it is. */
+/* Whether the result is read at @site, or when the call that it starts returns. */
 static bool is_end(const struct placement *p, const struct site *site)
 {
 	return site->flags & LT_SITE_LEAVE ||
-	       (site->flags & LT_SITE_ENTRY && !graph_is_user(&p->graph));
+	       (site->flags & LT_SITE_START && !ends_calls_at_sites(p) &&
+		!p->roles[site->home].copy);
 }
 
 static bool is_ready_at(const struct placement *p, const struct site *site,
@@ -134,8 +135,8 @@ int results_check(const struct placement *p)
 	}
 	/* These have no site of their own. */
 	for_each_node(node, &p->graph) {
-		if (!graph_is_user(&p->graph) || !node->reached ||
-		    !node->exits || !node->insn.conditional)
+		if (!ends_calls_at_sites(p) || !node->reached || !node->exits ||
+		    !node->insn.conditional)
 			continue;
 		fail(TAIL_JUMP);
 		return placement_refuse_value(p, value,

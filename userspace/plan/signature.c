@@ -29,7 +29,23 @@ bool signature_is_cloned(const struct body *body)
 	return false;
 }
 
-static bool has_usual_convention(const struct body *body)
+/* Whether gcc may have made any number of parameters out of one. */
+bool signature_is_split(const struct body *body)
+{
+	return strstr(symbol_of(body)->name, ".isra");
+}
+
+bool signature_is_variadic(const struct body *body)
+{
+	Dwarf_Die own = body->die, origin = die_origin(&own), die;
+
+	for_each_child(&die, &origin)
+		if (dwarf_tag(&die) == DW_TAG_unspecified_parameters)
+			return true;
+	return false;
+}
+
+bool signature_is_usual(const struct body *body)
 {
 	Dwarf_Die die = body->die;
 
@@ -45,12 +61,20 @@ static bool has_unseen_callers(const struct symbol *symbol)
 }
 
 /* Whether the compiler may have changed the body's signature and kept its name. */
+bool signature_may_differ(const struct body *body)
+{
+	Dwarf_Die die = body->die;
+
+	return !die_is_by_gcc(&die) && !has_unseen_callers(symbol_of(body));
+}
+
+/* The same, knowing whether it has optimised the body. */
 static bool may_differ_unseen(const struct placement *p,
 			      const struct unit *unit)
 {
 	Dwarf_Die die = unit->body->die;
 
-	if (die_is_by_gcc(&die) || has_unseen_callers(symbol_of(unit->body)))
+	if (!signature_may_differ(unit->body))
 		return false;
 	/* clang lists the calls of a function only if it has optimised it. */
 	return p->roles[unit->first].marking != MARKS_UNOPTIMIZED ||
@@ -60,7 +84,7 @@ static bool may_differ_unseen(const struct placement *p,
 
 bool signature_is_declared(const struct placement *p, const struct unit *unit)
 {
-	return has_usual_convention(unit->body) &&
+	return signature_is_usual(unit->body) &&
 	       !signature_is_cloned(unit->body) && !may_differ_unseen(p, unit);
 }
 
@@ -70,8 +94,7 @@ bool signature_keeps_result(const struct placement *p, const struct unit *unit)
 	const struct body *body = unit->body;
 	Dwarf_Die die = body->die;
 
-	if (!has_usual_convention(body) || body->part ||
-	    strstr(symbol_of(body)->name, ".isra"))
+	if (!signature_is_usual(body) || body->part || signature_is_split(body))
 		return false;
 	return !may_differ_unseen(p, unit) ||
 	       die_clang_version(&die) >= CLANG_MARKS_CHANGES;

@@ -108,6 +108,16 @@ static bool is_syscall(const char *name)
 	return found;
 }
 
+bool planner_names_program(const char *name)
+{
+	struct target target;
+	bool found = !target_parse(&target, name) && target.where &&
+		     strchr(target.where, '/');
+
+	target_release(&target);
+	return found;
+}
+
 static int add_name(struct plan *plan, struct planner *planner,
 		    const char *name, const struct plan_options *options)
 {

@@ -14,6 +14,7 @@
 #define WORD_BYTES 8
 #define MAX_WORDS 2 /* of an argument in registers */
 #define NR_VECTOR_REGISTERS 8
+#define MAX_PROMOTED_WORDS 3 /* that clang passes in place of one pointer */
 
 /* rdi, rsi, rdx, rcx, r8 and r9 */
 static const u16 argument_registers[] = { 5, 4, 1, 2, 8, 9 };
@@ -214,6 +215,35 @@ bool convention_locate(Dwarf_Die *function, unsigned int index,
 			     location);
 	}
 	return found;
+}
+
+bool convention_needs_no_stack(Dwarf_Die *function, bool promoted)
+{
+	Dwarf_Die origin = die_origin(function), die;
+	struct type type = type_of(function);
+	struct location location;
+	struct passing passing;
+	struct taken taken = {
+		.integers = type.kind != TYPE_VOID &&
+			    (!classify(&type, &passing) || passing.in_memory),
+	};
+
+	for_each_child(&die, &origin) {
+		if (dwarf_tag(&die) == DW_TAG_GNU_formal_parameter_pack)
+			return false;
+		if (dwarf_tag(&die) != DW_TAG_formal_parameter)
+			continue;
+		type = type_of(&die);
+		if (!classify(&type, &passing))
+			return false;
+		if (promoted && (type.kind == TYPE_POINTER ||
+				 type.kind == TYPE_REFERENCE)) {
+			taken.integers += MAX_PROMOTED_WORDS - 1;
+			taken.vectors += MAX_PROMOTED_WORDS;
+		}
+		pass(&taken, &passing, 0, &location);
+	}
+	return !taken.stack_bytes;
 }
 
 bool convention_returns_word(Dwarf_Die *function)

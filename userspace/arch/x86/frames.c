@@ -104,11 +104,9 @@ static void read_orc(struct object *object, struct frames *frames)
 	}
 }
 
-static bool orc_rule(const struct frames *frames, u64 address,
-		     struct frame_rule *rule)
+static bool orc_find(const struct frames *frames, u64 address, size_t *index)
 {
 	size_t low = 0, high = frames->nr_orc;
-	struct orc_entry entry;
 
 	while (low < high) {
 		size_t middle = (low + high) / 2;
@@ -118,9 +116,20 @@ static bool orc_rule(const struct frames *frames, u64 address,
 		else
 			high = middle;
 	}
-	if (!low)
+	if (low)
+		*index = orc_ranked(frames, low - 1);
+	return low;
+}
+
+static bool orc_rule(const struct frames *frames, u64 address,
+		     struct frame_rule *rule)
+{
+	struct orc_entry entry;
+	size_t i;
+
+	if (!orc_find(frames, address, &i))
 		return false;
-	entry = orc_entry(frames, orc_ranked(frames, low - 1));
+	entry = orc_entry(frames, i);
 	if (entry.type != frames->orc_call ||
 	    (entry.registers != frames->orc_rsp && entry.registers != ORC_RBP))
 		return false;
@@ -145,8 +154,7 @@ static bool cfi_rule(Dwarf_CFI *cfi, u64 address, struct frame_rule *rule)
 	return true;
 }
 
-bool object_frame_at(struct object *object, u64 address,
-		     struct frame_rule *rule)
+static struct frames *frames_of(struct object *object)
 {
 	struct frames *frames = object->frames;
 
@@ -158,6 +166,27 @@ bool object_frame_at(struct object *object, u64 address,
 			read_orc(object, frames);
 		object->frames = frames;
 	}
+	return frames;
+}
+
+bool object_orc_at(struct object *object, u64 address, void *entry, bool *by_sp)
+{
+	const struct frames *frames = frames_of(object);
+	size_t i;
+
+	if (!orc_find(frames, address, &i))
+		return false;
+	memcpy(entry, frames->orc_entries.bytes + i * sizeof(struct orc_entry),
+	       sizeof(struct orc_entry));
+	*by_sp = orc_entry(frames, i).registers == frames->orc_rsp;
+	return true;
+}
+
+bool object_frame_at(struct object *object, u64 address,
+		     struct frame_rule *rule)
+{
+	const struct frames *frames = frames_of(object);
+
 	/*
 	 * ORC comes first: it knows what inline assembly does to the stack, and
 	 * libdw reads .debug_frame from its start up to the address.

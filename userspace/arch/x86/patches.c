@@ -204,6 +204,9 @@ static void read_details(const struct source *source, size_t at,
 	case PATCH_EXCEPTION:
 		patch->target =
 			entry_address(&source->table, source->format, at, 1);
+		if (source->kind == PATCH_EXCEPTION)
+			memcpy(&patch->data, entry + 2 * sizeof(s32),
+			       sizeof(patch->data));
 		break;
 	case PATCH_BUG:
 		/* The flags come last; without a file and line, padding does. */
@@ -302,6 +305,18 @@ const struct patch *object_patches(struct object *object, u64 start, u64 end,
 	first = patches_below(window, start);
 	*nr = patches_below(window, end) - first;
 	return *nr ? &window->items[first] : NULL;
+}
+
+bool object_is_ftrace_site(struct object *object, u64 address)
+{
+	size_t nr;
+	const struct patch *patch =
+		object_patches(object, address, address + 1, &nr);
+
+	while (nr--)
+		if (patch[nr].kind == PATCH_MCOUNT)
+			return true;
+	return false;
 }
 
 void patches_free(struct patches *patches)
