@@ -135,6 +135,8 @@ struct lt_results {
 	u8 kprobes_off, ftrace_off; /* at some time */
 	u32 stops_at_return;
 	u32 stacks;
+	u32 first_sample,
+		sample; /* --sample, and what the guard has made of it */
 	u64 unmeasured; /* a bit for each measure that the engine cannot take */
 	u64 nr_gaps; /* it may be more than there is room for */
 	struct lt_gap gaps[LT_NR_GAPS];
@@ -213,6 +215,7 @@ enum lt_mechanism {
 	LT_BY_JUMP,
 	LT_BY_FTRACE,
 	LT_BY_UPROBE,
+	LT_BY_STAMP,
 	LT_REFUSED, /* by the kernel, at every place */
 	LT_DROPPED, /* because its inlined copy is incomplete */
 	LT_NR_MECHANISMS

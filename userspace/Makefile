@@ -25,7 +25,7 @@ endif
 
 CFLAGS ?= -O2 -g
 LT_CPPFLAGS := -D_GNU_SOURCE -DLT_VERSION='"$(VERSION)"' -I. -I.. -I$(O)/obj \
-	-Iarch/$(ARCH) -I../kmod/arch/$(ARCH)
+	-Iarch/$(ARCH) -I../kmod/arch/$(ARCH) -Icollect/host
 # These headers are used only where the system lacks them.
 LT_CPPFLAGS += -idirafter fallback
 LT_CFLAGS := -std=gnu11 -Wall -Wextra -Wno-unused-parameter -Wshadow \
@@ -36,22 +36,23 @@ FOLDERS := util object arch/$(ARCH) plan profile format collect collect/* \
 	analysis cli
 SOURCES := $(wildcard $(addsuffix /*.c,$(FOLDERS)))
 ifeq ($(PLANNER),y)
-SOURCES := $(filter-out plan/no-planner.c collect/no-namer.c,$(SOURCES))
+SOURCES := $(filter-out plan/no-planner.c collect/no-namer.c %/no-copy.c,$(SOURCES))
 LIBS := -ldw -lZydis -lzstd $(LIBS)
 else
-SOURCES := $(filter-out object/% arch/% plan/% collect/namer.c,$(SOURCES)) \
-	object/build-id.c object/patched.c arch/$(ARCH)/arch.c \
+SOURCES := $(filter-out object/% arch/% plan/% collect/namer.c collect/copy/%,\
+		$(SOURCES)) \
+	collect/copy/no-copy.c object/build-id.c object/patched.c arch/$(ARCH)/arch.c \
 	$(patsubst %,plan/%.c,fields no-planner parse plan request)
 endif
 ifneq ($(filter -fsanitize%,$(CC) $(CFLAGS) $(LDFLAGS)),)
 SOURCES := $(filter-out util/allocator.c,$(SOURCES))
 endif
 SOURCES += preload/buffer.c
-SHARED := core/stats probes/denylist table
+SHARED := core/call core/stats core/unmatched core/value probes/denylist table
 ifeq ($(BPF),y)
 SOURCES := $(filter-out %.bpf.c %/no-bpf.c,$(SOURCES))
-SHARED += core/call core/unmatched core/value arch/$(ARCH)/opcodes
-LT_CPPFLAGS += -Icollect/bpf -DBPF_OBJECT='"$(O)/obj/programs.bpf.o"'
+SHARED += arch/$(ARCH)/opcodes
+LT_CPPFLAGS += -DBPF_OBJECT='"$(O)/obj/programs.bpf.o"'
 LIBS := -lbpf $(LIBS)
 else
 SOURCES := $(filter-out collect/bpf/%,$(SOURCES)) collect/bpf/no-bpf.c
@@ -71,6 +72,9 @@ all: $(O)/linetimes $(O)/liblinetimes.so
 $(O)/liblinetimes.so: $(LIB_OBJECTS)
 	$(call plain,$(CC) $(CFLAGS) $(LDFLAGS)) -shared -pthread -o $@ $^ -ldl \
 		-Wl,-soname,$(@F),-z,now,-z,nodelete,-z,defs
+
+# Stamps call this file with all of the program's registers in use.
+$(O)/obj/pic/preload/writer.o: LT_CFLAGS += -mgeneral-regs-only -fno-builtin -fno-lto
 
 $(O)/obj/pic/%.o: %.c
 	@mkdir -p $(@D)

@@ -53,7 +53,7 @@ void lt_core_set_state(struct lt_function *fn, bool measuring, bool paused)
 	smp_store_release(&fn->measuring, measuring);
 	/* The same. */
 	smp_store_release(&fn->gated, !measuring || paused || fn->within ||
-					      fn->needs_scope ||
+					      fn->needs_scope || fn->sample ||
 					      fn->has_filter);
 }
 
@@ -298,6 +298,14 @@ static nokprobe_inline u32 find_node(struct lt_function *fn,
 	return node;
 }
 
+/* The clock is hashed twice, so that no period of the calls can show in the result. */
+static nokprobe_inline bool is_drawn(u32 sample)
+{
+	u64 random = hash_long(lt_host_clock(), 32);
+
+	return !((u64)hash_long(random ^ random << 29, 32) * sample >> 32);
+}
+
 /*
  * A drill's callee counts wherever it takes its caller's time, even in a softirq, and
  * the caller has passed the filters for it. Any other call must pass them itself, and
@@ -309,6 +317,7 @@ static nokprobe_inline bool is_selected(const struct lt_function *fn,
 	if (fn->within)
 		return find_caller(lt_host_top(), callers, fn->within);
 	return (in_scope || !fn->needs_scope) &&
+	       (!fn->sample || is_drawn(READ_ONCE(fn->sample))) &&
 	       (!fn->has_filter || lt_host_accepts(&fn->host));
 }
 

@@ -35,6 +35,7 @@ struct lt_function {
 
 	/* Which calls count; see lt_core_set_state() for the rest. */
 	const struct lt_function *within; /* a drill's caller, or NULL */
+	u32 sample; /* one call in this many is timed, unless it is 0 */
 	bool is_scope; /* the target of --within */
 	bool needs_scope;
 	bool has_filter; /* lt_host_accepts() must agree */

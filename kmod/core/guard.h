@@ -6,6 +6,7 @@
 #include "../portable.h"
 
 #define LT_DEFAULT_OVERHEAD 25 /* percent */
+#define LT_MAX_SAMPLE 1000000
 #define LT_LOOKS_PER_SECOND 8
 /* A load is the moving average of about this many looks. */
 #define LT_SMOOTHING 4
@@ -54,6 +55,18 @@ static inline bool lt_guard_judge(struct lt_guard *guard, unsigned int permille,
 	return now_ns - guard->calm_ns >= (lt_guard_is_on_trial(guard) ?
 						   LT_RELAPSE_PATIENCE_NS :
 						   LT_PATIENCE_NS);
+}
+
+/* With --sample, an overload first thins the calls out. Returns whether it could. */
+static inline bool lt_guard_raise_sample(struct lt_guard *guard, u32 *sample)
+{
+	u32 factor = 2 + 2 * guard->percent / guard->limit;
+
+	if (*sample < 2 || *sample >= LT_MAX_SAMPLE)
+		return false;
+	WRITE_ONCE(*sample, min_t(u64, (u64)*sample * factor, LT_MAX_SAMPLE));
+	guard->calm_ns = guard->look_ns;
+	return true;
 }
 
 /* Sets wants_pause. The caller moves changed_ns on until the probes have followed. */

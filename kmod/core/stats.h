@@ -35,7 +35,8 @@ enum lt_counter {
 	LT_COUNT_UNFINISHED, /* long calls that are in the rows, but not ended */
 	LT_COUNT_CONTINUED, /* long calls with rows in results that were cleared */
 	LT_COUNT_UNWOUND,
-	LT_COUNT_CUT_SHORT, /* calls in a program that ended at a tail jump */
+	LT_COUNT_CUT_SHORT, /* calls that ended at a tail jump */
+	LT_COUNT_DEPARTED, /* calls that left a copy, and went on in the original */
 	LT_COUNT_LOST_HITS, /* they came inside another probe's handler */
 	LT_COUNT_LOST_PAIRS,
 	LT_COUNT_OVERHEAD_TICKS, /* what its own probes added to counted calls */

@@ -93,6 +93,14 @@ static void describe_calls(struct profile_function *fn,
 		warn(fn,
 		     "%llu calls ended in a jump to another function, whose time is left out.",
 		     counts->counters[LT_COUNT_CUT_SHORT]);
+	if (counts->counters[LT_COUNT_DEPARTED])
+		warn(fn,
+		     "%llu call%s left the copy and went on in the original, as %s does. The lines and the time after that are left out; --engine=module has them.",
+		     counts->counters[LT_COUNT_DEPARTED],
+		     plural(counts->counters[LT_COUNT_DEPARTED]),
+		     plan->in_program ?
+			     "dlsym(RTLD_NEXT), or dlopen() in a library," :
+			     "a WARN()");
 }
 
 static void describe_losses(struct profile_function *fn,
@@ -234,6 +242,10 @@ void describe_conditions(struct counts *c)
 	if (c->clock_bad)
 		warn(profile,
 		     "The kernel found the CPUs' clocks unstable during the run, so times may be wrong; measure again.");
+	if (profile->sample > c->first_sample)
+		warn(profile,
+		     "Overload: the guard has raised --sample from %u to %u, so later calls were less likely to be timed.",
+		     c->first_sample, profile->sample);
 	if (profile->nr_gaps)
 		describe_gaps(profile);
 	if (overload->limit_percent)

@@ -2,6 +2,7 @@
 
 #include "cli/measuring.h"
 #include "collect/module/device.h"
+#include "kmod/core/guard.h"
 #include "util/progress.h"
 
 /* The module if it is loaded or can be, and otherwise BPF. */
@@ -36,7 +37,7 @@ static const struct collector_ops any_engine = { .start = start_any };
 
 struct measuring measuring = { .engine = &any_engine };
 
-static int parse_engine(const char *text, void *to)
+int measuring_parse_engine(const char *text, void *to)
 {
 	__autofree char *name = trimmed(text);
 
@@ -44,9 +45,16 @@ static int parse_engine(const char *text, void *to)
 		measuring.engine = &module_collector;
 	else if (!strcasecmp(name, "bpf"))
 		measuring.engine = &bpf_collector;
+	else if (!strcasecmp(name, "copy"))
+		measuring.engine = &program_copy_collector;
 	else
-		return fail("'%s' is neither module nor bpf", text);
+		return fail("'%s' is not module, bpf or copy", text);
 	return 0;
+}
+
+static int parse_sample(const char *text, void *to)
+{
+	return parse_number(text, 1, LT_MAX_SAMPLE, to);
 }
 
 static int parse_overhead(const char *text, void *to)
@@ -79,8 +87,10 @@ static int parse_overload(const char *text, void *to)
 
 const struct cli_option measuring_options[] = {
 	{ "engine", 0, "ENGINE",
-	  "module or bpf (default: the first that can run)", parse_engine,
-	  NULL },
+	  "module, bpf or copy (default: the first that can run)",
+	  measuring_parse_engine, NULL },
+	{ "sample", 0, "N", "time one call in N; needs the copy engine",
+	  parse_sample, &measuring.settings.sample },
 	{ "plan", 0, "FILE", "arm a saved plan in place of targets", parse_text,
 	  &measuring.plan_path },
 	{ "stacks", 0, NULL,
@@ -140,14 +150,98 @@ int measuring_targets(struct targets *targets, const struct cli_args *args)
 	return 0;
 }
 
-struct planner *measuring_planner(void)
+/* Why neither kind of probe can be used; or NULL. */
+static const char *without_probes(void)
 {
-	/* Planning can take a while: do not spend that on a refusal. */
 	if (device_check_root())
+		return "only root can use probes";
+	if (device_load() && bpf_engine_check())
+		return "neither the module nor BPF can be used here";
+	return NULL;
+}
+
+/* The copy engine is the last choice, and only for the programs of a command. */
+static int settle_engine(bool only_programs)
+{
+	const struct collect_settings *settings = &measuring.settings;
+	const char *reason = NULL;
+
+	if (measuring.engine == &any_engine && only_programs &&
+	    settings->has_command && !settings->filter.nr_pids)
+		reason = settings->sample ? "--sample needs it" :
+					    without_probes();
+	if (reason) {
+		progress_say("using the copy engine, because %s", reason);
+		measuring.engine = &program_copy_collector;
+	}
+	if (measuring.engine == &program_copy_collector && only_programs)
+		return 0;
+	if (measuring.engine == &program_copy_collector)
+		return fail(
+			"the copy engine measures only programs; --engine=module and --engine=bpf measure the kernel");
+	if (settings->sample)
+		return fail(
+			"--sample needs --engine=copy, since a probe costs as much whether its call is timed or not");
+	if (!device_check_root())
+		return 0;
+	return only_programs ?
+		       fail("%s. Without root, 'linetimes record TARGET -- COMMAND' measures a program that it starts",
+			    error_message()) :
+		       -1;
+}
+
+static bool names_only_programs(const struct targets *targets)
+{
+	for (size_t i = 0; i < targets->nr; i++)
+		if (!planner_names_program(targets->items[i].name))
+			return false;
+	return true;
+}
+
+enum plan_copying measuring_copying(const struct targets *targets)
+{
+	if (measuring.engine != &program_copy_collector)
+		return COPY_NOTHING;
+	return names_only_programs(targets) ? COPY_PROGRAMS : COPY_KERNEL;
+}
+
+/* Planning can take a while: do not spend that on a refusal. */
+struct planner *measuring_planner(const struct targets *targets)
+{
+	struct planner *planner;
+
+	if (settle_engine(names_only_programs(targets)))
 		return NULL;
-	return planner_create(planning.debug_files.items,
-			      planning.debug_files.nr,
-			      measuring.settings.filter.pids[0], true);
+	planner = planner_create(planning.debug_files.items,
+				 planning.debug_files.nr,
+				 measuring.settings.filter.pids[0], true);
+	planner_set_copying(planner, measuring_copying(targets));
+	return planner;
+}
+
+/* A program is planned either for uprobes or for copies. */
+static int read_plan(struct plan *plan)
+{
+	u32 nr_copied = 0;
+
+	if (plan_read(plan, measuring.plan_path))
+		return -1;
+	plan_for_each(fn, plan)
+		nr_copied += fn->in_program && fn->nr_bodies;
+	if (nr_copied && measuring.engine == &any_engine)
+		measuring.engine = &program_copy_collector;
+	if (nr_copied && (nr_copied < plan->nr_functions ||
+			  measuring.engine != &program_copy_collector))
+		return fail(
+			"%s has programs that were planned for the copy engine, and serves no other; plan them again without --engine",
+			measuring.plan_path);
+	if (!nr_copied && measuring.engine == &program_copy_collector)
+		return fail(
+			"%s was not planned for the copy engine; make it with 'linetimes plan --engine=copy'",
+			measuring.plan_path);
+	return nr_copied || measuring.settings.sample ?
+		       settle_engine(nr_copied) :
+		       0;
 }
 
 int measuring_plan(struct plan *plan, const struct targets *targets)
@@ -156,8 +250,8 @@ int measuring_plan(struct plan *plan, const struct targets *targets)
 	int ret;
 
 	if (measuring.plan_path)
-		return plan_read(plan, measuring.plan_path);
-	planner = measuring_planner();
+		return read_plan(plan);
+	planner = measuring_planner(targets);
 	if (!planner)
 		return -1;
 	ret = targets_plan(targets, planner, plan);

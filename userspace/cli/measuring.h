@@ -14,7 +14,7 @@ struct measuring {
 
 extern struct measuring measuring;
 
-/* --engine, --plan, --stacks, --max-overhead, --on-overload and --maxactive */
+/* --engine, --sample, --plan, --stacks, --max-overhead, --on-overload and --maxactive */
 extern const struct cli_option measuring_options[];
 /* -p, --comm, -C, -G and --slower-than */
 extern const struct cli_option filter_options[];
@@ -22,8 +22,12 @@ extern const struct cli_option filter_options[];
 /* As targets_parse(), except that with --plan there must be none. */
 int measuring_targets(struct targets *targets, const struct cli_args *args);
 
-/* A planner for this machine, as the first process of -p sees it. */
-struct planner *measuring_planner(void);
+int measuring_parse_engine(const char *text, void *unused);
+/* What --engine asks of the planner. */
+enum plan_copying measuring_copying(const struct targets *targets);
+
+/* Settles the engine, and gives a planner for it, as the first process of -p sees things. */
+struct planner *measuring_planner(const struct targets *targets);
 
 /* Reads --plan or plans @targets. Release @plan in any case. */
 int measuring_plan(struct plan *plan, const struct targets *targets);

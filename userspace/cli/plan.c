@@ -9,6 +9,9 @@ static unsigned int pid;
 static const struct cli_option options[] = {
 	{ "pid", 'p', "PID", "find programs as this process sees them",
 	  parse_count, &pid },
+	{ "engine", 0, "ENGINE",
+	  "copy, to plan for that; module and bpf take any other plan",
+	  measuring_parse_engine, NULL },
 	{}
 };
 
@@ -20,6 +23,7 @@ static int print_plan(const struct targets *targets)
 
 	planner = planner_create(planning.debug_files.items,
 				 planning.debug_files.nr, pid, false);
+	planner_set_copying(planner, measuring_copying(targets));
 	ret = targets_plan(targets, planner, &plan);
 	if (!ret)
 		plan_print(&plan, stdout);

@@ -102,8 +102,9 @@ static int check_request(const struct targets *targets, struct planner *planner)
 static struct profile *measure_deeply(const struct targets *targets,
 				      struct workload *workload)
 {
+	struct planner *planner = measuring_planner(targets);
 	struct drill drill = {
-		.planner = measuring_planner(),
+		.planner = planner,
 		.targets = targets->items,
 		.nr_targets = targets->nr,
 		.levels = drill_levels,

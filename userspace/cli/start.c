@@ -15,7 +15,8 @@ static int run_start(struct cli_args *args)
 	if (measuring.engine == &bpf_collector)
 		return misuse(
 			"a session of BPF ends with the tool; use 'linetimes record', or --engine=module");
-	measuring.engine = &module_collector;
+	if (measuring.engine != &program_copy_collector)
+		measuring.engine = &module_collector;
 	signals_abandon();
 	ret = measuring_targets(&targets, args);
 	collector = ret ? NULL : measuring_begin(&targets);

@@ -17,6 +17,7 @@ struct collect_settings {
 	struct lt_control_filter filter;
 	unsigned int maxactive;
 	unsigned int max_overhead; /* percent */
+	unsigned int sample;
 	bool stacks;
 	bool has_command; /* the tool will start one */
 	bool follows; /* the tool will call follow() */
@@ -82,7 +83,7 @@ struct collector_ops {
 };
 
 extern const struct collector_ops module_collector, bpf_collector,
-	hooks_collector;
+	program_copy_collector, hooks_collector;
 
 /* Fails if the BPF engine cannot run here. It loads no program. */
 int bpf_engine_check(void);

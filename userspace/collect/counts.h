@@ -53,6 +53,7 @@ struct counts {
 	u32 nr_nodes, nr_left_out;
 
 	u32 maxactive;
+	u32 first_sample; /* before the guard raised it */
 	u32 cost_percent; /* of their calibrated cost that hits really had; or 0 */
 	u64 lost_hits; /* another BPF program was running */
 	u64 lost_events; /* the tool did not read them in time */

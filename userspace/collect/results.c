@@ -57,6 +57,8 @@ static void read_session(struct counts *counts, const struct lt_results *r)
 		profile_gap_add(profile, &gap);
 	}
 	read_filter(&profile->filters, &r->filter);
+	profile->sample = r->sample > 1 ? r->sample : 0;
+	counts->first_sample = r->first_sample;
 	counts->maxactive = r->maxactive;
 	counts->cost_percent = r->cost_percent;
 	counts->clock_bad = r->clock_went_bad;
@@ -87,6 +89,7 @@ static void read_sites(struct counts *counts, u32 index,
 		probes->trap += mechanism == LT_BY_TRAP;
 		probes->ftrace += mechanism == LT_BY_FTRACE;
 		probes->uprobe += mechanism == LT_BY_UPROBE;
+		probes->stamp += mechanism == LT_BY_STAMP;
 		probes->refused += mechanism == LT_REFUSED;
 		probes->changed += !!sites[i].changed;
 		to->dropped_sites += mechanism == LT_DROPPED;

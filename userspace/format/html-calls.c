@@ -37,9 +37,10 @@ static void write_slow_call(struct html *page,
 	html_tag(page, HTML_BUTTON, "%s", show_time(call->times.total_ns).text);
 	fputs("<td class=heat>", page->out);
 	html_bar(page, &call->times, fraction(call->times.total_ns, top_ns));
-	fprintf(page->out, "<td>%s<td>%u",
-		call->start_ns ? show_time_of_day(call->start_ns).text : "",
-		call->cpu);
+	fprintf(page->out, "<td>%s<td>",
+		call->start_ns ? show_time_of_day(call->start_ns).text : "");
+	if (call->cpu != PROFILE_NONE)
+		fprintf(page->out, "%u", call->cpu);
 	write_task(page, &call->task);
 	html_verdict(page, &call->times);
 	fputs("<td class=\"text place\">", page->out);

@@ -89,6 +89,7 @@ static void write_run(struct html *page)
 	text_fact(page, "only cgroup", filters->cgroup);
 	text_fact(page, "only within", filters->within);
 	text_fact(page, "only", filters->own ? "the command's tasks" : NULL);
+	count_fact(page, "timed one call in", profile->sample);
 	if (filters->slower_than_ns)
 		text_fact(page, "only calls slower than",
 			  show_time(filters->slower_than_ns).text);
@@ -207,6 +208,7 @@ static void write_method(struct html *page)
 	count_fact(page, "trap probes", probes->trap);
 	count_fact(page, "ftrace probes", probes->ftrace);
 	count_fact(page, "uprobes", probes->uprobe);
+	count_fact(page, "stamps", probes->stamp);
 	count_fact(page, "refused probes", probes->refused);
 	if ((function->has & HAS_OVERHEAD) && function->calls)
 		text_cost(&cost, function);

@@ -310,7 +310,8 @@ void text_slowest(struct page *page, const struct profile_function *fn)
 			page_add(page, "  at %s",
 				 show_time_of_day(call->start_ns).text);
 		add_task(page, &call->task);
-		page_add(page, ", CPU %u", call->cpu);
+		if (call->cpu != PROFILE_NONE)
+			page_add(page, ", CPU %u", call->cpu);
 		text_verdict(page, &call->times);
 		page_paragraph(page, STYLE_PLAIN, 0, 15);
 		for (u32 j = 0; j < call->nr_values; j++)

@@ -69,6 +69,11 @@ static void print_header(struct page *page, const struct profile *profile)
 	if (f->pids || f->comms || f->own || f->cpus || f->cgroup ||
 	    f->within || f->slower_than_ns)
 		print_filters(page, f);
+	if (profile->sample)
+		page_add(page,
+			 "One call in %s was timed. The others count as filtered out, and totals are not scaled up.",
+			 show_count(profile->sample).text);
+	page_paragraph(page, STYLE_PLAIN, 0, 2);
 	page_warnings(page, 0, &profile->warnings);
 }
 
@@ -156,10 +161,11 @@ static void print_probes(struct page *page, const struct profile_function *fn)
 	if (p->jump || p->trap || p->ftrace)
 		page_add(page, "Probes: %llu jump%s, %llu trap%s", p->jump,
 			 plural(p->jump), p->trap, plural(p->trap));
-	else if (p->uprobe || p->refused)
+	else if (p->uprobe || p->stamp || p->refused)
 		page_add(page, "Probes:");
 	add_kind(page, p->ftrace, "ftrace hook");
 	add_kind(page, p->uprobe, "uprobe");
+	add_kind(page, p->stamp, "stamp");
 	add_kind(page, p->refused, "refused site");
 	if (fn->sparse)
 		page_join(page, " ", "(--sparse)");

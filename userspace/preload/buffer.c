@@ -10,7 +10,7 @@
 #define SPARE_BYTES (32 << 20)
 
 /* The kernel stops offering a counter that drifts or differs between CPUs. */
-static bool counter_is_steady(void)
+bool buffer_counter_is_steady(void)
 {
 	char names[256] = " ";
 	ssize_t len;
@@ -55,8 +55,8 @@ void buffer_init(struct buffer *buffer, uint32_t max_paths, uint32_t max_trace)
 {
 	memcpy(buffer->magic, BUFFER_MAGIC, sizeof(buffer->magic));
 	buffer->version = BUFFER_VERSION;
-	buffer->clock = counter_is_steady() ? BUFFER_CLOCK_COUNTER :
-					      BUFFER_CLOCK_MONOTONIC;
+	buffer->clock = buffer_counter_is_steady() ? BUFFER_CLOCK_COUNTER :
+						     BUFFER_CLOCK_MONOTONIC;
 	buffer->max_paths = max_paths;
 	buffer->max_trace = max_trace;
 	buffer->size = buffer_size(max_paths, max_trace);

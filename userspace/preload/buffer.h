@@ -171,6 +171,7 @@ static inline int64_t buffer_ticks(enum buffer_clock clock)
 }
 
 /* buffer.c, which is part of both the library and the tool. */
+bool buffer_counter_is_steady(void);
 uint64_t buffer_size(uint32_t max_paths, uint32_t max_trace);
 /* @buffer is buffer_size() zeroed bytes. */
 void buffer_init(struct buffer *buffer, uint32_t max_paths, uint32_t max_trace);

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "library.h"
+#include "copier.h"
 
 typedef void jump_fn(struct __jmp_buf_tag *env, int value);
 
@@ -18,6 +18,7 @@ static struct {
 	void *(*begin_catch)(void *exception);
 	int (*dlclose)(void *handle);
 	void (*exit)(int status);
+	int (*sigaltstack)(const stack_t *stack, stack_t *old);
 } next;
 
 /*
@@ -34,6 +35,7 @@ void interpose_init(void)
 	next.checked_jump = dlsym(RTLD_NEXT, "__longjmp_chk");
 	next.dlclose = dlsym(RTLD_NEXT, "dlclose");
 	next.exit = dlsym(RTLD_NEXT, "_exit");
+	next.sigaltstack = dlsym(RTLD_NEXT, "sigaltstack");
 }
 
 static bool has_calls(void)
@@ -138,6 +140,19 @@ __export int dlclose(void *handle)
 		process_new_epoch();
 	pthread_mutex_unlock(&process.lock);
 	hooks_enable(&saved);
+	return result;
+}
+
+/* The thread's next stamp tells the tool, which must know the frames there apart. */
+__export int sigaltstack(const stack_t *stack, stack_t *old)
+{
+	int result;
+
+	if (!next.sigaltstack)
+		interpose_init();
+	result = next.sigaltstack(stack, old);
+	if (stack)
+		writer.epoch = NO_EPOCH;
 	return result;
 }
 

@@ -138,6 +138,9 @@ void *buffer_alloc(size_t size);
 void buffer_push(uint32_t *head, void *record, uint32_t *next);
 
 /* storage.c */
+/* Maps the tool's memory, which the @value of a variable names. NULL on failure. */
+void *storage_map(const char *value, const char *magic, uint32_t version,
+		  size_t least_bytes);
 struct buffer *storage_open(void);
 void storage_close(void);
 

@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "library.h"
+#include "copier.h"
 
 struct process process;
 struct settings settings;
@@ -72,6 +72,7 @@ void process_end(void)
 {
 	struct saved_state saved;
 
+	writer_log_exit();
 	hooks_disable(&saved);
 	if (process.record && process.record->pid == (uint32_t)getpid()) {
 		process.record->end_ticks = now_ticks();
@@ -140,8 +141,10 @@ static __attribute__((__constructor__)) void process_start(void)
 {
 	struct saved_state saved;
 
+	copier_start();
 	hooks_disable(&saved);
 	interpose_init();
+	unwinders_init();
 	pthread_mutex_lock(&process.lock);
 	process_attach();
 	pthread_mutex_unlock(&process.lock);

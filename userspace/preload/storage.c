@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "copies.h"
 #include "library.h"
 
 #define DEFAULT_OUTPUT "linetimes.%p.calls"
@@ -31,7 +32,9 @@ static void complain(const char *object, const char *cause, const char *remedy)
 		return;
 }
 
-static struct buffer *map_shared(const char *path, uint64_t inode)
+/* Both kinds of shared memory start with a magic of 8 bytes and a version. */
+static void *map_shared(const char *path, uint64_t inode, const char *magic,
+			uint32_t version, size_t least_bytes)
 {
 	struct buffer *buffer;
 	struct stat st;
@@ -41,7 +44,7 @@ static struct buffer *map_shared(const char *path, uint64_t inode)
 		return NULL;
 	errno = ESTALE;
 	if (!S_ISREG(st.st_mode) || st.st_ino != inode ||
-	    st.st_size < (off_t)sizeof(*buffer))
+	    st.st_size < (off_t)least_bytes)
 		return NULL;
 	fd = open(path, O_RDWR | O_CLOEXEC);
 	if (fd < 0)
@@ -51,8 +54,8 @@ static struct buffer *map_shared(const char *path, uint64_t inode)
 	close(fd);
 	if (buffer == MAP_FAILED)
 		return NULL;
-	if (memcmp(buffer->magic, BUFFER_MAGIC, sizeof(buffer->magic)) ||
-	    buffer->version != BUFFER_VERSION) {
+	if (memcmp(buffer->magic, magic, sizeof(buffer->magic)) ||
+	    buffer->version != version) {
 		munmap(buffer, st.st_size);
 		errno = EPROTO;
 		return NULL;
@@ -62,20 +65,21 @@ static struct buffer *map_shared(const char *path, uint64_t inode)
 	return buffer;
 }
 
-static struct buffer *open_shared(const char *value)
+void *storage_map(const char *value, const char *magic, uint32_t version,
+		  size_t least_bytes)
 {
 	char *path;
 	uint64_t inode = strtoull(value, &path, 10);
-	struct buffer *buffer;
+	void *memory;
 
 	path += *path == ':';
-	buffer = map_shared(path, inode);
+	memory = map_shared(path, inode, magic, version, least_bytes);
 	/* A program that starts after the tool has gone has nobody to tell. */
-	if (!buffer && errno != ENOENT && errno != ESTALE)
+	if (!memory && errno != ENOENT && errno != ESTALE)
 		complain(
 			path, strerror(errno),
-			"this process is not measured; run \"linetimes calls\" as its user");
-	return buffer;
+			"this process is not measured; run linetimes as its user");
+	return memory;
 }
 
 static uint32_t limit_from(const char *variable, uint32_t fallback)
@@ -148,7 +152,11 @@ struct buffer *storage_open(void)
 			 "run a copy without that privilege");
 		return NULL;
 	}
-	return shared ? open_shared(shared) : open_private();
+	if (shared)
+		return storage_map(shared, BUFFER_MAGIC, BUFFER_VERSION,
+				   sizeof(struct buffer));
+	/* The library is there for the copy engine, and nobody has asked for a file. */
+	return getenv(COPIES_VARIABLE) ? NULL : open_private();
 }
 
 /* Without %p in the name, a child adds its PID, to spare its parent's file. */

@@ -110,6 +110,7 @@ static void merge_counts(struct profile_function *to,
 	keep_max(to, from, probes.trap);
 	keep_max(to, from, probes.ftrace);
 	keep_max(to, from, probes.uprobe);
+	keep_max(to, from, probes.stamp);
 	keep_max(to, from, probes.refused);
 	keep_max(to, from, probes.changed);
 	to->gone |= from->gone;

@@ -191,6 +191,7 @@ static int add_run(struct merge *merge, struct profile *run, const char *path)
 	agree(&sum->command, &run->command, first, NULL);
 	agree(&sum->clock, &run->clock, first, NULL);
 	sum->cpus = first || sum->cpus == run->cpus ? run->cpus : 0;
+	sum->sample = max(sum->sample, run->sample);
 	sum->start_ns = min(sum->start_ns - 1, run->start_ns - 1) + 1;
 	sum->duration_ns = profile_sum(sum->duration_ns, run->duration_ns);
 	sum->runs = min(sum->runs + (run->runs ?: 1), (u32)INT32_MAX);

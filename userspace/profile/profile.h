@@ -214,7 +214,7 @@ struct profile_slow_call {
 	u64 start_ns; /* since 1970 */
 	struct profile_times times; /* the total, and the measures */
 	struct profile_task task;
-	u32 cpu;
+	u32 cpu; /* or PROFILE_NONE */
 	struct profile_slow_line *lines;
 	u32 nr_lines;
 	struct profile_strings stack; /* "name+0x1c [module]", caller first */
@@ -236,6 +236,7 @@ struct profile_probes {
 	u64 trap;
 	u64 ftrace;
 	u64 uprobe;
+	u64 stamp; /* in a copy */
 	u64 refused; /* the kernel took none of the site's addresses */
 	u64 changed; /* went from jump to trap, or back, during the run */
 };
@@ -408,7 +409,7 @@ struct profile_followed {
 struct profile {
 	u32 version; /* set by profile_finish() */
 	char *collector; /* "probes", "hooks" or PROFILE_OF_WHY */
-	char *engine; /* "module" or "bpf", for probes */
+	char *engine; /* "module", "bpf" or "copy", for probes */
 	char *host;
 	char *release; /* the kernel's */
 	char *command;
@@ -416,6 +417,7 @@ struct profile {
 	bool redacted; /* by report --redact */
 	bool running; /* the session was still measuring */
 	u32 cpus; /* or 0 */
+	u32 sample; /* the largest N of --sample that was used; or 0 */
 	u32 runs; /* how many profiles were merged into this one; or 0 */
 	u64 start_ns; /* since 1970; or 0 */
 	u64 duration_ns; /* or 0 */

@@ -87,6 +87,18 @@ int child_wait(struct child *child)
 	return child->status;
 }
 
+int thread_start(pthread_t *thread, void *(*run)(void *), void *context)
+{
+	sigset_t all, before;
+	int err;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	err = pthread_create(thread, NULL, run, context);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	return err ? fail("cannot start a thread: %s", strerror(err)) : 0;
+}
+
 u64 monotonic_ns(void)
 {
 	struct timespec now;

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The command that the tool runs. */
+/* The command that the tool runs, and its own threads. */
 #ifndef LT_CHILD_H
 #define LT_CHILD_H
 
+#include <pthread.h>
 #include <sys/types.h>
 
 #include "util/util.h"
@@ -36,6 +37,9 @@ int child_poll(struct child *child, u64 timeout_ns);
 
 /* Waits for the child, however long it takes, and returns its status. */
 int child_wait(struct child *child);
+
+/* Signals stay with the first thread. */
+int thread_start(pthread_t *thread, void *(*run)(void *), void *context);
 
 u64 monotonic_ns(void);
 

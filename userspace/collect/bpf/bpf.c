@@ -10,77 +10,16 @@
 #include "collect/stuck.h"
 #include "util/progress.h"
 
-#define MIN_PENDING 64U
-
-static struct lt_stats *create_stats(const struct lt_layout *layout)
-{
-	struct lt_stats *stats = xcalloc(1, layout->bytes);
-
-	lt_stats_init(stats, layout);
-	return stats;
-}
-
-static void set_values(struct target *t)
+static void create_probes(struct target *t)
 {
 	const struct plan_function *plan = t->plan;
-	struct lt_function *fn = &t->fn;
 
-	for (u32 i = 0; i < plan->nr_values; i++) {
-		t->values[i] = plan->values[i].expr;
-		if (t->values[i].groups)
-			fn->grouped_value = i;
-	}
-	for (u32 i = 0; i < plan->nr_tests; i++) {
-		t->tests[i] = plan->tests[i].test;
-		fn->tests_result |= t->values[t->tests[i].value].at_return;
-	}
-	fn->values = plan->nr_values ? t->values : NULL;
-	fn->tests = t->tests;
-	fn->nr_tests = plan->nr_tests;
-	fn->result_bytes = plan->returns.size;
-}
-
-static void set_conditions(struct session *s, struct target *t)
-{
-	const struct lt_control_filter *filter = &s->settings.filter;
-	struct lt_function *fn = &t->fn;
-
-	fn->has_filter = filter->nr_pids || filter->nr_comms || filter->own ||
-			 *filter->cgroup || *filter->cpus;
-	fn->slower_than_ticks = filter->slower_than_ns;
-	fn->follows = s->settings.follows;
-	fn->is_scope = t->plan->scope;
-	if (t->plan->within != LT_NONE)
-		fn->within = &s->targets[t->plan->within].fn;
-	plan_for_each(other, &s->plan)
-		fn->needs_scope |= other->scope && !fn->is_scope;
-	while ((fn->slower_than_ticks || fn->tests_result) &&
-	       fn->nr_pending < min(MIN_PENDING, s->settings.maxactive))
-		*array_add(fn->pending, fn->nr_pending) =
-			create_stats(&fn->layout);
-}
-
-static void create_sites(struct target *t)
-{
-	const struct plan_function *plan = t->plan;
-	struct lt_function *fn = &t->fn;
-
-	fn->sites = xcalloc(plan->nr_sites + 1, sizeof(*fn->sites));
 	t->probes = xcalloc(plan->nr_sites, sizeof(*t->probes));
 	t->bases = xcalloc(plan->nr_codes, sizeof(*t->bases));
-	for (u32 i = 0; i < plan->nr_sites; i++) {
-		const struct lt_plan_site *site = &plan->sites[i];
-
-		lt_site_init(fn, i, site->flags, site->row);
-		fn->sites[i].needs_call =
-			lt_site_needs_call(site->flags, site->copy);
-		fn->sites[i].has_result = site->result;
-		t->probes[i] = (struct probe){ .site = &fn->sites[i],
-					       .plan = site,
-					       .place = site->places };
-	}
-	lt_site_init(fn, plan->nr_sites, 0, LT_NONE);
-	fn->return_site = &fn->sites[plan->nr_sites];
+	for (u32 i = 0; i < plan->nr_sites; i++)
+		t->probes[i] = (struct probe){ .site = &t->fn.sites[i],
+					       .plan = &plan->sites[i],
+					       .place = plan->sites[i].places };
 }
 
 static int open_target(struct session *s, struct target *t)
@@ -101,24 +40,15 @@ static int open_target(struct session *s, struct target *t)
 	return 0;
 }
 
-static int create_targets(struct session *s, struct lt_shape *largest,
-			  u32 *blamed)
+static int create_targets(struct session *s, u32 *blamed)
 {
-	lt_stats_set_scale(BIT(LT_CLOCK_SHIFT));
+	hosting_begin(&s->plan, &s->settings, &replay_host_ops,
+		      BIT(LT_CLOCK_SHIFT));
 	session_for_each(t, s) {
-		t->fn.index = t - s->targets;
+		hosting_add(&t->fn);
 		t->plan = &s->plan.functions[t->fn.index];
 		t->fd = -1;
-		t->fn.in_program = t->plan->in_program;
-		t->fn.layout = counts_layout(t->plan, s->settings.stacks);
-		t->fn.host.stats = create_stats(&t->fn.layout);
-		set_values(t);
-		set_conditions(s, t);
-		create_sites(t);
-		lt_core_set_state(&t->fn, false, false);
-		largest->nr_rows = max(largest->nr_rows, t->plan->nr_rows);
-		largest->nr_values =
-			max_t(u32, largest->nr_values, t->plan->nr_values);
+		create_probes(t);
 		s->has_program |= t->plan->in_program;
 	}
 	session_for_each(t, s) {
@@ -192,10 +122,8 @@ static int load_programs(struct session *s)
 /* The programs are loaded first: without the right to that, nothing else is touched. */
 static int arm(struct session *s, u32 *blamed)
 {
-	struct lt_shape largest = { .has_stacks = s->settings.stacks };
-
-	if (create_targets(s, &largest, blamed) || load_programs(s) ||
-	    tracefs_find() || find_symbols(s))
+	if (create_targets(s, blamed) || load_programs(s) || tracefs_find() ||
+	    find_symbols(s))
 		return -1;
 	tracefs_clean();
 	stuck_find(&s->plan, &s->settings.filter);
@@ -205,7 +133,8 @@ static int arm(struct session *s, u32 *blamed)
 			"with BPF, only the command and its descendants are probed; one that maps the program to read it, as git and ld do, sees the breakpoints");
 	s->spent_ns = xcalloc(s->programs.nr_cpus, sizeof(*s->spent_ns));
 	traces_init(s);
-	if (replay_init(s, &largest) || costs_measure(s) ||
+	replay_init(s);
+	if (hosting_make_records() || costs_measure(s) ||
 	    points_define(s, blamed) || watch_attach(s))
 		return -1;
 	watch_measure(s, true);
@@ -232,16 +161,12 @@ static void bpf_close(struct collector *collector)
 
 	bpf_stop(collector);
 	replay_uninit();
+	hosting_end();
 	traces_uninit();
 	programs_close(&s->programs);
 	for (u32 i = 0; i < s->nr_points; i++)
 		free(s->points[i].probes);
 	session_for_each(t, s) {
-		while (t->fn.nr_pending)
-			free(t->fn.pending[--t->fn.nr_pending]);
-		free(t->fn.pending);
-		free(t->fn.host.stats);
-		free(t->fn.sites);
 		free(t->probes);
 		free(t->bases);
 		free(t->patch);
@@ -252,7 +177,6 @@ static void bpf_close(struct collector *collector)
 	free(s->by_what);
 	free(s->spent_ns);
 	free(s->gaps.gaps);
-	free(s->text);
 	frame_namer_destroy(s->namer);
 	plan_release(&s->plan);
 	free(s);
@@ -264,11 +188,7 @@ static struct collector *bpf_start(const struct plan *plan,
 {
 	struct session *s = xcalloc(1, sizeof(*s));
 	__autofree char *message = NULL;
-	size_t len;
-	FILE *text = xopen_memstream(&s->text, &len);
 
-	plan_print(plan, text);
-	fclose(text);
 	s->collector.ops = &bpf_collector;
 	s->settings = *settings;
 	s->settings.maxactive = settings->maxactive ?: LT_DEFAULT_ACTIVE;
@@ -279,7 +199,7 @@ static struct collector *bpf_start(const struct plan *plan,
 				      settings->debug_files.nr);
 	pthread_mutex_init(&s->lock, NULL);
 	*blamed = PROFILE_NONE;
-	if (!plan_parse(&s->plan, "the plan", s->text, len) && !arm(s, blamed))
+	if (!plan_duplicate(&s->plan, plan) && !arm(s, blamed))
 		return &s->collector;
 	message = xstrdup(error_message());
 	bpf_close(&s->collector);
@@ -317,22 +237,13 @@ static enum collector_state bpf_state(struct collector *collector)
 
 static void write_session(const struct session *s, FILE *out)
 {
-	static const u64 padding;
 	struct lt_results r = {
-		.version = LT_CONTROL_VERSION,
 		.state = s->state,
-		.nr_functions = s->plan.nr_functions,
-		.text_bytes = strlen(s->text),
-		.clock_mult = BIT(LT_CLOCK_SHIFT),
 		.started_ns = s->start_ns + s->real_offset_ns,
 		.duration_ticks = s->stop_ns - s->start_ns,
-		.cpus = sysconf(_SC_NPROCESSORS_ONLN),
-		.maxactive = s->settings.maxactive,
 		.kprobes_off = s->kprobes_off,
 		.ftrace_off = s->ftrace_off,
-		.stacks = s->settings.stacks,
 		.unmeasured = UNMEASURED,
-		.filter = s->settings.filter,
 	};
 
 	if (s->state == LT_STATE_OVERLOADED) {
@@ -340,9 +251,7 @@ static void write_session(const struct session *s, FILE *out)
 		r.overload_percent = s->guard.percent;
 		r.overload_limit = s->guard.limit;
 	}
-	fwrite(&r, sizeof(r), 1, out);
-	fputs(s->text, out);
-	fwrite(&padding, 1, -r.text_bytes % sizeof(padding), out);
+	hosting_write_session(&r, out);
 }
 
 static enum lt_mechanism mechanism_of(const struct probe *probe)
@@ -359,33 +268,24 @@ static enum lt_mechanism mechanism_of(const struct probe *probe)
 static void write_function(const struct session *s, const struct target *t,
 			   FILE *out)
 {
-	const struct lt_function *fn = &t->fn;
-	__autofree struct lt_stats *stats = xcalloc(1, fn->layout.bytes);
+	__autofree struct lt_site_results *sites =
+		xcalloc(t->plan->nr_sites, sizeof(*sites));
 	struct lt_function_results r = {
-		.unexplained_calls = lt_unmatched_calls(fn, fn->host.stats),
-		.noise_ticks = fn->in_program ? s->costs->user_noise :
-						s->costs->noise,
-		.return_after_ticks = fn->return_site->after_ticks,
+		.noise_ticks = t->fn.in_program ? s->costs->user_noise :
+						  s->costs->noise,
 		.gone = t->gone,
 	};
 
 	snprintf(r.patch, sizeof(r.patch), "%s", t->patch ?: "");
-	memcpy(r.node_parents, fn->node_parents, sizeof(r.node_parents));
-	replay_list_open(t, s->stop_ns, &r);
-	fwrite(&r, sizeof(r), 1, out);
-	for (const struct probe *p = t->probes;
-	     p < t->probes + t->plan->nr_sites; p++) {
-		struct lt_site_results site = { mechanism_of(p),
-						p->point && p->point->changed,
-						-p->error };
+	for (u32 i = 0; i < t->plan->nr_sites; i++) {
+		const struct probe *p = &t->probes[i];
 
-		fwrite(&site, sizeof(site), 1, out);
+		sites[i] =
+			(struct lt_site_results){ mechanism_of(p),
+						  p->point && p->point->changed,
+						  -p->error };
 	}
-	memcpy((void *)stats, fn->host.stats, fn->layout.bytes);
-	for (u32 i = 0; i < LT_NR_CALLEES; i++)
-		if (stats->callees[i].address == UNNAMED_CALLEE)
-			stats->callees[i].address = 0;
-	fwrite((void *)stats, fn->layout.bytes, 1, out);
+	hosting_write_function(&t->fn, &r, sites, s->stop_ns, out);
 }
 
 static char *write_results(struct session *s, size_t *bytes)
@@ -408,10 +308,7 @@ static char *write_results(struct session *s, size_t *bytes)
 /* A call that is in flight counts in the next results, and a gap goes on in them. */
 static void clear(struct session *s)
 {
-	session_for_each(t, s) {
-		lt_stats_clear(t->fn.host.stats);
-		t->fn.host.stats->period++;
-	}
+	hosting_clear();
 	if (s->paused)
 		*s->gaps.gaps = (struct profile_gap){
 			.start_ns = s->gaps.gaps[s->gaps.nr_gaps - 1].end_ns,

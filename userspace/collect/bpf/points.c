@@ -470,17 +470,9 @@ static int in_order_of_placing(const void *pa, const void *pb)
 		       compare(first_address(b), first_address(a));
 }
 
-/* As in the module: calls end before their caller's next line, and inlined ones start after it. */
 static int turn_of(const struct probe *probe)
 {
-	const struct lt_site *site = probe->site;
-	int index = site->fn->index;
-
-	if (site->flags & LT_SITE_LEAVE)
-		return -1 - index;
-	return index + LT_MAX_FUNCTIONS * (site->flags & LT_SITE_ENTRY ? 0 :
-					   site->flags & LT_SITE_START ? 2 :
-									 1);
+	return hosting_turn(probe->site->fn->index, probe->site->flags);
 }
 
 static int in_order_of_running(const void *pa, const void *pb)

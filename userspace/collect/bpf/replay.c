@@ -1,38 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Feeds the programs' events to the core, as the module's handlers would. */
 
-#include <sys/random.h>
-#include <unistd.h>
-
 #include "collect/bpf/session.h"
 #include "collect/names.h"
 
 #define TASK_BITS 12
-#define MAX_RECORDS_BYTES (2ULL << 30)
-#define FOLLOWED_BYTES (4 << 20)
-
-struct lt_host lt_host;
-
-/* The calls of --follow that the tool has not taken yet. */
-struct followed {
-	void *slots;
-	u32 nr;
-};
 
 static struct replay {
 	struct session *session;
 	struct traced_task *tasks[BIT(TASK_BITS)];
 	struct traced_task nobody;
 	u32 nr_tasks;
-	void *records;
-	size_t record_bytes;
 	bool *losing; /* for each CPU: its ring is full */
 	u64 dropped_seen; /* from the ring buffer */
-	u64 hash_keys[2];
-	struct followed followed;
-	void *spare_slots; /* those that were handed on last */
-	u32 followed_bytes; /* of one */
-	u64 dropped_calls;
 
 	/* Of the event that is being replayed: */
 	u32 cpu;
@@ -45,56 +25,12 @@ static struct replay {
 
 static const u8 words[LT_NR_REGISTERS] = WORDS_OF_REGISTERS;
 
-static struct lt_call *record_at(u32 i)
+void replay_init(struct session *s)
 {
-	return replay.records + i * replay.record_bytes;
-}
-
-static int check_memory(u64 bytes)
-{
-	u64 most = min_t(u64, MAX_RECORDS_BYTES,
-			 sysconf(_SC_PHYS_PAGES) / 4 * getpagesize());
-
-	if (bytes <= most)
-		return 0;
-	return fail(
-		"the calls in flight would take %llu MiB, and the limit here is %llu MiB; lower --maxactive",
-		bytes >> 20, most >> 20);
-}
-
-int replay_init(struct session *s, const struct lt_shape *largest)
-{
-	size_t values_at = lt_call_bytes(largest->nr_rows);
-	size_t stacks_at = values_at +
-			   largest->nr_values * sizeof(struct lt_value);
-
 	replay = (struct replay){ .session = s };
-	lt_host = (struct lt_host){ .task = &replay.nobody,
-				    .spent_ns = s->spent_ns };
-	replay.record_bytes = stacks_at +
-			      largest->has_stacks *
-				      lt_stack_sums_bytes(LT_CALL_STACKS);
-	if (check_memory((u64)s->settings.maxactive * replay.record_bytes))
-		return -1;
-	replay.records = xcalloc(s->settings.maxactive, replay.record_bytes);
-	for (u32 i = s->settings.maxactive; i--;) {
-		struct lt_call *call = record_at(i);
-
-		lt_call_init(call);
-		call->values = (void *)call + values_at;
-		if (largest->has_stacks) {
-			call->stacks = (void *)call + stacks_at;
-			call->stacks->size = LT_CALL_STACKS;
-		}
-		lt_host_put_record(call);
-	}
 	replay.losing = xcalloc(s->programs.nr_cpus, sizeof(bool));
-	replay.followed_bytes = offsetof(struct lt_followed_call, slow) +
-				lt_stats_layout(*largest).slow_bytes;
-	if (getrandom(replay.hash_keys, sizeof(replay.hash_keys), 0) < 0)
-		abort();
-	lt_unmatched_reset();
-	return 0;
+	lt_host.task = &replay.nobody;
+	lt_host.spent_ticks = s->spent_ns;
 }
 
 /* Tasks */
@@ -142,31 +78,8 @@ void replay_uninit(void)
 		     task = task->next)
 			task->top = NULL;
 	forget_idle_tasks();
-	free(replay.records);
 	free(replay.losing);
-	free(replay.followed.slots);
-	free(replay.spare_slots);
 	replay = (struct replay){};
-}
-
-/* Ends the newest calls of the running task, down to @kept, without counting them. */
-static void drop_calls(struct lt_call *kept, enum lt_counter counter)
-{
-	struct lt_call *call, *above = NULL;
-
-	for (call = lt_host_top(); call != kept;
-	     above = call, call = call->parent) {
-		struct lt_stats *stats = call->fn->host.stats;
-
-		call->generation = stats->generation - 1;
-		stats->counters[LT_COUNT_MISSED]++;
-		stats->counters[counter] += counter != LT_COUNT_MISSED;
-	}
-	if (!above)
-		return;
-	above->parent = NULL;
-	lt_core_end_calls(LT_END_TASK);
-	lt_host_set_top(kept);
 }
 
 void replay_drop_calls(enum lt_counter counter)
@@ -174,36 +87,8 @@ void replay_drop_calls(enum lt_counter counter)
 	for (u32 i = 0; i < ARRAY_SIZE(replay.tasks); i++)
 		for (lt_host.task = replay.tasks[i]; lt_host.task;
 		     lt_host.task = lt_host.task->next)
-			drop_calls(NULL, counter);
+			hosting_drop_calls(NULL, counter);
 	forget_idle_tasks();
-}
-
-void replay_list_open(const struct target *target, u64 now,
-		      struct lt_function_results *r)
-{
-	struct lt_entry log[LT_LOG_SIZE];
-
-	for (u32 n = 0; n < replay.session->settings.maxactive; n++) {
-		const struct lt_call *call = record_at(n);
-		s64 age = now - call->start_ticks;
-		u64 since = now;
-		u32 i;
-
-		if (call->fn != &target->fn)
-			continue;
-		for (i = min_t(u32, r->in_flight++, LT_NR_OLDEST);
-		     i && r->oldest[i - 1].age_ticks < age; i--)
-			if (i < LT_NR_OLDEST)
-				r->oldest[i] = r->oldest[i - 1];
-		if (i == LT_NR_OLDEST)
-			continue;
-		r->oldest[i] = (struct lt_open_call){
-			.age_ticks = age,
-			.task = call->task,
-			.row = lt_call_peek(call, call->fn, now, log, &since)
-		};
-		r->oldest[i].row_ticks = now - since;
-	}
 }
 
 /* The rest of host.h */
@@ -223,7 +108,7 @@ static bool cpu_is_among(const char *list, u32 cpu)
 }
 
 /* A call in an interrupt does not belong to the task that was interrupted. */
-bool lt_host_accepts(const struct lt_host_function *fn)
+static bool accepts(void)
 {
 	const struct lt_control_filter *filter =
 		&replay.session->settings.filter;
@@ -267,8 +152,8 @@ static bool read_capture(const struct capture *c, void *to, u64 address,
  * Only what the programs have captured can be read. A string's capture is good only up
  * to its NUL, so one that starts at @address comes first.
  */
-bool lt_host_read(const struct lt_function *fn, void *to, u64 address,
-		  unsigned int size)
+static bool read_memory(const struct lt_function *fn, void *to, u64 address,
+			unsigned int size)
 {
 	/* In an interrupt, that would be the memory of whichever task was running. */
 	if (lt_host.task->context && !IS_KERNEL_ADDRESS(address))
@@ -281,36 +166,13 @@ bool lt_host_read(const struct lt_function *fn, void *to, u64 address,
 	return false;
 }
 
-bool lt_host_argument(const struct lt_hit *hit, unsigned int value, u64 *start)
+static bool read_argument(const struct lt_hit *hit, unsigned int value,
+			  u64 *start)
 {
-	const struct plan_function *plan = target_of(hit->site->fn)->plan;
-
-	for (const struct lt_plan_source *s = plan->sources;
-	     s < plan->sources + plan->nr_sources; s++) {
-		if (s->value != value ||
-		    &plan->sites[s->site].places[s->place] !=
-			    replay.probe->place)
-			continue;
-		*start = s->offset + (s->base_register == LT_NONE ?
-					      0 :
-					      read_register(s->base_register));
-		return !s->load || lt_host_read(hit->site->fn, start, *start,
-						sizeof(*start));
-	}
-	return false;
-}
-
-/* Only 48 bits of it are shown, and each session has its own keys. */
-u64 lt_host_hash(u64 number)
-{
-	for (u32 round = 0; round < 4; round++) {
-		__uint128_t product =
-			(__uint128_t)(number ^ replay.hash_keys[0]) *
-			(replay.hash_keys[1] | 1);
-
-		number = product ^ product >> 64;
-	}
-	return number;
+	return hosting_argument(hit->site,
+				replay.probe->place -
+					replay.probe->plan->places,
+				value, read_register, start);
 }
 
 /* Where @address is in the file of the running probe; or 0. */
@@ -328,13 +190,12 @@ static u64 user_return(const struct lt_function *fn, u64 frame)
 {
 	u64 address = 0;
 
-	lt_host_read(fn, &address, frame - sizeof(address), sizeof(address));
+	read_memory(fn, &address, frame - sizeof(address), sizeof(address));
 	return file_offset(address);
 }
 
-void lt_host_describe_slow(struct lt_slow_call *slow,
-			   const struct lt_call *call,
-			   const struct lt_site *site, void *context)
+static void describe_slow(struct lt_slow_call *slow, const struct lt_call *call,
+			  const struct lt_site *site)
 {
 	slow->kept_ns = lt_host.now + replay.session->real_offset_ns;
 	slow->cpu = replay.cpu;
@@ -353,23 +214,12 @@ void lt_host_describe_slow(struct lt_slow_call *slow,
 			traces_name(call->host.return_address);
 }
 
-struct lt_slow_call *lt_host_follow_begin(const struct lt_function *fn)
-{
-	struct followed *followed = &replay.followed;
-	struct lt_followed_call *call;
-
-	if (followed->nr >= FOLLOWED_BYTES / replay.followed_bytes) {
-		replay.dropped_calls++;
-		return NULL;
-	}
-	followed->slots = followed->slots ?: xcalloc(1, FOLLOWED_BYTES);
-	call = followed->slots + followed->nr++ * replay.followed_bytes;
-	memset(call, 0, replay.followed_bytes);
-	call->function = fn->index;
-	call->dropped = replay.dropped_calls;
-	replay.dropped_calls = 0;
-	return &call->slow;
-}
+const struct lt_host_ops replay_host_ops = {
+	.accepts = accepts,
+	.argument = read_argument,
+	.read = read_memory,
+	.describe_slow = describe_slow,
+};
 
 /* The tables of names and stacks only grow, so the calls are named without the lock. */
 int replay_follow(struct follower *follower, struct session *s)
@@ -379,15 +229,11 @@ int replay_follow(struct follower *follower, struct session *s)
 	struct followed taken;
 	const char *names;
 	size_t name_bytes;
-	u64 dropped;
 
 	pthread_mutex_lock(&s->lock);
 	if (s->state == LT_STATE_RUNNING)
 		replay_events(s);
-	taken = replay.followed;
-	dropped = replay.dropped_calls;
-	replay.followed = (struct followed){ .slots = replay.spare_slots };
-	replay.dropped_calls = 0;
+	taken = hosting_take_followed();
 	names = traces_names(&name_bytes);
 	pthread_mutex_unlock(&s->lock);
 
@@ -395,12 +241,10 @@ int replay_follow(struct follower *follower, struct session *s)
 		names_open(&context, s->settings.stacks ? traces_table() : NULL,
 			   names, name_bytes, s->namer);
 		results_hand_on(follower, &s->plan, taken.slots, taken.nr,
-				replay.followed_bytes, s->settings.stacks,
-				&context);
+				taken.call_bytes, s->settings.stacks, &context);
 		names_close(&context);
 	}
-	follower->dropped += dropped;
-	replay.spare_slots = taken.slots;
+	follower->dropped += taken.dropped;
 	return taken.nr;
 }
 
@@ -423,7 +267,7 @@ static void drop_stale_calls(const struct lt_function *fn, u64 frame)
 	       (kept->frame != frame ||
 		(kept->fn == fn && !kept->extra.handoff)))
 		kept = kept->parent;
-	drop_calls(kept, LT_COUNT_MISSED);
+	hosting_drop_calls(kept, LT_COUNT_MISSED);
 }
 
 static void describe_hit(const struct probe *probe, struct lt_hit *hit)
@@ -436,8 +280,8 @@ static void describe_hit(const struct probe *probe, struct lt_hit *hit)
 			     read_register(at->watch_register),
 	    back;
 
-	if (at->load && !lt_host_read(fn, &callee, callee + at->load_offset,
-				      sizeof(callee)))
+	if (at->load &&
+	    !read_memory(fn, &callee, callee + at->load_offset, sizeof(callee)))
 		callee = 0;
 	/* The results have the numbers of names, or offsets. 0 would be no callee at all. */
 	if (callee)
@@ -570,7 +414,7 @@ static void replay_return(const struct return_event *event)
 static void replay_leaving(struct traced_task *task, const struct event *event)
 {
 	if (event->untracked)
-		drop_calls(NULL, LT_COUNT_MISSED);
+		hosting_drop_calls(NULL, LT_COUNT_MISSED);
 	task->off_ns = event->ns;
 	task->woken_ns = event->preempted ? event->ns : 0;
 	task->waker = 0;
@@ -583,7 +427,7 @@ static void replay_leaving(struct traced_task *task, const struct event *event)
 static void replay_arrival(struct traced_task *task, u64 now)
 {
 	if (replay.losing[replay.cpu] || !task->off_ns)
-		drop_calls(NULL, LT_COUNT_MISSED);
+		hosting_drop_calls(NULL, LT_COUNT_MISSED);
 	task->woken_ns = min(task->woken_ns ?: task->off_ns, now);
 	if (task->top) {
 		lt_call_charge(task->top, LT_SUM_SLEEP,
@@ -651,7 +495,7 @@ static void replay_task(struct traced_task *task, const struct event *event)
 static void switch_to(u32 cpu)
 {
 	replay.cpu = cpu;
-	lt_host.spent_ns = &replay.session->spent_ns[cpu];
+	lt_host.spent_ticks = &replay.session->spent_ns[cpu];
 }
 
 /* An event from the ring buffer. One of a hook costs about as much as a hit. */
@@ -690,7 +534,7 @@ static noinline void replay_other(const struct event *event,
 	} else {
 		replay.losing[replay.cpu] = EVENT_KIND(event) == EVENT_LOSING;
 		replay.session->hits--;
-		drop_calls(NULL, LT_COUNT_MISSED);
+		hosting_drop_calls(NULL, LT_COUNT_MISSED);
 	}
 }
 

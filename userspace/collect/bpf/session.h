@@ -8,9 +8,8 @@
 
 #include "collect/bpf/programs.h"
 #include "collect/bpf/tracefs.h"
+#include "collect/host/hosting.h"
 #include "collect/ksyms.h"
-#include "collect/results.h"
-#include "kmod/core/call.h"
 #include "kmod/core/guard.h"
 #include "opcodes.h"
 
@@ -72,8 +71,6 @@ struct point {
 struct target {
 	struct lt_function fn;
 	const struct plan_function *plan;
-	struct lt_expr values[LT_MAX_VALUES];
-	struct lt_test tests[LT_MAX_TESTS];
 	struct probe *probes;
 	u64 *bases; /* the address of each code, or its offset in a file */
 	int fd; /* of a program; or -1 */
@@ -90,7 +87,6 @@ struct session {
 	struct collector collector;
 	struct collect_settings settings;
 	struct plan plan;
-	char *text; /* of the plan */
 	struct frame_namer *namer;
 	struct programs programs;
 	const struct ksyms *ksyms;
@@ -169,14 +165,13 @@ int costs_settle(struct session *s, int (*meanwhile)(struct session *s));
 void costs_apply(struct session *s);
 
 /* replay.c: from events to the core. */
-int replay_init(struct session *s, const struct lt_shape *largest);
+extern const struct lt_host_ops replay_host_ops;
+void replay_init(struct session *s);
 void replay_uninit(void);
 /* Returns the time that it has reached. */
 u64 replay_events(struct session *s);
 /* Ends all open calls. They count as missed, and also in @counter. */
 void replay_drop_calls(enum lt_counter counter);
-void replay_list_open(const struct target *target, u64 now,
-		      struct lt_function_results *results);
 int replay_follow(struct follower *follower, struct session *s);
 
 /* traces.c: the names of addresses, and --stacks. */
@@ -210,9 +205,6 @@ void watch_read(struct session *s);
 void watch_update_gap(struct session *s);
 int watch_start(struct session *s);
 void watch_stop(struct session *s);
-
-/* A callee that has no name, until the results are made. */
-#define UNNAMED_CALLEE UINT64_MAX
 
 /* These would take the offsets in the kernel's structures. */
 #define UNMEASURED (BIT(LT_SUM_IOWAIT) | BIT(LT_SUM_THROTTLED))

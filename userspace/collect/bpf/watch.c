@@ -312,28 +312,20 @@ static void *watch(void *session)
 	return NULL;
 }
 
-/* Signals stay with the first thread. */
 int watch_start(struct session *s)
 {
-	sigset_t all, before;
-	int err;
-
 	s->wake_fd = eventfd(0, EFD_CLOEXEC);
 	if (s->wake_fd < 0)
 		return fail("eventfd: %m");
 	s->old_suspend = signal(SIGTSTP, SIG_IGN);
 	if (s->old_suspend != SIG_IGN)
 		signal(SIGTSTP, on_suspend);
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	err = pthread_create(&s->thread, NULL, watch, s);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	if (!err)
+	if (!thread_start(&s->thread, watch, s))
 		return 0;
 	signal(SIGTSTP, s->old_suspend);
 	close(s->wake_fd);
 	s->wake_fd = -1;
-	return fail("cannot start a thread: %s", strerror(err));
+	return -1;
 }
 
 void watch_stop(struct session *s)

@@ -1,17 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Getting liblinetimes.so into a command, and its measurements out. */
+/* The compiler's hooks as a collector: a command's buffer, and what is in it. */
 
-#include <fcntl.h>
-#include <libgen.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "collect/hooks/hooks.h"
+#include "collect/preload.h"
 #include "preload/buffer.h"
-
-#define LIBRARY "liblinetimes.so"
 
 struct hooks {
 	struct collector collector;
@@ -20,105 +15,18 @@ struct hooks {
 	struct buffer header; /* as it began, out of the command's reach */
 };
 
-/* Beside the tool in the build directory, or in PREFIX/lib. */
-static char *find_library(void)
-{
-	__autofree char *tool = realpath("/proc/self/exe", NULL);
-	static const char *const places[] = { ".", "../lib" };
-	const char *dir;
-
-	if (!tool) {
-		fail("/proc/self/exe: %m; 'calls' needs /proc to be mounted");
-		return NULL;
-	}
-	dir = dirname(tool);
-	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
-		__autofree char *path =
-			xasprintf("%s/%s/" LIBRARY, dir, places[i]);
-
-		if (!access(path, R_OK))
-			return realpath(path, NULL);
-	}
-	fail(LIBRARY " is in neither %s nor %s/../lib; run 'make install'", dir,
-	     dir);
-	return NULL;
-}
-
-/* Others open our descriptors by name, so the command inherits none. */
-static char *path_of_fd(int fd)
-{
-	return xasprintf("/proc/%d/fd/%d", getpid(), fd);
-}
-
-static void prepend(const char *variable, const char *item)
-{
-	const char *old = getenv(variable) ?: "";
-	__autofree char *value =
-		xasprintf("%s%s%s", item, *old ? ":" : "", old);
-
-	setenv(variable, value, 1);
-}
-
-static int set_preload(void)
-{
-	__autofree char *library = find_library();
-
-	if (!library)
-		return -1;
-	/* LD_PRELOAD has no way to quote these. */
-	if (strpbrk(library, " :$")) {
-		int fd = open(library, O_RDONLY | O_CLOEXEC);
-
-		if (fd < 0)
-			return fail("%s: %m", library);
-		free(library);
-		library = path_of_fd(fd);
-	}
-	prepend("LD_PRELOAD", library);
-	/* Otherwise AddressSanitizer ends a program that has a preload. */
-	prepend("ASAN_OPTIONS", "verify_asan_link_order=0");
-	return 0;
-}
-
-/* Sealed, so that the command cannot cut it short under our mapping. */
-static int create_buffer(struct hooks *hooks, u64 size)
-{
-	struct rlimit limit;
-
-	if (!getrlimit(RLIMIT_FSIZE, &limit) && limit.rlim_cur < size)
-		return fail(
-			"the call tree needs a memory file of %llu MiB, which is over the limit on file sizes; raise 'ulimit -f'",
-			(size >> 20) + 1);
-	hooks->fd = memfd_create("linetimes", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-	hooks->shared = MAP_FAILED;
-	if (hooks->fd >= 0 && !ftruncate(hooks->fd, size) &&
-	    !fcntl(hooks->fd, F_ADD_SEALS,
-		   F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL))
-		hooks->shared = mmap(NULL, size, PROT_READ | PROT_WRITE,
-				     MAP_SHARED, hooks->fd, 0);
-	if (hooks->shared != MAP_FAILED)
-		return 0;
-	fail("memory for the call tree: %m; lower --max-paths or --max-trace");
-	if (hooks->fd >= 0)
-		close(hooks->fd);
-	return -1;
-}
-
-/* Makes the buffer, and sets the environment that the command will inherit. */
 static int prepare(struct hooks *hooks, u32 max_paths, u32 max_trace)
 {
-	__autofree char *path = NULL, *value = NULL;
-	struct stat st = {};
-
-	if (set_preload() ||
-	    create_buffer(hooks, buffer_size(max_paths, max_trace)))
-		return -1;
+	hooks->shared = preload_share(BUFFER_VARIABLE,
+				      buffer_size(max_paths, max_trace),
+				      &hooks->fd);
+	if (!hooks->shared)
+		return errno == ENOMEM ?
+			       fail("%s; lower --max-paths or --max-trace",
+				    error_message()) :
+			       -1;
 	buffer_init(hooks->shared, max_paths, max_trace);
 	hooks->header = *hooks->shared;
-	fstat(hooks->fd, &st);
-	path = path_of_fd(hooks->fd);
-	value = xasprintf("%llu:%s", (u64)st.st_ino, path);
-	setenv(BUFFER_VARIABLE, value, 1);
 	return 0;
 }
 

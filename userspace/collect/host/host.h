@@ -1,16 +1,19 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * What the core needs, when it runs in the tool. One thread replays the events of all
- * CPUs, and the clock stands at the time of the event, so the core's own work takes none.
+ * What the core needs, when it runs in the tool. One thread replays all the events,
+ * and the clock stands at the time of the event, so the core's own work takes none.
  */
 #ifndef _LT_HOST_H
 #define _LT_HOST_H
 
+struct lt_call;
 struct lt_hit;
 struct lt_function;
 
 struct lt_host_function {
 	struct lt_stats *stats;
+	struct lt_expr values[LT_MAX_VALUES];
+	struct lt_test tests[LT_MAX_TESTS];
 };
 
 struct lt_host_call {
@@ -35,10 +38,23 @@ struct traced_task {
 	s32 waker_pid;
 };
 
+/* What only the engine knows of the event that it is replaying. */
+struct lt_host_ops {
+	bool (*accepts)(void); /* NULL if it has no filters */
+	bool (*argument)(const struct lt_hit *hit, unsigned int value,
+			 u64 *start);
+	bool (*read)(const struct lt_function *fn, void *to, u64 address,
+		     unsigned int size);
+	void (*describe_slow)(struct lt_slow_call *slow,
+			      const struct lt_call *call,
+			      const struct lt_site *site);
+};
+
 extern struct lt_host {
+	struct lt_host_ops ops;
 	u64 now;
 	struct traced_task *task;
-	s64 *spent_ns; /* of the CPU */
+	s64 *spent_ticks; /* of the CPU, or of the thread */
 	struct lt_call *free;
 	const struct lt_task *names; /* of the task, at a start */
 	u64 result;
@@ -49,7 +65,7 @@ extern struct lt_host {
 #define lt_host_top() (lt_host.task->top)
 #define lt_host_set_top(call) (lt_host.task->top = (call))
 #define lt_host_stats(fn) ((fn)->stats)
-#define lt_host_spend(ticks) (*lt_host.spent_ns += (ticks))
+#define lt_host_spend(ticks) (*lt_host.spent_ticks += (ticks))
 #define lt_host_task_id() 0
 #define lt_host_task_key() (lt_host.task->address ^ lt_host.task->context)
 #define lt_host_task_is_new() false
@@ -59,6 +75,11 @@ extern struct lt_host {
 #define lt_host_block_interrupts() 0
 #define lt_host_allow_interrupts(flags) ((void)(flags))
 #define lt_host_result(context) (lt_host.result)
+#define lt_host_accepts(fn) lt_host.ops.accepts()
+#define lt_host_argument lt_host.ops.argument
+#define lt_host_read lt_host.ops.read
+#define lt_host_describe_slow(slow, call, site, context) \
+	lt_host.ops.describe_slow(slow, call, site)
 #define lt_host_follow_end(slow) ((void)(slow))
 
 /* These are macros, because the core has not yet said what a record is. */
@@ -79,14 +100,7 @@ static inline void lt_host_claim(struct lt_host_call *call,
 	*task = *lt_host.names;
 }
 
-bool lt_host_accepts(const struct lt_host_function *fn);
-bool lt_host_argument(const struct lt_hit *hit, unsigned int value, u64 *start);
-bool lt_host_read(const struct lt_function *fn, void *to, u64 address,
-		  unsigned int size);
 u64 lt_host_hash(u64 number);
-void lt_host_describe_slow(struct lt_slow_call *slow,
-			   const struct lt_call *call,
-			   const struct lt_site *site, void *context);
 struct lt_slow_call *lt_host_follow_begin(const struct lt_function *fn);
 
 #endif

@@ -1,0 +1,117 @@
+// SPDX-License-Identifier: MIT
+/* The loader knows nothing of copies, so the library answers those who look for code. */
+#include <dlfcn.h>
+#include <execinfo.h>
+
+#include "copier.h"
+
+/* glibc's struct dl_find_object, which it has had since 2.35. */
+struct found_object {
+	uint64_t flags;
+	const void *start, *end;
+	struct link_map *link_map;
+	const void *eh_frame;
+	uint64_t reserved[7];
+};
+
+__export int find_object(void *address,
+			 struct found_object *found) asm("_dl_find_object");
+/* Not ours: it came with the same release. */
+extern const unsigned int __rseq_size __attribute__((__weak__));
+
+typedef int visit_fn(struct dl_phdr_info *object, size_t size, void *data);
+
+static struct {
+	int (*iterate)(visit_fn *visit, void *data);
+	int (*find)(void *address, struct found_object *found);
+	int (*backtrace)(void **addresses, int size);
+} next;
+
+/* At the start, for the reasons that interpose_init() gives. */
+void unwinders_init(void)
+{
+	if (&__rseq_size)
+		next.find = dlsym(RTLD_NEXT, "_dl_find_object");
+	next.backtrace = dlsym(RTLD_NEXT, "backtrace");
+	next.iterate = dlsym(RTLD_NEXT, "dl_iterate_phdr");
+}
+
+int libc_iterate_objects(visit_fn *visit, void *data)
+{
+	if (!next.iterate)
+		unwinders_init();
+	return next.iterate(visit, data);
+}
+
+/* The size that is given leaves out the counts of loads, on which unwinders base caches. */
+__export int dl_iterate_phdr(visit_fn *visit, void *data)
+{
+	int result = libc_iterate_objects(visit, data);
+
+	for_each_installation(it)
+	{
+		const ElfW(Phdr) headers[] = {
+			{ PT_LOAD, PF_R | PF_X, .p_memsz = it->image->code.nr },
+			{ PT_GNU_EH_FRAME, PF_R, .p_vaddr = it->image->unwind,
+			  .p_memsz = it->image->code.nr - it->image->unwind },
+		};
+		struct dl_phdr_info object = {
+			(uintptr_t)it->code, "[linetimes]", headers,
+			.dlpi_phnum = 1 + !!it->image->unwind
+		};
+
+		if (result)
+			break;
+		result = visit(&object,
+			       offsetof(struct dl_phdr_info, dlpi_adds), data);
+	}
+	return result;
+}
+
+int find_object(void *address, struct found_object *found)
+{
+	const struct installation *home = installation_at((uintptr_t)address);
+
+	if (!next.iterate)
+		unwinders_init();
+	if (!next.find ||
+	    next.find(home ? (void *)home->bias + home->image->low : address,
+		      found))
+		return -1;
+	if (home) {
+		found->start = home->code;
+		found->end = home->code + home->image->code.nr;
+		found->eh_frame = home->image->unwind ?
+					  home->code + home->image->unwind :
+					  NULL;
+	}
+	return 0;
+}
+
+static void *original_of(void *address)
+{
+	const struct installation *home = installation_at((uintptr_t)address);
+
+	return home ? (void *)home->bias +
+			       image_original(home->image,
+					      (uint8_t *)address - home->code) :
+		      address;
+}
+
+/* Gives the addresses of the originals, which have names. The first frame is our own. */
+__export int backtrace(void **addresses, int size)
+{
+	void **all = addresses;
+	int nr;
+
+	if (!next.iterate)
+		unwinders_init();
+	nr = next.backtrace(all, size);
+	if (nr > 0 && nr == size) {
+		all = __builtin_alloca((size + 1) * sizeof(*all));
+		nr = next.backtrace(all, size + 1);
+	}
+	for (int i = 1; i < nr; i++)
+		addresses[i - 1] = original_of(all[i]);
+	return nr > 0 ? nr - 1 : 0;
+}
