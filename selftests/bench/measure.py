@@ -305,10 +305,17 @@ def part_uprobes():
             work, run.function, [program, run.function, 20, 100, 1])
         run.probed_ns["linetimes.stp"] = float(output.split()[0])
         hits["linetimes.stp"] = stap_hits(output)
+    # A round is long enough for the tool to fold its hits meanwhile.
+    output = peers.run(work / "linetimes", "record", "--engine=copy", "--format=json", "-o",
+                       "/dev/null", f"{program}:{run.function}", "--",
+                       program, run.function, "50000", "3", "1")
+    run.probed_ns["--engine=copy"] = float(output.split()[0])
+    hits["--engine=copy"] = hits["linetimes"]
     each = {name: run.added(name) / hits[name] for name in hits}
     show.table([UNIT, "added to a call", "hits", "for a hit"],
                *([name, run.added(name), hits[name], each[name]]
                  for name in hits))
+    print(f"a uprobe's hit over a stamp: {each['linetimes'] / each['--engine=copy']:.1f}")
     if has_stap(run.function):
         target("a uprobe's hit: linetimes.stp over linetimes",
                each["linetimes.stp"] / each["linetimes"], at_least=2)

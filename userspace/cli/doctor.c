@@ -491,6 +491,8 @@ static void check_engines(struct doctor *doctor)
 	else
 		say(doctor, GOOD,
 		    "module: nothing above keeps it from running");
+	say(doctor, GOOD,
+	    "copy: needs nothing for a program that record starts");
 	if (geteuid()) {
 		say(doctor, UNKNOWN, "bpf: only root can tell");
 		mend("sudo linetimes doctor");

@@ -165,7 +165,9 @@ void text_waits(struct page *page, const struct profile_function *fn)
 		find_columns(&columns, &lines[i]->times);
 	if (!columns.measures && !columns.working && !columns.percentiles)
 		return;
-	page_heading(page, 2, "Work or wait");
+	page_heading(page, 2,
+		     columns.measures || columns.working ? "Work or wait" :
+							   "Percentiles");
 	print_wait_heading(page, &columns, fn->nodebug ? "row" : "line");
 	for (u32 i = 0; i < nr; i++) {
 		const struct profile_line *line = lines[i];

@@ -70,44 +70,48 @@ __asm__(SET(WRITER_EPOCH) SET(WRITER_RING) SET(RING_HEAD) SET(RING_LIMIT)
 	"	mov %fs:WRITER_RING(%rsi), %rsi\n"
 	".endm\n"
 
-	/* Writes \data and \what to the slot at rcx, and moves on. \what is last. */
-	".macro put data, what\n"
-	"	mov %ecx, %edi; and $RING_BYTES, %edi; xor %rdi, \\what\n"
-	"	mov %ecx, %edi; and $RING_BYTES - 1, %edi\n"
-	"	mov \\data, RING_SLOTS(%rsi, %rdi)\n"
-	"	mov \\what, RING_SLOTS + 8(%rsi, %rdi)\n"
+	/*
+	 * Writes rax and \what to the slot at position rcx in the ring at rsi, and spoils
+	 * rax and rcx. \what is last, since it tells that the slot is whole.
+	 */
+	".macro put what\n"
+	"	mov %ecx, %edx; and $RING_BYTES - 1, %ecx; and $RING_BYTES, %edx\n"
+	"	mov %rax, RING_SLOTS(%rsi, %rcx)\n"
+	"	xor \\what, %rdx; mov %rdx, RING_SLOTS + 8(%rsi, %rcx)\n"
 	".endm\n"
 
 	/*
 	 * Above the 48 bytes that this saves lie its return address, the point, the red
 	 * zone, and then the program's stack. One instruction takes all the slots, so a
 	 * signal handler's hits come before or after them.
+	 *
+	 * The fence keeps a slow load with its own line. A second one, after the clock is
+	 * read, would make a line read 6 ns more nearly right, and cost 8 ns.
 	 */
 	".set PROGRAM, 48 + 16 + RED_ZONE_BYTES\n"
 	".macro stamp name, words, frame:vararg\n"
 	"routine \\name\n"
 	"	save rax, rcx, rdx, rsi, rdi\n"
 	"	lahf; seto %al; save rax\n"
+	"	lea \\frame, %rdi; and $-8, %rdi; shl $FRAME_SHIFT, %rdi\n"
+	"	or 56(%rsp), %rdi; or $RING_BYTES, %rdi\n"
 	"1:	find_ring 3f\n"
 	"	mov RING_HEAD(%rsi), %rax; cmp RING_LIMIT(%rsi), %rax; jae 3f\n"
+	"	mov $(1 + \\words) * SLOT_BYTES, %ecx\n"
 	"	lfence; rdtsc\n"
-	"	mov $(1 + \\words) * SLOT_BYTES, %ecx; xadd %rcx, RING_HEAD(%rsi)\n"
+	"	xadd %rcx, RING_HEAD(%rsi)\n"
 	"	shl $32, %rdx; or %rdx, %rax\n"
 	"	.if \\words\n"
-	"	push %rax; .cfi_adjust_cfa_offset 8\n"
-	"	.irp at, 8 + 40, 8 + PROGRAM\n"
-	"	mov \\at(%rsp), %rax; mov $RING_BYTES + SLOT_WORD, %edx\n"
-	"	put %rax, %rdx; add $SLOT_BYTES, %rcx\n"
-	"	.endr\n"
-	"	pop %rax; .cfi_adjust_cfa_offset -8\n"
+	"	save rax, rcx\n"
+	"	mov 16 + 40(%rsp), %rax; put $(RING_BYTES + SLOT_WORD)\n"
+	"	mov (%rsp), %rcx; add $SLOT_BYTES, %rcx\n"
+	"	mov 16 + PROGRAM(%rsp), %rax; put $(RING_BYTES + SLOT_WORD)\n"
+	"	restore rcx, rax; add $2 * SLOT_BYTES, %rcx\n"
 	"	.endif\n"
-	"	lea \\frame, %rdx; and $-8, %rdx; shl $FRAME_SHIFT, %rdx\n"
-	"	or 56(%rsp), %rdx; or $RING_BYTES, %rdx\n"
-	"	put %rax, %rdx\n"
+	"	put %rdi\n"
 	"	.cfi_remember_state\n"
 	"2:	restore rax; add $0x7f, %al; sahf\n"
 	"	restore rdi, rsi, rdx, rcx, rax\n"
-	"	lfence\n"
 	"	ret\n"
 	"	.cfi_restore_state\n"
 	"3:	lea writer_prepare(%rip), %rax; call call_c\n"
@@ -128,7 +132,6 @@ __asm__(SET(WRITER_EPOCH) SET(WRITER_RING) SET(RING_HEAD) SET(RING_LIMIT)
 	"	lea writer_log_full(%rip), %rax; call call_c\n"
 	"	restore rax, rdx, rcx, rbx, rsi, rdi\n"
 	"	lea 80(%rsp), %rsp; .cfi_adjust_cfa_offset -80\n"
-	"	lfence\n"
 	"	ret\n"
 	"end routine_full\n"
 
