@@ -215,9 +215,9 @@ enum lt_mechanism {
 	LT_BY_JUMP,
 	LT_BY_FTRACE,
 	LT_BY_UPROBE,
-	LT_BY_STAMP,
 	LT_REFUSED, /* by the kernel, at every place */
 	LT_DROPPED, /* because its inlined copy is incomplete */
+	LT_BY_STAMP,
 	LT_NR_MECHANISMS
 };
 

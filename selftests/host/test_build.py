@@ -25,9 +25,9 @@ RENUMBERED_IN_GLIBC = re.compile(
     r"exp2?|log2?|pow|hypot|fmod|__isoc23_\w+|"
     r"sem_(destroy|init|post|timedwait|wait)|"
     r"pthread_(create|detach|join|kill|once|sigmask|key_create|[gs]etspecific|"
-    r"getattr_np|attr_getstack|mutex_trylock)")
-# The source calls these only if the headers declare them.
-OPTIONAL = ["_dl_find_object"]
+    r"getattr_np|attr_getstack|mutex_trylock|mutexattr_(init|setpshared|setrobust))")
+# The source calls the first only if the headers declare it. The others are weak.
+OPTIONAL = ["_dl_find_object", "__libc_single_threaded", "__rseq_size"]
 # json-c's version numbers start at 0.14. Look a name up before adding it.
 JSON_C_0_13 = """
     json_object_array_add json_object_array_get_idx json_object_array_length

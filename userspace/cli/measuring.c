@@ -87,7 +87,7 @@ static int parse_overload(const char *text, void *to)
 
 const struct cli_option measuring_options[] = {
 	{ "engine", 0, "ENGINE",
-	  "module, bpf or copy (default: the first that can run)",
+	  "module, bpf or copy (default: the first that runs)",
 	  measuring_parse_engine, NULL },
 	{ "sample", 0, "N", "time one call in N; needs the copy engine",
 	  parse_sample, &measuring.settings.sample },

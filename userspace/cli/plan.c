@@ -9,8 +9,7 @@ static unsigned int pid;
 static const struct cli_option options[] = {
 	{ "pid", 'p', "PID", "find programs as this process sees them",
 	  parse_count, &pid },
-	{ "engine", 0, "ENGINE",
-	  "copy, to plan for that; module and bpf take any other plan",
+	{ "engine", 0, "ENGINE", "copy, to make a plan for that engine",
 	  measuring_parse_engine, NULL },
 	{}
 };
