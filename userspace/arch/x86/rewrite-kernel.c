@@ -236,10 +236,9 @@ static int emit_gate(struct rewriter *r)
 
 	if (r->first == r->steps)
 		return fail("it has no ftrace site");
-	for_each_step(
-		step,
-		r) if (fact_at(r, step->address,
-			       FACT_LABEL)) return fail("it has a jump table");
+	for_each_step(step, r)
+		if (fact_at(r, step->address, FACT_LABEL))
+			return fail("it has a jump table");
 	span_begin(r, 0, false);
 	r->body->redirect = r->copy->size;
 	emit(r, "\x68");

@@ -183,8 +183,7 @@ static int find_free_bytes(struct rewriter *r)
 
 	if (piece->size + (padding ? padding->len : 0) < ARCH_JUMP_BYTES)
 		return fail("it is shorter than a jump");
-	for_each_step(step, r)
-	{
+	for_each_step(step, r) {
 		u64 offset = step->address - piece->address;
 
 		if (step->branches && step->target != piece->address)
@@ -208,14 +207,26 @@ static bool is_displaced(const struct rewriter *r, const struct step *step)
 	       step->address - r->steps->address < r->body->free_bytes;
 }
 
-/* An exception could not pass a call that is made from the gate. */
+static bool loops_to_entry(const struct rewriter *r)
+{
+	for_each_step(step, r)
+		if (step->branches && step->kind != STEP_CALL &&
+		    step->target == r->steps->address)
+			return true;
+	return false;
+}
+
+/*
+ * An exception could not pass a call that is made from the gate. And if the original
+ * jumped back to its entry, the gate would take each turn of that loop for a call.
+ */
 static bool can_skip(const struct rewriter *r)
 {
 	for (const struct step *step = r->steps; is_displaced(r, step); step++)
 		if (step->kind == STEP_CALL ||
 		    (step->branches && step->kind != STEP_JUMP))
 			return false;
-	return r->original->countdown != NO_COUNTDOWN;
+	return r->original->countdown != NO_COUNTDOWN && !loops_to_entry(r);
 }
 
 /* A call that is not sampled runs what the jump has displaced, and then the original. */

@@ -438,8 +438,7 @@ static int check_targets(const struct rewriter *r)
 {
 	const struct original *original = r->original;
 
-	for_each_step(step, r)
-	{
+	for_each_step(step, r) {
 		bool enters = step->target == original->pieces->address;
 
 		if (!step->branches)
