@@ -127,14 +127,20 @@ static void check_not_covered(struct checker *c, u64 address)
 
 static bool check_special(struct checker *c, const struct decoded *d)
 {
+	const struct original_piece *first = c->original->pieces;
+	u64 end = d->address + d->i.length;
 	bool loads = find_fact(c, d->address, FACT_LOADS);
 	bool looks_up = find_fact(c, d->address, FACT_LOOKS_UP);
 	u64 ordinary;
 
 	if (d->branches)
 		check_not_covered(c, d->target);
-	if (d->i.mnemonic == ZYDIS_MNEMONIC_CALL)
-		check_not_covered(c, d->address + d->i.length);
+	if (d->i.mnemonic == ZYDIS_MNEMONIC_CALL ||
+	    (end == first->address + first->size && continues(d)))
+		check_not_covered(c, end);
+	if (c->body->skips && d->branches && d->target == first->address &&
+	    d->i.mnemonic != ZYDIS_MNEMONIC_CALL)
+		reject(c, "a loop in the original would pass the gate again");
 	if (loads || looks_up || find_fact(c, d->address, FACT_LABEL))
 		check_not_covered(c, d->address);
 	if (d->i.mnemonic == ZYDIS_MNEMONIC_JMP && !d->branches) {
@@ -177,10 +183,26 @@ static void check_displaced(struct checker *c)
 		expect(c, "jmp 0x%llx", at);
 }
 
+/* The library goes by these numbers when it writes the jump to the copy. */
+static void check_entry(struct checker *c)
+{
+	const struct original_piece *piece = c->original->pieces;
+	const struct fact *padding = find_fact(c, piece->address, FACT_PADDING);
+	struct decoded d;
+
+	if (piece->size + (padding ? padding->len : 0) < ARCH_JUMP_BYTES)
+		reject(c, "the original has no room for a jump");
+	if (!c->body->free_bytes || c->body->free_bytes > ARCH_JUMP_BYTES ||
+	    !read_original(c, piece->address, &d) ||
+	    d.i.length != c->body->first_len)
+		reject(c, "the original's first bytes are described wrongly");
+}
+
 static u64 check_gate(struct checker *c)
 {
 	u64 entry = c->original->pieces->address;
 
+	check_entry(c);
 	expect_here(c, c->copy->address + c->body->gate);
 	if (c->next.i.length != ARCH_JUMP_BYTES)
 		reject(c, "the gate has no room for a jump");

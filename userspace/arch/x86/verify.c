@@ -167,30 +167,51 @@ static bool has_spare_bits(const struct decoded *d)
 	const ZydisDecodedInstructionRaw *raw = &d->i.raw;
 	bool has_sib = d->i.attributes & ZYDIS_ATTRIB_HAS_SIB;
 	bool indexed = has_sib && (raw->sib.index != 4 || raw->rex.X);
+	bool has_rex = d->i.attributes & ZYDIS_ATTRIB_HAS_REX;
+	bool has_gs = d->i.attributes & ZYDIS_ATTRIB_HAS_SEGMENT_GS;
+	bool names_register = false;
 
-	return (!indexed && (raw->rex.X || (has_sib && raw->sib.scale))) ||
+	for (int n = 0; n < d->i.operand_count_visible; n++)
+		names_register |= d->operands[n].encoding ==
+				  ZYDIS_OPERAND_ENCODING_MODRM_REG;
+	return raw->prefix_count > has_rex + has_gs ||
+	       (has_rex && !d->i.operand_count_visible) ||
+	       (!indexed && (raw->rex.X || (has_sib && raw->sib.scale))) ||
+	       (!names_register && raw->rex.R) ||
 	       (d->field && !d->branches && raw->rex.B) ||
+	       (d->i.mnemonic == ZYDIS_MNEMONIC_NOP &&
+		d->i.opcode_map == ZYDIS_OPCODE_MAP_0F &&
+		d->i.opcode != 0x1f) ||
 	       (d->i.mnemonic == ZYDIS_MNEMONIC_LFENCE && raw->modrm.rm);
 }
 
-void expect(struct checker *c, const char *fmt, ...)
+static void expect_text(struct checker *c, const char *wanted)
 {
-	char wanted[TEXT_SIZE], found[TEXT_SIZE] = "no instruction";
+	char found[TEXT_SIZE] = "no instruction";
 	const struct decoded *d = &c->next;
-	va_list args;
 
-	va_start(args, fmt);
-	vsnprintf(wanted, sizeof(wanted), fmt, args);
-	va_end(args);
 	if (d->i.length)
 		ZydisFormatterFormatInstruction(&c->formatter, &d->i,
 						d->operands,
 						d->i.operand_count_visible,
 						found, sizeof(found),
 						d->address, NULL);
-	if (strcmp(wanted, found) || has_spare_bits(d))
+	if (strcmp(wanted, found))
 		reject(c, "there is '%s' in place of '%s'", found, wanted);
 	take(c);
+}
+
+void expect(struct checker *c, const char *fmt, ...)
+{
+	char wanted[TEXT_SIZE];
+	va_list args;
+
+	va_start(args, fmt);
+	vsnprintf(wanted, sizeof(wanted), fmt, args);
+	va_end(args);
+	if (has_spare_bits(&c->next))
+		reject(c, "'%s' has bits that mean nothing", wanted);
+	expect_text(c, wanted);
 }
 
 u64 expect_branch(struct checker *c, const char *mnemonic)
@@ -237,11 +258,20 @@ void expect_same(struct checker *c, const struct decoded *d)
 	expect_bytes(c, d);
 }
 
+static u8 rex_of(const struct decoded *d)
+{
+	return d->i.attributes & ZYDIS_ATTRIB_HAS_REX ?
+		       d->bytes[d->i.raw.rex.offset] :
+		       0;
+}
+
+/* An indirect jump's operand keeps any spare bits that it has in the original. */
 void expect_operand(struct checker *c, const char *mnemonic,
 		    const struct decoded *d, int pushed)
 {
 	ZydisDecodedOperand operand = d->operands[0];
-	char text[TEXT_SIZE] = "";
+	char text[TEXT_SIZE];
+	int len = snprintf(text, sizeof(text), "%s ", mnemonic);
 
 	if (operand.type == ZYDIS_OPERAND_TYPE_MEMORY &&
 	    operand.mem.base == ZYDIS_REGISTER_RSP) {
@@ -252,9 +282,12 @@ void expect_operand(struct checker *c, const char *mnemonic,
 	    (d->bytes[0] == 0x2e) !=
 		    (c->next.i.length && c->next.bytes[0] == 0x2e))
 		reject(c, "a branch has another prefix than the original's");
-	ZydisFormatterFormatOperand(&c->formatter, &d->i, &operand, text,
-				    sizeof(text), d->address, NULL);
-	expect(c, "%s %s", mnemonic, text);
+	if (!d->branches && (rex_of(&c->next) != rex_of(d) ||
+			     c->next.i.raw.sib.scale != d->i.raw.sib.scale))
+		reject(c, "an operand has other bits than the original's");
+	ZydisFormatterFormatOperand(&c->formatter, &d->i, &operand, text + len,
+				    sizeof(text) - len, d->address, NULL);
+	expect_text(c, text);
 }
 
 u64 expect_condition(struct checker *c, const struct decoded *d, bool inverted)
