@@ -110,4 +110,20 @@ def test_a_range_keeps_its_edges():
         ktap.eq(part.edges, want, what)
 
 
+def test_copies_count_as_the_replay_does():
+    for options in [], ["--sparse"]:
+        for what, built, number, calls, replay in for_all(*options):
+            function = built.record(*options)[f"f{number}"]
+            names = {line["id"]: line.get("label") or line["line"]
+                     for line in function["lines"]} | {None: None}
+            hits = {names[line["id"]]: line["hits"]
+                    for line in function["lines"] if line.get("hits")}
+            edges = {(names[edge["from"]], names[edge["to"]]): edge["count"]
+                     for edge in function["edges"]}
+            ktap.eq((function["calls"], function["unwound"], function["missed"]),
+                    (calls, 0, 0), f"{what}: calls, unwound and missed")
+            ktap.eq(hits, dict(replay.hits()), f"{what}: hits")
+            ktap.eq(edges, dict(replay.edges), f"{what}: edges")
+
+
 ktap.main()

@@ -3,6 +3,7 @@
 
 import collections
 import functools
+import json
 import pathlib
 import re
 import shutil
@@ -77,3 +78,13 @@ class Program:
                                  self.trace, self.work, number)
         except ktap.Failure as error:
             raise ktap.Failure(f"{self} {options}: {error}") from error
+
+    @functools.cache
+    def record(self, *options):
+        """The profile of each of `targets`, from a run with the copy engine."""
+        path = self.path.with_name("profile.json")
+        ktap.tool("record", "--engine=copy", "-o", path, *options,
+                  *(f"{self.path}:{name}" for name in self.targets),
+                  "--", self.path, "untraced")
+        return {function["name"]: function
+                for function in json.loads(path.read_text())["functions"]}

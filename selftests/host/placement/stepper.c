@@ -3,6 +3,7 @@
  * Runs drive() one instruction at a time, and writes the registers at each
  * instruction of the program itself to standard output: first the offset of the
  * instruction from the start of the image, then the others in DWARF's order.
+ * With an argument, it only runs drive(), at full speed.
  */
 #define _GNU_SOURCE
 #include <signal.h>
@@ -68,13 +69,17 @@ static void record(int signal, siginfo_t *info, void *context)
 	nr_steps++;
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
 	struct sigaction action = {
 		.sa_sigaction = record,
 		.sa_flags = SA_SIGINFO,
 	};
 
+	if (argc > 1) {
+		drive();
+		return 0;
+	}
 	sigaction(SIGTRAP, &action, NULL);
 	asm volatile("pushf; orq %0, (%%rsp); popf" : : "i"(TRAP_FLAG));
 	drive();
