@@ -127,6 +127,7 @@ struct image_entry {
 struct image_mark {
 	uint64_t address;
 	uint32_t offset;
+	uint32_t tail; /* by now the original would have left the stack */
 };
 
 #define MAX_CHAIN 9
@@ -200,9 +201,9 @@ static inline void hold_for_life(pthread_mutex_t *mutex)
 #define image_items(image, array) \
 	((const void *)(image) + (image)->array.offset)
 
-/* Where the original is for @offset in the code of @image; or 0. */
-static inline uint64_t image_original(const struct copy_image *image,
-				      uint64_t offset)
+/* The mark that holds at @offset in the code of @image. Its address is 0 if none does. */
+static inline struct image_mark image_mark_at(const struct copy_image *image,
+					      uint64_t offset)
 {
 	const struct image_mark *marks = image_items(image, marks);
 	uint32_t low = 0, high = image->marks.nr;
@@ -215,7 +216,8 @@ static inline uint64_t image_original(const struct copy_image *image,
 		else
 			high = middle;
 	}
-	return low && offset < image->code.nr ? marks[low - 1].address : 0;
+	return low && offset < image->code.nr ? marks[low - 1] :
+						(struct image_mark){};
 }
 
 #endif

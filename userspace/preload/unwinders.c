@@ -88,30 +88,47 @@ int find_object(void *address, struct found_object *found)
 	return 0;
 }
 
+/* Returns NULL for the frame of a call that is a tail jump in the original. */
 static void *original_of(void *address)
 {
 	const struct installation *home = installation_at((uintptr_t)address);
+	struct image_mark mark;
 
-	return home ? (void *)home->bias +
-			       image_original(home->image,
-					      (uint8_t *)address - home->code) :
-		      address;
+	if (!home)
+		return address;
+	mark = image_mark_at(home->image, (uint8_t *)address - home->code);
+	return mark.tail ? NULL : (void *)home->bias + mark.address;
 }
 
-/* Gives the addresses of the originals, which have names. The first frame is our own. */
+/* The first of @all is the frame of our own backtrace(). */
+static int keep_originals(void **addresses, int size, void **all, int nr)
+{
+	int kept = 0;
+
+	for (int i = 1; i < nr && kept < size; i++) {
+		void *original = original_of(all[i]);
+
+		if (original || !all[i])
+			addresses[kept++] = original;
+	}
+	return kept;
+}
+
+/* Gives the frames that there would be without copies, whose addresses have names. */
 __export int backtrace(void **addresses, int size)
 {
 	void **all = addresses;
-	int nr;
+	int room = size, nr, kept;
 
 	if (!next.iterate)
 		unwinders_init();
-	nr = next.backtrace(all, size);
-	if (nr > 0 && nr == size) {
-		all = __builtin_alloca((size + 1) * sizeof(*all));
-		nr = next.backtrace(all, size + 1);
+	for (;;) {
+		nr = next.backtrace(all, room);
+		kept = keep_originals(addresses, size, all, nr);
+		if (nr < room || kept >= size)
+			return kept;
+		/* At worst, every other frame is that of a tail jump. */
+		room += 2 * (size - kept);
+		all = __builtin_alloca(room * sizeof(*all));
 	}
-	for (int i = 1; i < nr; i++)
-		addresses[i - 1] = original_of(all[i]);
-	return nr > 0 ? nr - 1 : 0;
 }

@@ -313,9 +313,11 @@ static void pack_marks(struct packer *k, const struct copy *copy)
 
 	for (const struct copy_mark *m = copy->marks;
 	     m < copy->marks + copy->nr_marks; m++)
-		if (!nr || marks[nr - 1].address != m->original)
+		if (!nr || marks[nr - 1].address != m->original ||
+		    marks[nr - 1].tail != m->tail)
 			*array_add(marks, nr) =
-				(struct image_mark){ m->original, m->offset };
+				(struct image_mark){ m->original, m->offset,
+						     m->tail };
 	k->head.marks = pack(k, marks, nr, sizeof(*marks));
 }
 

@@ -83,9 +83,9 @@ static u64 file_offset(u64 address)
 {
 	const struct program *p = rings.point->program;
 	u32 index = p - rings.session->programs;
-	u64 own =
-		image_original(p->image, address - rings.reader->objects[index].code) ?:
-			address - rings.reader->objects[index].bias;
+	u64 code = rings.reader->objects[index].code;
+	u64 own = image_mark_at(p->image, address - code).address ?:
+			  address - rings.reader->objects[index].bias;
 	const u8 *bytes = loadable_bytes(&p->file, own, 1);
 
 	return bytes ? bytes - p->file.bytes : 0;
