@@ -49,6 +49,20 @@ static struct ring *take_free_ring(void)
 	return NULL;
 }
 
+/*
+ * A child of vfork() runs on the memory of its parent's thread, which goes on with the
+ * ring afterwards. libc still has that thread's ID, and has written it into the mutex.
+ */
+static void name_owner(struct ring *ring)
+{
+	ring->pid = getpid();
+	ring->tid = syscall(SYS_gettid);
+	if (ring->pid == copier.pid || ring->tid == ring->owner.__data.__owner)
+		return;
+	ring->pid = copier.pid;
+	ring->tid = ring->owner.__data.__owner;
+}
+
 static struct ring *take_ring(void)
 {
 	struct ring *ring = take_free_ring();
@@ -62,9 +76,8 @@ static struct ring *take_ring(void)
 		return NULL;
 	}
 	ring->limit = 0;
-	ring->pid = getpid();
-	ring->tid = syscall(SYS_gettid);
 	hold_for_life(&ring->owner);
+	name_owner(ring);
 	__atomic_store_n(&ring->state, RING_LIVE, __ATOMIC_RELEASE);
 	return ring;
 }
@@ -75,6 +88,7 @@ static void notice_fork(void)
 	if (copier.birth)
 		return;
 	copier_new_epoch();
+	copier.pid = getpid();
 	copier.birth = copier.epoch;
 }
 

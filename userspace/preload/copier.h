@@ -34,6 +34,7 @@ struct writer {
 struct copier {
 	uint64_t epoch; /* changes at fork, and with each object that is installed */
 	uint64_t birth;
+	pid_t pid; /* of the task that gave it the birth */
 	pthread_mutex_t lock; /* for installing */
 } __attribute__((__aligned__(PAGE_BYTES)));
 
