@@ -13,6 +13,8 @@
 #define SEARCH_STEP (1 << 20)
 #define SEARCH_REACH (1 << 30)
 #define ISLAND_TRIES 64
+#define MAX_ISLAND_PAGES 256
+#define UNUSED_BYTE 0xcc /* no far jump starts or ends with it */
 #define LOWEST_ADDRESS (64 << 10)
 #define CACHE_LINE 64
 
@@ -165,6 +167,41 @@ static bool write_code(uint8_t *at, const uint8_t *bytes)
 	return true;
 }
 
+/* Neighbours that start with the same bytes need their islands in the same page. */
+static bool own_island_page(uintptr_t page)
+{
+	static uintptr_t pages[MAX_ISLAND_PAGES];
+	static int nr;
+
+	for (int i = 0; i < nr; i++)
+		if (pages[i] == page)
+			return true;
+	if (nr == MAX_ISLAND_PAGES || !map_at(page, PAGE_BYTES))
+		return false;
+	memset((void *)page, UNUSED_BYTE, PAGE_BYTES);
+	pages[nr++] = page;
+	return true;
+}
+
+/* Other threads may be passing through the page's other islands. */
+static bool make_island(uintptr_t island, const uint8_t *gate)
+{
+	uint8_t *bytes = (uint8_t *)island;
+
+	if (!own_island_page(page_of(island)) ||
+	    !own_island_page(page_of(island + ARCH_FAR_JUMP_BYTES - 1)))
+		return false;
+	for (int i = 0; i < ARCH_FAR_JUMP_BYTES; i++)
+		if (bytes[i] != UNUSED_BYTE)
+			return false;
+	if (protect(island, ARCH_FAR_JUMP_BYTES,
+		    PROT_READ | PROT_WRITE | PROT_EXEC))
+		return false;
+	arch_make_far_jump(bytes, gate);
+	protect(island, ARCH_FAR_JUMP_BYTES, PROT_READ | PROT_EXEC);
+	return true;
+}
+
 /*
  * Makes a jump that differs from the code at @at only in its first @nr_free bytes, so that
  * the instructions after those stay whole. The rest of the code is then part of the
@@ -180,14 +217,9 @@ static bool jump_by_island(uint8_t *jump, const uint8_t *at, int nr_free,
 	first = arch_jump_target(jump, at);
 	for (uintptr_t n = 0; n < ISLAND_TRIES && n * PAGE_BYTES < range; n++) {
 		uintptr_t island = first + n * PAGE_BYTES;
-		size_t size = island - page_of(island) + ARCH_FAR_JUMP_BYTES;
 
-		if (!map_at(page_of(island), size))
-			continue;
-		arch_make_far_jump((uint8_t *)island, gate);
-		return !protect(island, ARCH_FAR_JUMP_BYTES,
-				PROT_READ | PROT_EXEC) &&
-		       arch_make_jump(jump, at, (uint8_t *)island);
+		if (make_island(island, gate))
+			return arch_make_jump(jump, at, (uint8_t *)island);
 	}
 	return false;
 }
