@@ -14,6 +14,10 @@
 #include "copies.h"
 #include "library.h"
 
+/* Older releases of glibc lack these. The second came with _dl_find_object(). */
+extern char __libc_single_threaded __attribute__((__weak__));
+extern const unsigned int __rseq_size __attribute__((__weak__));
+
 #pragma GCC visibility push(hidden)
 
 /* The routines in assembly need these as plain numbers. */

@@ -85,8 +85,8 @@ struct ring {
 	uint32_t state; /* enum ring_state */
 	int32_t pid, tid;
 	char comm[16];
-	pthread_mutex_t
-		owner; /* robust, so the kernel marks it when the thread ends */
+	/* Robust, so the kernel marks it when the thread ends. */
+	pthread_mutex_t owner;
 
 	struct slot slots[RING_BYTES / SLOT_BYTES]
 		__attribute__((__aligned__(RING_SLOTS)));

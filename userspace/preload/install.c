@@ -18,8 +18,6 @@
 #define LOWEST_ADDRESS (64 << 10)
 #define CACHE_LINE 64
 
-extern char __libc_single_threaded __attribute__((__weak__));
-
 struct visit {
 	uint32_t generation;
 	uint32_t nr_images;

@@ -16,8 +16,6 @@ struct found_object {
 
 __export int find_object(void *address,
 			 struct found_object *found) asm("_dl_find_object");
-/* Not ours: it came with the same release. */
-extern const unsigned int __rseq_size __attribute__((__weak__));
 
 typedef int visit_fn(struct dl_phdr_info *object, size_t size, void *data);
 

@@ -44,7 +44,7 @@ static bool is_static(const struct loadable *file)
 static bool gains_privileges(int fd, const struct stat *st)
 {
 	return (st->st_mode & S_ISUID && st->st_uid != getuid()) ||
-	       (st->st_mode & S_ISGID && st->st_mode & S_IXGRP &&
+	       (st->st_mode & S_ISGID && st->st_mode & 0010 &&
 		st->st_gid != getgid()) ||
 	       (getuid() && fgetxattr(fd, "security.capability", NULL, 0) > 0);
 }
