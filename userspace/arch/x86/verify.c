@@ -182,6 +182,7 @@ static bool has_spare_bits(const struct decoded *d)
 	       (d->i.mnemonic == ZYDIS_MNEMONIC_NOP &&
 		d->i.opcode_map == ZYDIS_OPCODE_MAP_0F &&
 		d->i.opcode != 0x1f) ||
+	       (d->i.mnemonic == ZYDIS_MNEMONIC_SHL && raw->modrm.reg != 4) ||
 	       (d->i.mnemonic == ZYDIS_MNEMONIC_LFENCE && raw->modrm.rm);
 }
 
