@@ -24,11 +24,11 @@ class Project:
             pathlib.Path(f"{path}.new").rename(path)
         return path
 
-    def run(self, program, *wrapper):
+    def run(self, program, *wrapper, workload=None):
         """The program's output. Lua would hash its path, so it gets none."""
-        with open(HERE / self.workload) as workload:
+        with open(HERE / (workload or self.workload)) as script:
             return ktap.run(*wrapper, f"./{self.name}", *self.arguments,
-                            stdin=workload, cwd=program.parent,
+                            stdin=script, cwd=program.parent,
                             timeout=600).stdout
 
 
@@ -64,3 +64,12 @@ class SQLite(Project):
         return [HERE / "sql.c"] + sorted(
             path.name for path in self.directory.glob("*.c")
             if path.name not in others)
+
+
+class SQLiteShell(SQLite):
+    """The same library under its own shell, in place of sql.c."""
+    name, arguments = "sqlite3", ["-batch", "-init", "/dev/null"]
+    flags = SQLite.flags + ["-DSQLITE_OMIT_POPEN"]
+
+    def sources(self):
+        return ["shell.c"] + super().sources()[1:]
