@@ -111,6 +111,9 @@ def test_a_range_keeps_its_edges():
 
 
 def test_copies_count_as_the_replay_does():
+    """The replay is of a plan for uprobes, which gives up a line's entry where no probe
+    fits. A copy counts those too, so a rare seed, such as 112, shows more hits in it.
+    """
     for options in [], ["--sparse"]:
         for what, built, number, calls, replay in for_all(*options):
             function = built.record(*options)[f"f{number}"]
