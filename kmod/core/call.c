@@ -36,6 +36,7 @@ void lt_site_init(struct lt_function *fn, u32 id, u16 flags, u16 row)
 {
 	u32 timed_row = row == LT_NONE ? fn->layout.shape.nr_rows : row;
 
+	fn->has_open_site |= !!(flags & LT_SITE_OPEN);
 	fn->sites[id] = (struct lt_site){
 		.fn = fn,
 		.position = { lt_site_tag(id), lt_row_offset(timed_row) },
@@ -178,7 +179,8 @@ static nokprobe_inline struct lt_stats *stats_for_piece(struct lt_call *call,
 	struct lt_stats *stats = lt_host_stats(&fn->host);
 	unsigned int i;
 
-	if (call->generation != stats->generation || extra->lost)
+	if (call->generation != stats->generation || extra->lost ||
+	    extra->rejected)
 		return NULL;
 	if (extra->pending)
 		return extra->pending;
@@ -317,7 +319,8 @@ static nokprobe_inline bool is_selected(const struct lt_function *fn,
 	if (fn->within)
 		return find_caller(lt_host_top(), callers, fn->within);
 	return (in_scope || !fn->needs_scope) &&
-	       (!fn->sample || is_drawn(READ_ONCE(fn->sample))) &&
+	       (!fn->sample || fn->has_open_site ||
+		is_drawn(READ_ONCE(fn->sample))) &&
 	       (!fn->has_filter || lt_host_accepts(&fn->host));
 }
 
@@ -343,7 +346,8 @@ static noinline struct lt_call *admit(struct lt_function *fn,
 	if (parent) {
 		/* What follows varies, and falls in the parent's time. */
 		since = lt_host_clock();
-		if (lt_host_is_current(&parent->host))
+		if (lt_host_is_current(&parent->host) &&
+		    !parent->extra.rejected)
 			callers = parent->extra.callers |
 				  caller_bit(parent->fn);
 		in_scope = lt_host_is_running(&parent->host) &&
@@ -362,6 +366,10 @@ static noinline struct lt_call *admit(struct lt_function *fn,
 		lt_host_put_record(call);
 		return filter_out(stats);
 	}
+	/* It keeps its record, so that it is drawn only once. */
+	if (call && fn->sample && fn->has_open_site &&
+	    !is_drawn(READ_ONCE(fn->sample)))
+		lt_call_extra(call)->rejected = true;
 	if (!call || !parent)
 		return call;
 	call->parent = parent;
@@ -644,7 +652,7 @@ static __always_inline bool close_call(struct lt_call *call,
 	bool counts = usual ||
 		      (call->generation == stats->generation &&
 		       !call->fn->slower_than_ticks &&
-		       !call->fn->tests_result) ||
+		       !call->fn->tests_result && !call->extra.rejected) ||
 		      is_wanted(call, stats, now);
 	struct lt_call *parent = usual ? NULL : call->parent;
 	s64 cost_ticks, last_ticks;
@@ -698,7 +706,7 @@ static void end_call(struct lt_call *call, const struct lt_site *site,
 			       -call->fn->return_site->before_ticks);
 	log_site(call, call->fn->return_site, now);
 	if (call->fn->values)
-		lt_call_extra(call)->rejected =
+		lt_call_extra(call)->rejected |=
 			!lt_values_at_return(call, has_result(call, site),
 					     site ? lt_host_result(context) :
 						    0);

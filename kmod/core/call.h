@@ -36,6 +36,7 @@ struct lt_function {
 	/* Which calls count; see lt_core_set_state() for the rest. */
 	const struct lt_function *within; /* a drill's caller, or NULL */
 	u32 sample; /* one call in this many is timed, unless it is 0 */
+	bool has_open_site; /* a call with no record would start again there */
 	bool is_scope; /* the target of --within */
 	bool needs_scope;
 	bool has_filter; /* lt_host_accepts() must agree */
@@ -102,7 +103,7 @@ struct lt_call_extra {
 	struct lt_walk walk;
 	s64 spent_ticks; /* the own cost that the host has been told */
 
-	bool rejected; /* its result has failed a test */
+	bool rejected; /* it was not drawn, or its result has failed a test */
 	bool skipped_callee; /* a call that it made got no record */
 	bool handoff; /* its next call goes to a part of the same function */
 	bool tailed; /* it has made a tail jump, whose return will be seen */
