@@ -137,9 +137,20 @@ def test_endless_tail_calls_do_not_fill_the_stack():
 
 def test_a_tail_call_with_arguments_on_the_stack_warns():
     """clang makes an ordinary call of it."""
-    profile = measure(build("flow.c"), "passes_eight", "tail_stack")
-    eq(profile.passes_eight["calls"], 1)
-    contains(profile.notes, "ended in a jump to another function")
+    for how in "gcc -O2", "gcc -O2 -g1":
+        profile = measure(build("flow.c", how), "passes_eight", "tail_stack")
+        eq(profile.passes_eight["calls"], 1)
+        contains(profile.notes, "ended in a jump to another function")
+
+
+def test_a_jump_from_another_function_into_the_first_bytes():
+    measure(build("flow.c"), "add_64", "side_entry").add_64.check(1)
+
+
+def test_sampling_draws_once_for_a_function_that_starts_with_a_loop():
+    drain = measure(build("flow.c", "gcc -Os"), "drain", "drains", options=["--sample", 10]).drain
+    eq(drain["calls"] + drain["filtered"], 10000)
+    ktap.near(drain["calls"], 1000, percent=15, what="timed calls")
 
 
 def test_backtrace_gives_the_same_names_also_after_a_fault():
@@ -244,12 +255,14 @@ def test_fork_vfork_and_exec():
         eq((profile.vforks["calls"], profile.vforks.row("vforked")["hits"]), (1, 1), how)
 
 
-def test_a_child_of_vfork_makes_the_first_call():
+def test_calls_belong_to_their_process():
+    """The first call is made by a child of vfork(), on its parent's memory."""
     profile = measure(build("tasks.c"), "named", "lends", options=["--by", "name"])
-    eq(profile.named.groups(), {"child": 1, "parent": 1})
+    eq(profile.named.groups(), {"child": 1, "parent": 1, "forked": 1})
     pid = int(re.search(r"pid (\d+)", profile.done.stderr)[1])
-    eq([(call["pid"], call["tid"]) for call in profile.named["slowest"]
-        if call["values"]["name"] == "parent"], [(pid, pid)])
+    ids = {call["values"]["name"]: (call["pid"], call["tid"]) for call in profile.named["slowest"]}
+    eq(ids["parent"], (pid, pid))
+    check(pid not in ids["forked"], "the child of fork() has its parent's ring")
 
 
 def test_the_children_of_a_shell():

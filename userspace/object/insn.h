@@ -81,4 +81,7 @@ void insn_decode(struct object *object, u64 address, size_t size,
 /* The first bytes in [@from, @end) that read as a call of @target, or 0. */
 u64 insn_search_call(struct object *object, u64 from, u64 end, u64 target);
 
+/* Whether any bytes of the object's code read as a direct jump to @target. */
+bool insn_may_be_jumped_to(struct object *object, u64 target);
+
 #endif

@@ -3,6 +3,7 @@
 #include "object/convention.h"
 #include "object/patches.h"
 #include "object/symbols.h"
+#include "object/units.h"
 #include "plan/placement.h"
 
 struct teller {
@@ -267,9 +268,24 @@ static int tell_kernel(const struct teller *t)
 	return returns ? 0 : fail("it never returns");
 }
 
+/* Functions in assembly jump into each other, as mempcpy() does into memcpy(). */
+static void tell_side_entries(const struct teller *t)
+{
+	const struct node *first = &t->graph->nodes[t->unit->first];
+	Dwarf_Die die = t->unit->body->die;
+
+	if (t->p->function->has_dwarf && die_is_c_family(&die))
+		return;
+	for_each_node_of(node, t->graph, t->unit)
+		if (node->address - first->address - 1 < PROBE_JUMP_BYTES - 1 &&
+		    insn_may_be_jumped_to(t->graph->object, node->address))
+			tell(t, node, FACT_LABEL);
+}
+
 static int tell_program(const struct teller *t)
 {
 	tell_padding(t);
+	tell_side_entries(t);
 	for_each_node_of(node, t->graph, t->unit)
 		if (object_section_holds(t->graph->object, "__rseq_cs",
 					 node->insn.reference))

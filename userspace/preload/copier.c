@@ -17,6 +17,7 @@
 struct copier copier;
 struct copies *copies;
 struct installation *installations;
+struct installation *last_installed[MAX_OBJECTS];
 uint32_t installed_generation;
 
 void copier_new_epoch(void)
@@ -140,11 +141,11 @@ void copier_start(void)
 {
 	static bool opened;
 	struct saved_state saved;
+	uint64_t mask;
 
 	if ((opened && !copies) || writer.busy || !process_is_loaded())
 		return;
-	writer.busy = true;
-	writer.epoch = NO_EPOCH;
+	mask = writer_suspend();
 	hooks_disable(&saved);
 	if (!opened)
 		open_copies();
@@ -156,7 +157,7 @@ void copier_start(void)
 		pthread_mutex_unlock(&copier.lock);
 	}
 	hooks_enable(&saved);
-	writer.busy = false;
+	writer_resume(mask);
 }
 
 /*

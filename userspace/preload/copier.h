@@ -62,6 +62,7 @@ extern __thread struct writer writer
 extern struct copier copier;
 extern struct copies *copies; /* NULL unless the tool has started this process */
 extern struct installation *installations; /* the newest first */
+extern struct installation *last_installed[MAX_OBJECTS];
 extern uint32_t installed_generation;
 
 #define for_each_installation(it)                                       \
@@ -81,8 +82,9 @@ static inline uint32_t wanted_generation(void)
 
 static inline const struct installation *installation_at(uintptr_t address)
 {
-	for_each_installation(it) if (address - (uintptr_t)it->code <
-				      it->image->code.nr) return it;
+	for_each_installation(it)
+		if (address - (uintptr_t)it->code < it->image->code.nr)
+			return it;
 	return NULL;
 }
 
@@ -102,6 +104,10 @@ void copy_costs_measure(struct copy_costs *costs);
 void unwinders_init(void);
 int libc_iterate_objects(int (*visit)(struct dl_phdr_info *, size_t, void *),
 			 void *data);
+
+/* writer.c: in between, signals are blocked and stamps ignored. */
+uint64_t writer_suspend(void);
+void writer_resume(uint64_t mask);
 
 /* writer.c, which the routines call. The first two return whether to go on. */
 bool writer_prepare(void);

@@ -22,7 +22,8 @@ struct visit {
 	uint32_t generation;
 	uint32_t nr_images;
 	uint32_t images[MAX_OBJECTS];
-	bool alone; /* no other thread can be in the first bytes of a function */
+	bool alone; /* the process has one thread */
+	bool fresh; /* the code of an object that is new has not run */
 };
 
 static uintptr_t page_of(uintptr_t address)
@@ -230,8 +231,7 @@ static bool is_in_place(const struct patch *patch, const uint8_t *at)
 static struct patch *earlier_patch(const struct installation *own,
 				   const uint8_t *at)
 {
-	for_each_installation(it)
-	{
+	for_each_installation(it) {
 		const struct image_entry *entries =
 			image_items(it->image, entries);
 
@@ -315,11 +315,14 @@ static enum install_fault install(const struct visit *visit, uint32_t object,
 {
 	enum install_fault fault = INSTALL_OK;
 	struct installation *own = NULL;
+	bool is_new;
 
-	for_each_installation(it) if (it->generation == visit->generation &&
-				      it->object == object && it->bias == bias)
-		own = it;
-	if (!own) {
+	for_each_installation(it)
+		if (it->generation == visit->generation &&
+		    it->object == object && it->bias == bias)
+			own = it;
+	is_new = !own;
+	if (is_new) {
 		if (arch_has_shadow_stack())
 			return INSTALL_SHADOW_STACK;
 		if (!ranges_match(image, bias, image->nr_identifying,
@@ -335,10 +338,17 @@ static enum install_fault install(const struct visit *visit, uint32_t object,
 		__atomic_store_n(&installations, own, __ATOMIC_RELEASE);
 		__atomic_add_fetch(&copies->installs[object], 1,
 				   __ATOMIC_RELAXED);
+	}
+	if (last_installed[object] != own) {
+		last_installed[object] = own;
 		copier_new_epoch();
 	}
-	for (uint32_t i = 0; i < image->entries.nr; i++)
-		fault = hook(own, i, visit->alone) ?: fault;
+	/* A jump that was made and is gone tells of an object that was loaded again. */
+	for (uint32_t i = 0; i < image->entries.nr; i++) {
+		bool unused = visit->fresh && (is_new || own->patches[i].hop);
+
+		fault = hook(own, i, visit->alone || unused) ?: fault;
+	}
 	return fault;
 }
 
@@ -358,10 +368,10 @@ static int visit_object(struct dl_phdr_info *object, size_t size, void *data)
 		if (fault)
 			copies->faults[i] = fault;
 	}
-	for_each_installation(it) if (it->generation != visit->generation &&
-				      it->bias == object->dlpi_addr &&
-				      is_for(it->image, object))
-		unhook(it, visit->alone);
+	for_each_installation(it)
+		if (it->generation != visit->generation &&
+		    it->bias == object->dlpi_addr && is_for(it->image, object))
+			unhook(it, visit->alone);
 	return 0;
 }
 
@@ -370,8 +380,8 @@ void install_all(uint32_t generation, bool fresh)
 	struct visit visit = {
 		generation,
 		generation == LAST_GENERATION ? 0 : copies->nr_images,
-		.alone = fresh ||
-			 (&__libc_single_threaded && __libc_single_threaded),
+		.alone = &__libc_single_threaded && __libc_single_threaded,
+		.fresh = fresh,
 	};
 
 	memcpy(visit.images, copies->images, sizeof(visit.images));

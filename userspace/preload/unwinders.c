@@ -46,8 +46,7 @@ __export int dl_iterate_phdr(visit_fn *visit, void *data)
 {
 	int result = libc_iterate_objects(visit, data);
 
-	for_each_installation(it)
-	{
+	for_each_installation(it) {
 		const ElfW(Phdr) headers[] = {
 			{ PT_LOAD, PF_R | PF_X, .p_memsz = it->image->code.nr },
 			{ PT_GNU_EH_FRAME, PF_R, .p_vaddr = it->image->unwind,

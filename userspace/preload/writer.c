@@ -89,9 +89,9 @@ static void tell_news(void)
 	stack_t stack;
 
 	writer.has_news = false;
-	for_each_installation(it)
-	{
-		if (it->generation != installed_generation)
+	for_each_installation(it) {
+		if (it->generation != installed_generation ||
+		    it != last_installed[it->object])
 			continue;
 		put(SLOT_WORD, it->bias, 0);
 		put(SLOT_WORD, (uintptr_t)it->code, 0);
@@ -132,6 +132,27 @@ static bool is_ready(void)
 	       writer.ring->head < writer.ring->limit;
 }
 
+/* A handler that ran while the thread is busy would lose its hits. */
+uint64_t writer_suspend(void)
+{
+	uint64_t all = -1, mask;
+
+	arch_syscall(SYS_rt_sigprocmask, SIG_SETMASK, (long)&all, (long)&mask,
+		     sizeof(mask), 0, 0);
+	writer.busy = true;
+	writer.epoch = NO_EPOCH;
+	barrier();
+	return mask;
+}
+
+void writer_resume(uint64_t mask)
+{
+	barrier();
+	writer.busy = false;
+	arch_syscall(SYS_rt_sigprocmask, SIG_SETMASK, (long)&mask, 0,
+		     sizeof(mask), 0, 0);
+}
+
 bool writer_prepare(void)
 {
 	uint64_t epoch = __atomic_load_n(&copier.epoch, __ATOMIC_ACQUIRE);
@@ -143,9 +164,8 @@ bool writer_prepare(void)
 	start = arch_fenced_ticks();
 	if (writer.epoch != epoch ||
 	    wanted_generation() != installed_generation) {
-		writer.busy = true;
-		writer.epoch = NO_EPOCH;
-		barrier();
+		uint64_t mask = writer_suspend();
+
 		arch_call_saving_all(copier_catch_up);
 		writer.has_news = true;
 		if (writer.ring) {
@@ -153,8 +173,7 @@ bool writer_prepare(void)
 			writer.epoch = __atomic_load_n(&copier.epoch,
 						       __ATOMIC_ACQUIRE);
 		}
-		barrier();
-		writer.busy = false;
+		writer_resume(mask);
 	}
 	if (!writer.ring || !make_room(writer.ring))
 		return false;

@@ -172,6 +172,38 @@ static void tail_stack(void)
 	printf("%ld\n", passes_eight(1, 2, 3, 4, 5, 6, 7, sink + 8));
 }
 
+long add_64(long n);
+long add_65(long n);
+asm(".pushsection .text\n"
+    ".type add_65, @function\n"
+    "add_65: lea 1(%rdi), %rax\n"
+    "	jmp 1f\n"
+    ".size add_65, . - add_65\n"
+    ".type add_64, @function\n"
+    "add_64: mov %rdi, %rax\n"
+    "1:	add $64, %rax\n"
+    "	ret\n"
+    ".size add_64, . - add_64\n"
+    ".popsection");
+
+static void side_entry(void)
+{
+	printf("%ld %ld\n", add_64(1), add_65(1));
+}
+
+__apart void drain(volatile long *left)
+{
+	do
+		left[1]++;
+	while (--*left);
+}
+
+static void drains(void)
+{
+	for (int i = 0; i < 10000; i++)
+		drain((long[]){ 9, 0 });
+}
+
 /* Without the addresses, which differ from run to run. */
 __apart void print_stack(void)
 {
@@ -430,10 +462,10 @@ static void drilled(void)
 int main(int argc, char **argv)
 {
 	static const struct scene scenes[] = {
-		SCENE(mixture),	   SCENE(tail_call), SCENE(tail_chain),
-		SCENE(tail_stack), SCENE(stacks),    SCENE(pieces),
-		SCENE(registers),  SCENE(values),    SCENE(slowly),
-		SCENE(drilled),
+		SCENE(mixture),	   SCENE(tail_call),  SCENE(tail_chain),
+		SCENE(tail_stack), SCENE(stacks),     SCENE(pieces),
+		SCENE(registers),  SCENE(values),     SCENE(slowly),
+		SCENE(drilled),	   SCENE(side_entry), SCENE(drains),
 	};
 
 	return run_scene(scenes, argv);

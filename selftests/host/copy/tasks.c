@@ -190,6 +190,11 @@ static void lends(void)
 	}
 	report_child();
 	named("parent");
+	if (!fork()) {
+		named("forked");
+		_exit(0);
+	}
+	report_child();
 	fprintf(stderr, "pid %d\n", getpid());
 }
 

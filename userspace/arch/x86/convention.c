@@ -227,12 +227,15 @@ bool convention_needs_no_stack(Dwarf_Die *function, bool promoted)
 		.integers = type.kind != TYPE_VOID &&
 			    (!classify(&type, &passing) || passing.in_memory),
 	};
+	/* With -g1, and for a thunk, parameters are just not listed. */
+	bool listed = dwarf_hasattr(&origin, DW_AT_prototyped);
 
 	for_each_child(&die, &origin) {
 		if (dwarf_tag(&die) == DW_TAG_GNU_formal_parameter_pack)
 			return false;
 		if (dwarf_tag(&die) != DW_TAG_formal_parameter)
 			continue;
+		listed = true;
 		type = type_of(&die);
 		if (!classify(&type, &passing))
 			return false;
@@ -243,7 +246,7 @@ bool convention_needs_no_stack(Dwarf_Die *function, bool promoted)
 		}
 		pass(&taken, &passing, 0, &location);
 	}
-	return !taken.stack_bytes;
+	return listed && !taken.stack_bytes;
 }
 
 bool convention_returns_word(Dwarf_Die *function)

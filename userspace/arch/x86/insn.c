@@ -500,3 +500,25 @@ u64 insn_search_call(struct object *object, u64 from, u64 end, u64 target)
 	}
 	return 0;
 }
+
+bool insn_may_be_jumped_to(struct object *object, u64 target)
+{
+	u64 start, end;
+	s32 distance;
+
+	for (size_t i = 0; object_code_section(object, i, &start, &end); i++) {
+		const u8 *at = object_bytes(object, start, end - start);
+
+		for (u64 next = start + 2; at && next <= end; next++, at++) {
+			if ((*at == 0xeb || *at >> 4 == 7) &&
+			    next + (int8_t)at[1] == target)
+				return true;
+			if ((*at != 0xe9 && *at >> 4 != 8) || next + 3 > end)
+				continue;
+			memcpy(&distance, at + 1, sizeof(distance));
+			if (next + 3 + distance == target)
+				return true;
+		}
+	}
+	return false;
+}

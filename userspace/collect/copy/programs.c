@@ -360,7 +360,7 @@ static void add_warnings(const struct copy_session *s,
 	if (READ_ONCE(s->shared->lost_threads))
 		profile_strings_addf(
 			warnings,
-			"More than %d threads were in measured code. The calls of %u more are missing.",
+			"More than %d living threads had run measured code. The calls of %u more are missing.",
 			NR_RINGS, s->shared->lost_threads);
 	if (gaps)
 		profile_strings_addf(

@@ -541,6 +541,8 @@ void readers_begin(struct copy_session *s)
 	for (u32 i = 0; i < s->nr_programs; i++)
 		for (u32 body = 0; body < s->programs[i].originals.nr; body++)
 			add_points(s, &s->programs[i], body);
+	/* From here on, no thread runs a lap ahead. */
+	__atomic_store_n(&s->shared->reading, 1, __ATOMIC_SEQ_CST);
 	for (u32 i = 0; i < min_t(u32, s->shared->nr_rings, NR_RINGS); i++) {
 		struct ring *ring = &s->shared->rings[i];
 
