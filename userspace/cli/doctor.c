@@ -486,13 +486,13 @@ static void check_self_test(struct doctor *doctor)
 /* It comes last, to sum up the checks before it, which are of the module. */
 static void check_engines(struct doctor *doctor)
 {
+	say(doctor, GOOD,
+	    "copy: needs nothing for a program that record starts");
 	if (doctor->broken)
 		say(doctor, LIMITED, "module: cannot run; see FAIL above");
 	else
 		say(doctor, GOOD,
 		    "module: nothing above keeps it from running");
-	say(doctor, GOOD,
-	    "copy: needs nothing for a program that record starts");
 	if (geteuid()) {
 		say(doctor, UNKNOWN, "bpf: only root can tell");
 		mend("sudo linetimes doctor");
