@@ -174,17 +174,19 @@ static void tail_stack(void)
 
 long add_64(long n);
 long add_65(long n);
+/* clang-format off */
 asm(".pushsection .text\n"
-    ".type add_65, @function\n"
-    "add_65: lea 1(%rdi), %rax\n"
-    "	jmp 1f\n"
-    ".size add_65, . - add_65\n"
-    ".type add_64, @function\n"
-    "add_64: mov %rdi, %rax\n"
-    "1:	add $64, %rax\n"
-    "	ret\n"
-    ".size add_64, . - add_64\n"
-    ".popsection");
+	".type add_65, @function\n"
+	"add_65: lea 1(%rdi), %rax\n"
+	"	jmp 1f\n"
+	".size add_65, . - add_65\n"
+	".type add_64, @function\n"
+	"add_64: mov %rdi, %rax\n"
+	"1:	add $64, %rax\n"
+	"	ret\n"
+	".size add_64, . - add_64\n"
+	".popsection");
+/* clang-format on */
 
 static void side_entry(void)
 {
