@@ -4,13 +4,16 @@
 # file keeps them, because its calibration code needs one.
 lt-probe-path := core/call core/stats core/unmatched core/value filter \
 	follow host irq sched stacks probes/debugger probes/kprobe probes/probe \
-	probes/uprobe $(if $(CONFIG_CFS_BANDWIDTH),throttle)
+	probes/uprobe copy/copy copy/stamps $(if $(CONFIG_CFS_BANDWIDTH),throttle) \
+	$(if $(CONFIG_DYNAMIC_FTRACE_WITH_DIRECT_CALLS),\
+		$(if $(CONFIG_MODULE_UNLOAD),copy/redirect))
 lt-rest := calibrate debugfs device guard helper hooks main pause results \
 	session slowdown table target worker probes/denylist probes/livepatch \
 	probes/selftest probes/symbol arch/$(SRCARCH)/arch \
-	arch/$(SRCARCH)/opcodes
+	arch/$(SRCARCH)/opcodes copy/costs copy/inspect copy/stubs
 
-obj-m := linetimes.o
+obj-m := linetimes.o linetimes_copy.o
+linetimes_copy-y := kmod/copy/stub.o
 linetimes-y := $(patsubst %,kmod/%.o,$(lt-probe-path) $(lt-rest))
 
 $(foreach f,$(lt-probe-path),\
@@ -23,7 +26,7 @@ lt-features := COPY_FROM_KERNEL_NOFAULT COPY_FROM_USER_NOFAULT CONST_DATA_RACE \
 	EXIT_GROUP_DEAD GET_KRETPROBE HRTIMER_SETUP KERNEL_IS_LOCKED_DOWN \
 	KPROBE_DEBUG_TRAP KRETPROBE_RET_ADDR SWITCH_PREV_STATE TASK_STATE \
 	TASK_THROTTLED UPROBE_FILTER_CTX UPROBE_HANDLE UPROBE_HANDLER_DATA \
-	VMA_FLAGS_TYPE VMALLOC_PGPROT
+	VMA_FLAGS_TYPE VMALLOC_PGPROT DIRECT_OPS FTRACE_FILTER_IPS FTRACE_REGS
 
 # Every file gets compat.h, so that it can be written for the latest kernel.
 $(foreach o,$(linetimes-y),$(eval CFLAGS_$(o) += -include $(src)/kmod/compat.h))

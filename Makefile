@@ -36,7 +36,7 @@ RELEASE = $(if $(UTSRELEASE),$(shell cut -d'"' -f2 $(UTSRELEASE)), \
 	$(shell uname -r))
 MODULES = $(DESTDIR)/lib/modules/$(strip $(RELEASE))
 
-MODULE = $(MODULES)/extra/linetimes.ko
+KO_FILES := linetimes.ko linetimes_copy.ko
 MANUAL = $(DESTDIR)$(PREFIX)/share/man/man1/linetimes.1
 UNIT = $(DESTDIR)$(PREFIX)/lib/systemd/system/linetimes@.service
 COMPLETION = $(DESTDIR)$(PREFIX)/share/bash-completion/completions/linetimes
@@ -71,7 +71,7 @@ deps:
 install: install-module install-tool
 
 install-module: module
-	install -D -m 644 linetimes.ko $(MODULE)
+	install -D -m 644 -t $(MODULES)/extra $(KO_FILES)
 	$(DEPMOD)
 
 install-tool: tool
@@ -84,7 +84,7 @@ install-tool: tool
 uninstall: uninstall-module uninstall-tool
 
 uninstall-module:
-	rm -f $(MODULE)
+	rm -f $(addprefix $(MODULES)/extra/,$(KO_FILES))
 	$(DEPMOD)
 
 uninstall-tool:

@@ -99,11 +99,13 @@ void lt_calibrate_prepare(struct lt_session *session, s64 trap_ticks)
 		       0LL);
 	struct lt_probe *probe;
 
+	lt_hook_ticks = quickest_run(lt_irq_idle_hook);
+	if (session->only_copies)
+		return;
 	/* There are about two instructions for each site. */
 	insn_ticks = DIV_ROUND_CLOSEST(bare, own[0].plan->nr_sites +
 						     own[1].plan->nr_sites) /
 		     2;
-	lt_hook_ticks = quickest_run(lt_irq_idle_hook);
 	own[0].bases[0] = (unsigned long)lt_calibration_outer;
 	own[1].bases[0] = (unsigned long)lt_calibration_inner;
 	lt_for_each_target(target, session)
@@ -174,7 +176,7 @@ static void read_costs(struct lt_target *target, s64 bare_ticks)
  * The outer target calls the inner one before its last site. What is left of that row
  * lies outside the inner call, before its entry or after its return; only the sum
  * matters. That call also sends the outer one's last hit down the slow path, which
- * is the same for every type of probe.
+ * is the same for kprobes and uprobes.
  */
 static void read_call(struct lt_session *session, const struct lt_target *outer,
 		      const struct lt_target *inner)
@@ -186,6 +188,8 @@ static void read_call(struct lt_session *session, const struct lt_target *outer,
 			   least(outer, REFERENCE) -
 			   inner->total->whole.min_ticks;
 	lt_for_each_target(target, session) {
+		if (target->ops == &lt_copy_ops)
+			continue;
 		target->fn.resume_ticks =
 			max(outer->fn.return_site->before_ticks -
 				    ret->before_ticks,

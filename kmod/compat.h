@@ -17,6 +17,7 @@
 
 #ifndef LT_OPTIONS_ONLY
 
+#include <linux/ftrace.h>
 #include <linux/hrtimer.h>
 #include <linux/kprobes.h>
 #include <linux/security.h>
@@ -160,7 +161,62 @@ hrtimer_setup(struct hrtimer *timer,
  */
 #ifdef HAVE_KERNEL_IS_LOCKED_DOWN
 #define security_locked_down(reason) 0
+#define lt_compat_needs_signatures() kernel_is_locked_down("linetimes' copies")
+#else
+#define lt_compat_needs_signatures() \
+	security_locked_down(LOCKDOWN_MODULE_SIGNATURE)
 #endif
+
+#if defined(CONFIG_DYNAMIC_FTRACE_WITH_DIRECT_CALLS) && \
+	defined(CONFIG_MODULE_UNLOAD)
+#define LT_COMPAT_CAN_COPY 1
+
+#ifndef HAVE_FTRACE_REGS
+#define ftrace_regs pt_regs
+#define ftrace_get_regs(regs) (regs)
+#endif
+
+/* The kernels that lack the first do not export the second. */
+#ifndef HAVE_FTRACE_FILTER_IPS
+static inline int ftrace_set_filter_ips(struct ftrace_ops *ops,
+					unsigned long *ips, unsigned int nr,
+					int remove, int reset)
+{
+	int err = 0;
+
+	while (nr-- && !err)
+		err = ftrace_set_filter_ip(ops, *ips++, remove, reset);
+	return err;
+}
+
+#define ftrace_free_filter(ops) ftrace_set_filter(ops, NULL, 0, 1)
+#endif
+
+/* While either kind is registered, ftrace_enabled cannot be set to 0. */
+static inline int lt_compat_register_direct(struct ftrace_ops *ops,
+					    unsigned long ip, unsigned long to)
+{
+#ifdef HAVE_DIRECT_OPS
+	int err = register_ftrace_direct(ops, to);
+
+	ops->flags |= FTRACE_OPS_FL_PERMANENT;
+	return err;
+#else
+	return register_ftrace_direct(ip, to);
+#endif
+}
+
+static inline int lt_compat_unregister_direct(struct ftrace_ops *ops,
+					      unsigned long ip,
+					      unsigned long to)
+{
+#ifdef HAVE_DIRECT_OPS
+	return unregister_ftrace_direct(ops, to, false);
+#else
+	return unregister_ftrace_direct(ip, to);
+#endif
+}
+#endif /* LT_COMPAT_CAN_COPY */
 
 #ifdef HAVE_VMALLOC_PGPROT
 #define __vmalloc(size, gfp) __vmalloc(size, gfp, PAGE_KERNEL)

@@ -51,10 +51,33 @@ struct lt_control_arm {
 	__u8 follows; /* --follow */
 	__u8 pauses; /* --on-overload pause */
 	__u8 padding;
+	__u32 sample; /* --sample; or 0 */
+	__u32 more_padding;
+	char stub[LT_NAME_SIZE]; /* the module that has the copies, if any */
 	/* For each function in a program: that file, open for reading. */
 	__s32 fds[LT_MAX_PLANS];
 	struct lt_control_filter filter;
 	char message[LT_MESSAGE_SIZE]; /* out: why it failed */
+};
+
+/* What a copy refers to in the module. */
+struct lt_control_copying {
+	__u64 enter, leave, hit;
+	__u64 idle; /* a function that only returns */
+	__u64 stamped, countdowns; /* for each CPU */
+	__u32 reads_cycles; /* the clock is the processor's counter */
+	__u32 moves_faults; /* an entry of the exception table names its handler by number */
+	char obstacle[128]; /* why this kernel runs no copies; or empty */
+};
+
+/* With a @size, reads the function at @address. Otherwise finds that of @symbol, or 0. */
+struct lt_control_inspect {
+	__u64 address;
+	__u64 code; /* where to */
+	__u32 size;
+	__u32 inside; /* see struct lt_plan_code */
+	char object[LT_NAME_SIZE]; /* empty for any */
+	char symbol[512];
 };
 
 struct lt_control_selftest {
@@ -133,7 +156,8 @@ struct lt_results {
 	u8 clock_is_cycles;
 	u8 clock_went_bad;
 	u8 kprobes_off, ftrace_off; /* at some time */
-	u32 stops_at_return;
+	u16 stops_at_return;
+	u16 gave_way; /* the copies were unhooked while a live patch loaded */
 	u32 stacks;
 	u32 first_sample,
 		sample; /* --sample, and what the guard has made of it */
@@ -232,12 +256,12 @@ struct lt_site_results {
 /* Returns LT_CONTROL_VERSION. This one never changes. */
 #define LT_IOC_VERSION _IO(LT_IOC_TYPE, 0xc0)
 /*
- * Starts to arm a plan, in place of a stopped session if there is one that no
+ * Starts to arm the lt_control_arm that its argument points to, in place of a stopped session if there is one that no
  * open file holds. The session belongs to this file and stops when it is closed.
  * Nothing is measured until LT_IOC_BEGIN. In between, the tool waits until the
  * module is no longer busy, and runs its calibration code, if any.
  */
-#define LT_IOC_ARM _IOWR(LT_IOC_TYPE, 0xc1, struct lt_control_arm)
+#define LT_IOC_ARM _IO(LT_IOC_TYPE, 0xc1)
 #define LT_IOC_BEGIN _IO(LT_IOC_TYPE, 0xc2)
 /* Lets the session outlive this file. */
 #define LT_IOC_DETACH _IO(LT_IOC_TYPE, 0xc3)
@@ -254,5 +278,8 @@ struct lt_site_results {
 #define LT_IOC_SELFTEST _IO(LT_IOC_TYPE, 0xc8)
 /* Fills the lt_batch that its argument points to. It never waits for a call. */
 #define LT_IOC_FOLLOW _IO(LT_IOC_TYPE, 0xc9)
+/* These two need the right to load any module. */
+#define LT_IOC_COPYING _IOR(LT_IOC_TYPE, 0xca, struct lt_control_copying)
+#define LT_IOC_INSPECT _IOWR(LT_IOC_TYPE, 0xcb, struct lt_control_inspect)
 
 #endif

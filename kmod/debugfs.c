@@ -155,9 +155,17 @@ static void put_probes(struct seq_file *m, const struct lt_target *target)
 		changed |= probe->changed;
 		undecoded |= probe->error == -EILSEQ;
 	}
-	seq_printf(m, "probes: %u jumps, %u traps, %u refused\n",
-		   nr[LT_BY_JUMP], nr[LT_BY_TRAP] + nr[LT_BY_UPROBE],
+	seq_printf(m, "probes: %u jumps, %u traps, %u refused", nr[LT_BY_JUMP],
+		   nr[LT_BY_TRAP] + nr[LT_BY_UPROBE],
 		   nr[LT_REFUSED] + nr[LT_DROPPED]);
+	if (nr[LT_BY_STAMP])
+		seq_printf(m, ", %u stamps", nr[LT_BY_STAMP]);
+	seq_putc(m, '\n');
+	if (target->total->counters[LT_COUNT_DEPARTED] ||
+	    target->total->counters[LT_COUNT_CUT_SHORT])
+		put_warning(
+			m,
+			"some calls ended early; 'linetimes report' says why\n");
 	if (changed)
 		put_warning(
 			m,
@@ -248,6 +256,13 @@ static int put_session(struct seq_file *m, struct lt_session *session)
 		put_warning(
 			m,
 			"calls are missing: the overload guard has paused measuring; 'linetimes report' says when\n\n");
+	if (READ_ONCE(session->sample) > 1)
+		seq_printf(m, "one call in %u is timed\n\n",
+			   READ_ONCE(session->sample));
+	if (READ_ONCE(session->gave_way))
+		put_warning(
+			m,
+			"calls are missing: the copies made way while a live patch loaded\n\n");
 	if (READ_ONCE(lt_switches.kprobes_off))
 		put_warning(
 			m,

@@ -5,7 +5,7 @@
 #include <linux/module.h>
 #include <linux/uaccess.h>
 
-#include "session.h"
+#include "copy/copy.h"
 
 #define WAIT_LIMIT (HZ / 10)
 
@@ -114,6 +114,10 @@ static long device_ioctl(struct file *file, unsigned int command,
 		return arm(file, user);
 	if (command == LT_IOC_FOLLOW)
 		return lt_follow_read(file, user);
+	if (command == LT_IOC_COPYING)
+		return lt_copy_describe(user);
+	if (command == LT_IOC_INSPECT)
+		return lt_copy_inspect(user);
 	if (command == LT_IOC_STATUS)
 		return copy_status(user);
 	if (command == LT_IOC_WAIT)

@@ -5,6 +5,7 @@
  * enterprise kernels take new interfaces under old ones.
  */
 
+#include <linux/ftrace.h>
 #include <linux/hrtimer.h>
 #include <linux/kprobes.h>
 #include <linux/shmem_fs.h>
@@ -49,6 +50,12 @@ static void __always_unused test(struct kretprobe_instance *ri,
 	(void)data_race(*(const struct uprobe_consumer *)consumer);
 #elif defined(TEST_KERNEL_IS_LOCKED_DOWN)
 	(void)kernel_is_locked_down("");
+#elif defined(TEST_FTRACE_REGS)
+	ftrace_get_regs(NULL)->ip = 0;
+#elif defined(TEST_FTRACE_FILTER_IPS)
+	ftrace_set_filter_ips(NULL, NULL, 0, 0, 0);
+#elif defined(TEST_DIRECT_OPS)
+	unregister_ftrace_direct(NULL, 0, false);
 #elif defined(TEST_VMALLOC_PGPROT)
 	vfree(__vmalloc(1, GFP_KERNEL, PAGE_KERNEL));
 #endif

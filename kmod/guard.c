@@ -96,9 +96,24 @@ static void decide_on_pause(struct lt_session *session, bool overloaded)
 	guard->changed_ns = guard->look_ns;
 }
 
+static bool thin_out(struct lt_session *session)
+{
+	struct lt_target *target;
+	int cpu;
+
+	if (!lt_guard_raise_sample(&session->guard, &session->sample))
+		return false;
+	lt_for_each_target(target, session)
+		if (target->fn.sample)
+			WRITE_ONCE(target->fn.sample, session->sample);
+	for_each_possible_cpu(cpu)
+		per_cpu(loads.permille, cpu) = 0;
+	return true;
+}
+
 static void guard_look(struct work_struct *work)
 {
-	bool overloaded = is_overloaded(&guarded->guard);
+	bool overloaded = is_overloaded(&guarded->guard) && !thin_out(guarded);
 
 	if (guarded->guard.pauses &&
 	    READ_ONCE(lt_status.state) == LT_STATE_RUNNING) {

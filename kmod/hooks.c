@@ -13,15 +13,21 @@ static struct lt_hook *const lists[] = { lt_sched_hooks, lt_irq_hooks };
 	for (i = 0; i < ARRAY_SIZE(lists); i++) \
 		for (hook = lists[i]; hook->name; hook++)
 
-/* These tracepoints are not exported, but they can be listed. */
 static void match_tracepoint(struct tracepoint *tracepoint, void *data)
 {
-	struct lt_hook *hook;
-	unsigned int i;
+	struct lt_hook *hook = data;
 
-	for_each_hook(hook, i)
-		if (!strcmp(hook->name, tracepoint->name))
-			hook->tracepoint = tracepoint;
+	if (!strcmp(hook->name, tracepoint->name))
+		hook->tracepoint = tracepoint;
+}
+
+/* These tracepoints are not exported, but they can be listed. */
+struct tracepoint *lt_hooks_find(const char *name)
+{
+	struct lt_hook hook = { name };
+
+	for_each_kernel_tracepoint(match_tracepoint, &hook);
+	return hook.tracepoint;
 }
 
 size_t lt_hooks_bytes(const struct lt_session *session)
@@ -41,10 +47,10 @@ int lt_hooks_start(const struct lt_session *session)
 	if (err)
 		return err;
 	lt_throttle_reset();
-	for_each_kernel_tracepoint(match_tracepoint, NULL);
 	for_each_hook(hook, i) {
 		if (hook->for_stacks && !session->stacks)
 			continue;
+		hook->tracepoint = lt_hooks_find(hook->name);
 		if (!hook->tracepoint)
 			return -ENOENT;
 		err = tracepoint_probe_register(hook->tracepoint,

@@ -26,6 +26,7 @@ static __always_inline void lt_hook_spend(void)
 }
 
 /* hooks.c */
+struct tracepoint *lt_hooks_find(const char *name);
 size_t lt_hooks_bytes(const struct lt_session *session);
 int lt_hooks_start(const struct lt_session *session);
 void lt_hooks_stop(void);

@@ -17,6 +17,7 @@
 
 DEFINE_PER_CPU_ALIGNED(struct lt_cpu, lt_cpu);
 DEFINE_STATIC_KEY_FALSE(lt_clock_is_slow);
+struct lt_call lt_no_call;
 bool lt_pool_has_spares __read_mostly;
 u64 lt_counting_since_ns __read_mostly;
 
@@ -184,7 +185,8 @@ int lt_pool_init(unsigned int maxactive, const struct lt_shape *largest)
 	for (i = nr_records; i--;)
 		init_record(i, largest);
 	for_each_possible_cpu(cpu)
-		per_cpu(lt_cpu, cpu) = (struct lt_cpu){};
+		per_cpu(lt_cpu, cpu) =
+			(struct lt_cpu){ .stamped = &lt_no_call };
 	return 0;
 }
 

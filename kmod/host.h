@@ -3,8 +3,9 @@
  * What the core needs from the kernel: a clock, state for each CPU, and records.
  *
  * Events keep the core's locking rule because kprobes never nests its handlers and
- * runs them with preemption off, and the other callers run in a task, with interrupts
- * off. The hooks of an interrupt may run inside a handler, so they only charge a call.
+ * runs them with preemption off, and the other callers run with interrupts off. A copy
+ * in an interrupt may come amid the usual way through a kprobe, but is of another
+ * function, and ends before that goes on. The hooks of an interrupt may run inside a handler, so they only charge a call.
  */
 #ifndef _LT_HOST_H
 #define _LT_HOST_H
@@ -65,12 +66,14 @@ struct lt_host_call {
 
 struct lt_cpu {
 	struct lt_call *top;
+	struct lt_call *stamped; /* the same, or lt_no_call, which has no room */
 	struct lt_call *spare; /* a free record */
 	s64 spent_ticks; /* in probes, for the guard */
 };
 
 DECLARE_PER_CPU(struct lt_cpu, lt_cpu);
 DECLARE_STATIC_KEY_FALSE(lt_clock_is_slow);
+extern struct lt_call lt_no_call;
 extern bool lt_pool_has_spares;
 extern u64 lt_counting_since_ns;
 
@@ -105,8 +108,11 @@ static __always_inline unsigned long lt_host_block_interrupts(void)
 
 static __always_inline void lt_host_set_top(struct lt_call *call)
 {
+	struct lt_call *stamped = call ?: &lt_no_call;
+
 	barrier(); /* An interrupt must find the record whole. */
 	__this_cpu_write(lt_cpu.top, call);
+	__this_cpu_write(lt_cpu.stamped, stamped);
 }
 
 /* Which interrupt, if any. Each trap counts as an NMI, so NMIs are left out. */

@@ -4,6 +4,7 @@
 #include <linux/debugfs.h>
 #include <linux/module.h>
 
+#include "copy/copy.h"
 #include "hooks.h"
 #include "probes/kprobe.h"
 
@@ -34,7 +35,7 @@ static void module_going(const struct module *module)
 	mutex_lock(&lt_probes_lock);
 	mutex_lock(&lt_lock);
 	if (lt_session && lt_session->has_probes)
-		lt_kprobe_module_going(lt_session, module->name);
+		lt_session_module_going(lt_session, module->name);
 	lt_stacks_forget(module);
 	mutex_unlock(&lt_lock);
 	mutex_unlock(&lt_probes_lock);
@@ -47,8 +48,10 @@ static int module_event(struct notifier_block *block, unsigned long event,
 
 	if (module == THIS_MODULE)
 		return NOTIFY_DONE;
-	if (is_livepatch_module(module))
+	if (is_livepatch_module(module)) {
 		lt_livepatch_event(module, event);
+		lt_copy_livepatch_event(module, event);
+	}
 	if (event == MODULE_STATE_GOING)
 		module_going(module);
 	return NOTIFY_OK;
@@ -127,6 +130,7 @@ static int __init linetimes_init(void)
 		return PTR_ERR(dir);
 	}
 	lt_calibrate_init();
+	lt_copy_init();
 	lt_slowdown_init();
 	/* Unbound, since the CPU that is in trouble may never run a worker. */
 	lt_wq = alloc_workqueue(KBUILD_MODNAME, WQ_UNBOUND | WQ_HIGHPRI, 0);
@@ -166,6 +170,7 @@ static void __exit linetimes_exit(void)
 	misc_deregister(&lt_device);
 	end_session();
 	unregister_module_notifier(&module_notifier);
+	lt_stubs_uninit();
 	destroy_workqueue(lt_wq);
 }
 

@@ -91,7 +91,7 @@ static void pause_session(struct lt_session *session)
 	for (type = LT_NR_PROBE_TYPES; type--;)
 		lt_probe_types[type]->pause(session);
 	lt_slowdown_stop();
-	lt_session_stop_hooks();
+	lt_session_stop_hooks(session);
 
 	mutex_lock(&lt_lock);
 	if (session->state == LT_STATE_RUNNING)

@@ -133,7 +133,10 @@ static void describe_session(struct lt_results *r,
 	}
 	r->kprobes_off = READ_ONCE(lt_switches.kprobes_off);
 	r->ftrace_off = READ_ONCE(lt_switches.ftrace_off);
+	r->gave_way = READ_ONCE(session->gave_way);
 	r->stacks = session->stacks;
+	r->first_sample = session->first_sample;
+	r->sample = READ_ONCE(session->sample);
 	r->nr_gaps = session->nr_gaps;
 	memcpy(r->gaps, session->gaps, sizeof(r->gaps));
 	r->stops_at_return = lt_status.selftest.stops_at_return;

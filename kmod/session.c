@@ -4,6 +4,7 @@
 #include <linux/cpu.h>
 #include <linux/security.h>
 
+#include "copy/copy.h"
 #include "hooks.h"
 #include "probes/kprobe.h"
 #include "probes/uprobe.h"
@@ -62,6 +63,8 @@ static void collect_counts(struct lt_session *session, enum lt_collect how)
 		WRITE_ONCE(lt_counting_since_ns, U64_MAX);
 	/* RCU does not wait for handlers on a CPU that is coming or going. */
 	cpus_read_lock();
+	if (session->has_copies && session->state == LT_STATE_RUNNING)
+		lt_countdowns_settle();
 	lt_for_each_probed(target, session) {
 		if (lt_session_is_armed(session))
 			lt_target_count_misses(target);
@@ -97,6 +100,7 @@ void lt_session_clear(struct lt_session *session, u64 now)
 	lt_pause_clear(session);
 	session->start_ticks = now;
 	session->stop_ticks = now;
+	WRITE_ONCE(session->gave_way, false);
 	WRITE_ONCE(lt_switches.kprobes_off, false);
 	WRITE_ONCE(lt_switches.ftrace_off, false);
 	lt_slowdown_reset(false);
@@ -123,11 +127,23 @@ int lt_session_reset(struct lt_session *session)
 }
 
 /* The table's plans, and then the module's own. */
-static const struct lt_plan *plan_at(const struct lt_table *table,
+static const struct lt_plan *plan_at(const struct lt_session *session,
 				     unsigned int i)
 {
-	return i < table->nr_plans ? &table->plans[i] :
-				     &lt_calibration_plans[i - table->nr_plans];
+	const struct lt_table *table = session->table;
+
+	if (i < table->nr_plans)
+		return &table->plans[i];
+	i -= table->nr_plans;
+	if (session->has_copies && !i--)
+		return &lt_copy_calibration_plan;
+	return &lt_calibration_plans[i];
+}
+
+static unsigned int count_plans(const struct lt_session *session)
+{
+	return session->table->nr_plans + session->has_copies +
+	       (session->only_copies ? 0 : LT_NR_CALIBRATION_PLANS);
 }
 
 static void set_conditions(struct lt_session *session, struct lt_target *target)
@@ -143,6 +159,9 @@ static void set_conditions(struct lt_session *session, struct lt_target *target)
 	fn->is_scope = target->plan->is_scope;
 	if (target->plan->within != LT_NONE)
 		fn->within = &session->targets[target->plan->within].fn;
+	/* The callers of any other have been sampled. */
+	if (session->sample > 1 && !fn->within && !fn->is_scope)
+		fn->sample = session->sample;
 	lt_for_each_target(other, session)
 		fn->needs_scope |= other->plan->is_scope && !fn->is_scope;
 }
@@ -152,7 +171,7 @@ static int allocate_targets(struct lt_session *session, char *message)
 {
 	size_t limit = min_t(size_t, MAX_MEMORY_BYTES,
 			     si_mem_available() * PAGE_SIZE / 2);
-	unsigned int nr = session->table->nr_plans + LT_NR_CALIBRATION_PLANS;
+	unsigned int nr = count_plans(session);
 	struct lt_shape largest = { .has_stacks = session->stacks };
 	unsigned int i, nr_sites = 0;
 	size_t bytes = session->table_bytes;
@@ -160,7 +179,7 @@ static int allocate_targets(struct lt_session *session, char *message)
 	int err = 0;
 
 	for (i = 0; i < nr; i++) {
-		plan = plan_at(session->table, i);
+		plan = plan_at(session, i);
 		bytes += lt_target_bytes(session, plan);
 		largest.nr_rows = max(largest.nr_rows, plan->nr_rows);
 		largest.nr_values =
@@ -179,7 +198,7 @@ static int allocate_targets(struct lt_session *session, char *message)
 	if (!session->targets)
 		return -ENOMEM;
 	for (i = 0; i < nr && !err; i++) {
-		plan = plan_at(session->table, i);
+		plan = plan_at(session, i);
 		session->nr_probed++;
 		session->nr_targets += !plan->calibrates;
 		err = lt_target_init(session, &session->targets[i], plan);
@@ -247,6 +266,9 @@ static int check_request(struct lt_control_arm *request)
 	if (request->max_overhead > 100)
 		return lt_fail(message, -EINVAL,
 			       "max_overhead must be 1 to 100");
+	if (request->sample > LT_MAX_SAMPLE)
+		return lt_fail(message, -EINVAL, "--sample must be at most %d",
+			       LT_MAX_SAMPLE);
 	if (request->filter.slower_than_ns > MAX_SLOWER_THAN_NS)
 		return lt_fail(message, -EINVAL,
 			       "--slower-than must be at most 24 hours");
@@ -269,6 +291,7 @@ static int prepare_session(struct lt_session *session,
 {
 	int err = check_request(request);
 	const char *fault;
+	unsigned int i;
 
 	if (err)
 		return err;
@@ -278,6 +301,16 @@ static int prepare_session(struct lt_session *session,
 			request->message, -EINVAL,
 			"the plan's table is refused, since %s: install the tool and the module of one release",
 			fault);
+	session->only_copies = true;
+	for (i = 0; i < session->table->nr_plans; i++) {
+		bool copied = session->table->plans[i].type == LT_COPIES;
+
+		session->has_copies |= copied;
+		session->only_copies &= copied;
+	}
+	memcpy(session->stub_name, request->stub, sizeof(request->stub) - 1);
+	session->first_sample = request->sample;
+	session->sample = request->sample;
 	session->maxactive = request->maxactive;
 	session->stacks = request->stacks;
 	session->follows = request->follows;
@@ -373,10 +406,11 @@ int lt_session_start_hooks(struct lt_session *session)
 	return err;
 }
 
-void lt_session_stop_hooks(void)
+void lt_session_stop_hooks(struct lt_session *session)
 {
 	lt_hooks_stop();
 	lt_debugger_stop();
+	lt_copy_hooks_stopped(session);
 }
 
 static int arm_session(struct lt_session *session, char *message)
@@ -386,7 +420,7 @@ static int arm_session(struct lt_session *session, char *message)
 
 	lockdep_assert_held(&lt_probes_lock);
 	session->has_probes = true;
-	err = lt_selftest_run(message);
+	err = session->only_copies ? 0 : lt_selftest_run(message);
 	if (err)
 		return err;
 	lt_calibrate_prepare(session, lt_clock_from_ns(lt_selftest_trap_ns()));
@@ -396,7 +430,9 @@ static int arm_session(struct lt_session *session, char *message)
 	lt_guard_start(session);
 	for (type = 0; type < LT_NR_PROBE_TYPES && !err; type++)
 		err = lt_probe_types[type]->arm(session, message);
-	return err ?: calibrate_kprobes(session, message);
+	if (err || session->only_copies)
+		return err;
+	return calibrate_kprobes(session, message);
 }
 
 /* Uprobes go first, since kprobes may have to wait for a grace period. */
@@ -408,7 +444,7 @@ static void disarm_session(struct lt_session *session)
 	lt_guard_stop();
 	for (type = LT_NR_PROBE_TYPES; type--;)
 		lt_probe_types[type]->disarm(session);
-	lt_session_stop_hooks();
+	lt_session_stop_hooks(session);
 	session->has_probes = false;
 }
 
@@ -523,6 +559,22 @@ void lt_session_destroy(void)
 	WRITE_ONCE(lt_status.state, LT_STATE_IDLE);
 	WRITE_ONCE(lt_status.armed, 0);
 	WRITE_ONCE(lt_status.blind, false);
+}
+
+void lt_session_module_going(struct lt_session *session, const char *name)
+{
+	struct lt_target *target;
+	bool blind = true;
+
+	lt_kprobe_module_going(session, name);
+	lt_for_each_target(target, session) {
+		target->gone |= !target->fn.in_program &&
+				!strcmp(target->plan->object, name);
+		blind &= target->gone;
+	}
+	lt_copy_module_going(session);
+	if (blind)
+		WRITE_ONCE(lt_status.blind, true);
 }
 
 /* For the filter of uprobes, which runs only while there is a session. */

@@ -67,6 +67,12 @@ struct lt_session {
 	unsigned int nr_probed; /* of all */
 	struct lt_filter filter;
 	struct lt_guard guard; /* written by the guard's work alone */
+	char stub_name[LT_NAME_SIZE];
+	u32 first_sample,
+		sample; /* --sample, and what the guard has made of it */
+	bool has_copies;
+	bool only_copies; /* so it has no kprobes, not even for calibration */
+	bool gave_way; /* see struct lt_results */
 	bool has_probes; /* under lt_probes_lock */
 	bool paused; /* the same: the probes are off, or going off */
 	spinlock_t left_out_lock;
@@ -116,7 +122,7 @@ int lt_session_arm(struct lt_control_arm *request, struct lt_table *table,
 void lt_session_arm_job(void);
 int lt_session_blame(const struct lt_target *target, int err);
 int lt_session_start_hooks(struct lt_session *session);
-void lt_session_stop_hooks(void);
+void lt_session_stop_hooks(struct lt_session *session);
 void lt_session_measure(struct lt_session *session, bool on);
 int lt_session_begin(struct lt_session *session);
 void lt_session_collect(struct lt_session *session, enum lt_collect how);
@@ -126,6 +132,7 @@ u64 lt_session_now(const struct lt_session *session);
 void lt_session_stop(struct lt_session *session, enum lt_state state);
 void lt_session_disarm_job(void);
 void lt_session_destroy(void);
+void lt_session_module_going(struct lt_session *session, const char *name);
 void lt_session_leave_out(const struct lt_left_out *process);
 
 /* target.c: memory, and the moving of counts from CPUs to readers. */

@@ -20,7 +20,7 @@
 #include "core/value.h"
 
 /* Of this table and all of control.h, which are private to one release. */
-#define LT_CONTROL_VERSION 7
+#define LT_CONTROL_VERSION 8
 
 #define LT_MAX_TABLE_BYTES (48 << 20)
 /* A test that copies all of a program builds the tool with higher limits. */
@@ -98,6 +98,7 @@ struct lt_plan_source {
 enum lt_probe_type {
 	LT_KPROBES,
 	LT_UPROBES,
+	LT_COPIES,
 	LT_NR_PROBE_TYPES
 };
 

@@ -29,7 +29,7 @@
 
 void lt_call_init(struct lt_call *call)
 {
-	call->limit = call->log + LT_LOG_LIMIT;
+	call->limit = call->log + LT_LOG_ROOM;
 }
 
 void lt_site_init(struct lt_function *fn, u32 id, u16 flags, u16 row)
@@ -162,7 +162,7 @@ static void log_site(struct lt_call *call, const struct lt_site *site,
 		if (delta)
 			lt_log_push(call, LT_NOTE_SUM + sum, delta);
 	}
-	call->limit = call->log + LT_LOG_LIMIT;
+	call->limit = call->log + LT_LOG_ROOM;
 	lt_log_push(call, site->position.tag, ticks);
 }
 NOKPROBE_SYMBOL(log_site);
@@ -226,15 +226,17 @@ NOKPROBE_SYMBOL(spill);
 /* Ends a slow path that began at @since, and takes its time off the call. */
 static void resume(struct lt_call *call, u64 since)
 {
+	bool has_room = call->fn->sites[lt_tag_site(call->start.tag)].room;
 	struct lt_call_extra *extra = lt_call_extra(call);
 	s64 ticks;
 
-	if (call->pos >= call->log + LT_LOG_LIMIT)
+	if (call->pos >= call->log + LT_LOG_ROOM)
 		spill(call);
 	ticks = lt_host_clock() - since + call->fn->resume_ticks;
 	extra->sum_ticks[LT_SUM_COST] += ticks;
 	extra->logged_ticks[LT_SUM_COST] += ticks;
 	lt_log_push(call, LT_NOTE_SUM + LT_SUM_COST, ticks);
+	call->room = call->limit && has_room ? call->limit - call->pos : 0;
 }
 NOKPROBE_SYMBOL(resume);
 
@@ -390,6 +392,7 @@ open_call(struct lt_call *call, const struct lt_site *site, unsigned long frame)
 	call->generation = lt_host_stats(&fn->host)->generation;
 	call->start = site->position;
 	call->pos = call->log;
+	call->room = site->room;
 	lt_host_claim(&call->host, &call->task);
 	WRITE_ONCE(call->fn, fn);
 	lt_host_set_top(call);
@@ -1051,7 +1054,8 @@ static nokprobe_inline bool leave_at_site(struct hit_state *s)
 {
 	const struct lt_site *site = s->hit->site;
 
-	if (site->fn->in_program && s->call->extra.nr_parts) {
+	if ((site->fn->in_program || site->flags & LT_SITE_TAIL) &&
+	    s->call->extra.nr_parts) {
 		leave_part(s->call);
 		return false;
 	}

@@ -19,6 +19,8 @@
 #include <host.h>
 
 #define LT_LOG_SIZE 128
+/* The rest is for each note, a site and a cost, twice over. */
+#define LT_LOG_ROOM (LT_LOG_SIZE - 2 * (LT_NR_SUMS + 4))
 #define LT_MAX_PARTS 3 /* that one call can be inside at once */
 
 /* A measured function. The host fills it in, and may have any number of them. */
@@ -127,6 +129,8 @@ struct lt_call {
 		key; /* fn and frame in one, so a hit needs one comparison */
 	struct lt_entry *pos;
 	struct lt_entry *limit; /* NULL sends the next hit down the slow path */
+	/* For a stamp in the kernel, which asks nothing else: the hits that it may log. */
+	long room;
 	struct lt_function *fn; /* NULL while the record is free */
 	unsigned long frame;
 	struct lt_call *parent;
@@ -207,6 +211,7 @@ static __always_inline void lt_call_charge(struct lt_call *call,
 {
 	lt_call_extra(call)->sum_ticks[sum] += ticks;
 	call->limit = NULL;
+	call->room = 0;
 }
 
 /* A call that began inside the interrupt has an earlier call's start. */

@@ -13,9 +13,6 @@ enum lt_note {
 	LT_NOTE_END,
 };
 
-/* Past the limit there is room for each note, a site and a cost, twice over. */
-#define LT_LOG_LIMIT (LT_LOG_SIZE - 2 * (LT_NOTE_END + 2))
-
 static __always_inline struct lt_pair lt_pair_of(const struct lt_function *fn,
 						 u32 from_tag, u32 to_tag)
 {

@@ -44,6 +44,7 @@ struct lt_site {
 	s32 after_ticks;
 	u16 flags;
 	u16 row; /* or LT_NONE */
+	u8 room; /* that the calls which start here have for stamps */
 	bool needs_call; /* it runs only inside a call of its function */
 	bool once; /* and at most once in each, in a frame that is known */
 	bool has_result; /* see struct lt_plan_site */

@@ -106,7 +106,7 @@ static int on_paused_return(struct kretprobe_instance *ri, struct pt_regs *regs)
 }
 NOKPROBE_SYMBOL(on_paused_return);
 
-static void describe_hit(const struct lt_probe *probe, struct lt_hit *hit)
+void lt_kprobe_describe_hit(const struct lt_probe *probe, struct lt_hit *hit)
 {
 	void *slot = (void *)hit->callee + probe->place->load_offset;
 
@@ -114,7 +114,7 @@ static void describe_hit(const struct lt_probe *probe, struct lt_hit *hit)
 	    copy_from_kernel_nofault(&hit->callee, slot, sizeof(hit->callee)))
 		hit->callee = 0;
 }
-NOKPROBE_SYMBOL(describe_hit);
+NOKPROBE_SYMBOL(lt_kprobe_describe_hit);
 
 static unsigned int save_stack(const struct lt_call *call,
 			       const struct lt_probe *probe,
@@ -161,9 +161,7 @@ static int add_entry(struct lt_probe *probe, struct kretprobe *rp)
 	/* A kretprobe has no post-handler to keep it a trap. */
 	if (probe->place->nojump)
 		return -EOPNOTSUPP;
-	probe->plain = probe->site->flags == LT_SITE_ENTRY &&
-		       (probe->site->row != LT_NONE || !plan->nr_rows) &&
-		       !plan->nr_values;
+	probe->plain = lt_probe_is_plain_entry(probe);
 	rp->entry_handler = on_entry;
 	rp->handler = on_return;
 	rp->data_size = sizeof(struct entry_data);
@@ -456,12 +454,6 @@ void lt_kprobe_module_going(struct lt_session *session, const char *name)
 				disable_kprobe(&kprobe_of(probe)->kp);
 	/* Not before all are disabled: two functions may share a jump. */
 	await_optimiser(session, name, has_stale_jump, REMOVAL_LIMIT);
-	lt_for_each_of_type(target, session, &lt_kprobe_ops)
-		target->gone |= !strcmp(target->plan->object, name);
-	lt_for_each_target(target, session)
-		if (!target->gone)
-			return;
-	WRITE_ONCE(lt_status.blind, true);
 }
 
 /* Reading */
@@ -511,8 +503,8 @@ static unsigned long missed(const struct lt_probe *probe)
 	return READ_ONCE(rp->kp.nmissed) + READ_ONCE(rp->nmissed);
 }
 
-static u64 export_address(const struct lt_target *target, u64 address,
-			  char *names, size_t *used)
+u64 lt_kprobe_export_address(const struct lt_target *target, u64 address,
+			     char *names, size_t *used)
 {
 	return lt_symbol_export(address, names, used);
 }
@@ -529,7 +521,7 @@ const struct lt_probe_ops lt_kprobe_ops = {
 	.explain_refusal = explain_refusal,
 	.kind = kind_of,
 	.missed = missed,
-	.describe_hit = describe_hit,
+	.describe_hit = lt_kprobe_describe_hit,
 	.save_stack = save_stack,
-	.export_address = export_address,
+	.export_address = lt_kprobe_export_address,
 };

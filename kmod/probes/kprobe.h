@@ -38,6 +38,10 @@ static __always_inline void lt_switches_look(void)
 void lt_switches_watch(const struct lt_target *outer,
 		       const struct lt_target *inner);
 void lt_kprobe_module_going(struct lt_session *session, const char *name);
+/* For copies too. */
+void lt_kprobe_describe_hit(const struct lt_probe *probe, struct lt_hit *hit);
+u64 lt_kprobe_export_address(const struct lt_target *target, u64 address,
+			     char *names, size_t *used);
 
 /* symbol.c: kernel symbols, through the little that is exported. */
 struct lt_symbol {
@@ -50,6 +54,8 @@ struct lt_symbol {
 
 bool lt_symbol_at(unsigned long address, struct lt_symbol *symbol);
 u32 lt_symbol_export(unsigned long address, char *names, size_t *used);
+unsigned long lt_symbol_find(const char *object, const char *name,
+			     unsigned int inside);
 int lt_symbol_locate(struct lt_target *target, char *message);
 int lt_symbol_check(struct lt_target *target, char *message);
 

@@ -62,8 +62,8 @@ static bool replaces(const struct module *patch, const struct lt_plan *plan)
 bool lt_livepatch_pauses(const struct lt_target *target)
 {
 	lockdep_assert_held(&lt_lock);
-	return target->patch[0] || (loading && target->ops == &lt_kprobe_ops &&
-				    !target->plan->calibrates);
+	return target->patch[0] ||
+	       (loading && !target->fn.in_program && !target->plan->calibrates);
 }
 
 void lt_livepatch_event(const struct module *patch, unsigned long event)
@@ -78,8 +78,7 @@ void lt_livepatch_event(const struct module *patch, unsigned long event)
 	if (!lt_session_is_armed(lt_session))
 		goto unlock;
 	lt_for_each_target(target, lt_session) {
-		if (event == MODULE_STATE_LIVE &&
-		    target->ops == &lt_kprobe_ops &&
+		if (event == MODULE_STATE_LIVE && !target->fn.in_program &&
 		    replaces(patch, target->plan))
 			strscpy(target->patch, patch->name,
 				sizeof(target->patch));

@@ -7,6 +7,7 @@ const struct lt_probe_ops *const lt_probe_types[LT_NR_PROBE_TYPES] = {
 	[LT_KPROBES] = &lt_kprobe_ops,
 	/* A uprobe fires once it is registered, so it must not wait for kprobes. */
 	[LT_UPROBES] = &lt_uprobe_ops,
+	[LT_COPIES] = &lt_copy_ops,
 };
 
 /*
@@ -28,11 +29,11 @@ static nokprobe_inline unsigned long read_register(struct pt_regs *regs,
 	return lt_arch_register(regs, lt_arch_register_offset(dwarf_number));
 }
 
-static nokprobe_inline bool take_hit(const struct lt_probe *probe,
-				     struct pt_regs *regs)
+/* Interrupts are off. Returns true if a call has started, or has moved into a new frame. */
+bool lt_probe_take_hit(const struct lt_probe *probe, struct pt_regs *regs,
+		       u64 ticks)
 {
-	struct lt_hit hit = { probe->site, .ticks = lt_host_clock(),
-			      .context = regs };
+	struct lt_hit hit = { probe->site, .ticks = ticks, .context = regs };
 
 	/* A uprobe cannot be disabled, so a dropped one still fires. */
 	if (!lt_probe_is_placed(probe)) {
@@ -46,12 +47,12 @@ static nokprobe_inline bool take_hit(const struct lt_probe *probe,
 	lt_target_of(probe)->ops->describe_hit(probe, &hit);
 	return lt_core_hit(&hit);
 }
+NOKPROBE_SYMBOL(lt_probe_take_hit);
 
-/* Returns true if a call has started, or has moved into a new frame. */
 bool lt_probe_hit(const struct lt_probe *probe, struct pt_regs *regs)
 {
 	unsigned long flags = lt_host_block_interrupts();
-	bool new_frame = take_hit(probe, regs);
+	bool new_frame = lt_probe_take_hit(probe, regs, lt_host_clock());
 
 	lt_host_allow_interrupts(flags);
 	return new_frame;
@@ -80,7 +81,7 @@ bool lt_host_argument(const struct lt_hit *hit, unsigned int value, u64 *start)
 }
 NOKPROBE_SYMBOL(lt_host_argument);
 
-/* A call that was unwound has no @site and no registers. */
+/* A call that was unwound has no @site, and one that has left its copy no callers. */
 void lt_host_describe_slow(struct lt_slow_call *slow,
 			   const struct lt_call *call,
 			   const struct lt_site *site, void *context)
@@ -88,13 +89,14 @@ void lt_host_describe_slow(struct lt_slow_call *slow,
 	struct lt_target *target = container_of(call->fn, struct lt_target, fn);
 	const struct lt_probe *probe = NULL;
 
-	if (site && site != call->fn->return_site)
+	if (site && lt_site_id(site) < target->plan->nr_sites)
 		probe = lt_probe_at(target, lt_site_id(site));
 	slow->kept_ns = ktime_get_real_fast_ns();
 	slow->cpu = raw_smp_processor_id();
-	slow->depth = site ? target->ops->save_stack(call, probe, context,
-						     slow->stack) :
-			     0;
+	slow->depth = probe || site == call->fn->return_site ?
+			      target->ops->save_stack(call, probe, context,
+						      slow->stack) :
+			      0;
 }
 NOKPROBE_SYMBOL(lt_host_describe_slow);
 
@@ -102,6 +104,8 @@ enum lt_mechanism lt_probe_mechanism(const struct lt_probe *probe)
 {
 	if (!lt_probe_is_placed(probe))
 		return probe->dropped ? LT_DROPPED : LT_REFUSED;
+	if (probe->kind & LT_KIND_STAMP)
+		return LT_BY_STAMP;
 	if (probe->kind & LT_KIND_UPROBE)
 		return LT_BY_UPROBE;
 	if (probe->kind & LT_KIND_FTRACE)
@@ -112,6 +116,16 @@ enum lt_mechanism lt_probe_mechanism(const struct lt_probe *probe)
 static const struct lt_plan_site *plan_of(const struct lt_probe *probe)
 {
 	return &lt_target_of(probe)->plan->sites[lt_site_id(probe->site)];
+}
+
+/* Whether lt_core_enter() can start its calls. */
+bool lt_probe_is_plain_entry(const struct lt_probe *probe)
+{
+	const struct lt_plan *plan = lt_target_of(probe)->plan;
+
+	return probe->site->flags == LT_SITE_ENTRY &&
+	       (probe->site->row != LT_NONE || !plan->nr_rows) &&
+	       !plan->nr_values;
 }
 
 static void find_sources(struct lt_probe *probe)
@@ -141,7 +155,8 @@ static bool move_to(struct lt_probe *probe, const struct lt_plan_place *place)
 	const struct lt_probe *other;
 
 	lt_for_each_probe(other, target)
-		if (probe->place && other != probe && other->address == address)
+		if (probe->place && !target->plan->calibrates &&
+		    other != probe && other->address == address)
 			return false;
 	probe->place = place;
 	probe->address = address;

@@ -20,6 +20,8 @@ enum lt_kind {
 	LT_KIND_KRETPROBE = BIT(9),
 	LT_KIND_UPROBE = BIT(10),
 	LT_KIND_OFF = BIT(11), /* somebody has disabled all kprobes */
+	LT_KIND_STAMP =
+		BIT(12), /* with LT_KIND_POST, it always calls the module */
 };
 
 /* The probe of one site. Each type's own structure starts with this. */
@@ -82,7 +84,7 @@ struct lt_probe_ops {
 			      char *names, size_t *used);
 };
 
-extern const struct lt_probe_ops lt_kprobe_ops, lt_uprobe_ops;
+extern const struct lt_probe_ops lt_kprobe_ops, lt_uprobe_ops, lt_copy_ops;
 /* In the order of arming. */
 extern const struct lt_probe_ops *const lt_probe_types[LT_NR_PROBE_TYPES];
 
@@ -151,6 +153,9 @@ static inline void lt_probes_progress(void)
 	WRITE_ONCE(lt_status.progress, lt_status.progress + 1);
 }
 
+bool lt_probe_is_plain_entry(const struct lt_probe *probe);
+bool lt_probe_take_hit(const struct lt_probe *probe, struct pt_regs *regs,
+		       u64 ticks);
 bool lt_probe_hit(const struct lt_probe *probe, struct pt_regs *regs);
 int lt_probes_add(struct lt_session *session, const struct lt_probe_ops *ops,
 		  char *message);

@@ -40,20 +40,21 @@ u32 lt_symbol_export(unsigned long address, char *names, size_t *used)
 }
 
 /*
- * Gives the start of the first symbol of that name, or 0. No look-up by name is
- * exported, but register_kprobe() fills in the address even when it then
+ * Gives the start of the first symbol of that name, or 0; a NULL @object
+ * stands for any. No look-up by name is exported,
+ * but register_kprobe() fills in the address even when it then
  * refuses it. At the offset @inside an instruction, it does so before it has
  * prepared anything.
  */
-static unsigned long find_symbol(const char *object, const char *name,
-				 unsigned int inside)
+unsigned long lt_symbol_find(const char *object, const char *name,
+			     unsigned int inside)
 {
 	struct kprobe kp = { .offset = inside, .flags = KPROBE_FLAG_DISABLED };
 	struct lt_symbol symbol;
 	unsigned long address;
 	int err;
 
-	if (!strcmp(object, "kernel"))
+	if (!object || !strcmp(object, "kernel"))
 		kp.symbol_name = kstrdup(name, GFP_KERNEL);
 	else
 		kp.symbol_name = kasprintf(GFP_KERNEL, "%s:%s", object, name);
@@ -66,7 +67,7 @@ static unsigned long find_symbol(const char *object, const char *name,
 	kfree(kp.symbol_name);
 
 	if (!address || !lt_symbol_at(address, &symbol) ||
-	    strcmp(symbol.object, object))
+	    (object && strcmp(symbol.object, object)))
 		return 0;
 	return address - symbol.offset;
 }
@@ -171,8 +172,8 @@ int lt_symbol_locate(struct lt_target *target, char *message)
 		if (lt_probes_cancelled())
 			return -EINTR;
 		if (!i || strcmp(code->anchor, code[-1].anchor))
-			anchor = find_symbol(plan->object, code->anchor,
-					     code->inside);
+			anchor = lt_symbol_find(plan->object, code->anchor,
+						code->inside);
 		if (!anchor)
 			return lt_fail(
 				message, lt_session_blame(target, -ENOENT),

@@ -222,6 +222,9 @@ void describe_conditions(struct counts *c)
 	else if (c->ftrace_off)
 		warn(profile,
 		     "kernel.ftrace_enabled was 0 for a while. The starts of the kernel's calls are seen through ftrace, so those of that time are missing; measure again.");
+	if (c->gave_way)
+		warn(profile,
+		     "The copies made way while a live patch loaded. The kernel's calls of that time are missing.");
 	if (c->ended_because)
 		warn(profile, "Measuring ended early, because %s.",
 		     c->ended_because);

@@ -176,10 +176,12 @@ static int settle_engine(bool only_programs)
 	}
 	if (measuring.engine == &program_copy_collector && only_programs)
 		return 0;
-	if (measuring.engine == &program_copy_collector)
-		return fail(
-			"the copy engine measures only programs; --engine=module and --engine=bpf measure the kernel");
-	if (settings->sample)
+	/* In the kernel, the module runs the copies. Programs beside them get uprobes. */
+	if (measuring.engine == &program_copy_collector) {
+		measuring.engine = &module_collector;
+		measuring.settings.copies = true;
+	}
+	if (settings->sample && !settings->copies)
 		return fail(
 			"--sample needs --engine=copy, since a probe costs as much whether its call is timed or not");
 	if (!device_check_root())
@@ -200,6 +202,8 @@ static bool names_only_programs(const struct targets *targets)
 
 enum plan_copying measuring_copying(const struct targets *targets)
 {
+	if (measuring.settings.copies)
+		return COPY_KERNEL;
 	if (measuring.engine != &program_copy_collector)
 		return COPY_NOTHING;
 	return names_only_programs(targets) ? COPY_PROGRAMS : COPY_KERNEL;
@@ -222,12 +226,15 @@ struct planner *measuring_planner(const struct targets *targets)
 /* A program is planned either for uprobes or for copies. */
 static int read_plan(struct plan *plan)
 {
+	bool has_bodies = false;
 	u32 nr_copied = 0;
 
 	if (plan_read(plan, measuring.plan_path))
 		return -1;
-	plan_for_each(fn, plan)
+	plan_for_each(fn, plan) {
 		nr_copied += fn->in_program && fn->nr_bodies;
+		has_bodies |= fn->nr_bodies;
+	}
 	if (nr_copied && measuring.engine == &any_engine)
 		measuring.engine = &program_copy_collector;
 	if (nr_copied && (nr_copied < plan->nr_functions ||
@@ -235,11 +242,11 @@ static int read_plan(struct plan *plan)
 		return fail(
 			"%s has programs that were planned for the copy engine, and serves no other; plan them again without --engine",
 			measuring.plan_path);
-	if (!nr_copied && measuring.engine == &program_copy_collector)
+	if (!has_bodies && measuring.engine == &program_copy_collector)
 		return fail(
 			"%s was not planned for the copy engine; make it with 'linetimes plan --engine=copy'",
 			measuring.plan_path);
-	return nr_copied || measuring.settings.sample ?
+	return has_bodies || measuring.settings.sample ?
 		       settle_engine(nr_copied) :
 		       0;
 }

@@ -18,6 +18,7 @@ struct collect_settings {
 	unsigned int maxactive;
 	unsigned int max_overhead; /* percent */
 	unsigned int sample;
+	bool copies; /* --engine=copy, for the module */
 	bool stacks;
 	bool has_command; /* the tool will start one */
 	bool follows; /* the tool will call follow() */

@@ -65,6 +65,7 @@ struct counts {
 	bool clock_bad;
 	bool kprobes_off;
 	bool ftrace_off;
+	bool gave_way; /* see struct lt_results */
 	bool stops_at_return;
 };
 

@@ -64,6 +64,7 @@ static void read_session(struct counts *counts, const struct lt_results *r)
 	counts->clock_bad = r->clock_went_bad;
 	counts->kprobes_off = r->kprobes_off;
 	counts->ftrace_off = r->ftrace_off;
+	counts->gave_way = r->gave_way;
 	counts->stops_at_return = r->stops_at_return;
 	counts->more_left_out = r->nr_left_out > LT_MAX_LEFT_OUT;
 	for (u32 i = 0; i < min(r->nr_left_out, LT_MAX_LEFT_OUT); i++) {

@@ -26,6 +26,9 @@ enum fact_kind {
 	NR_FACT_KINDS
 };
 
+/* Of the name of a static call's trampoline. */
+#define STATIC_CALL_PREFIX "__SCT__"
+
 #define FRAME_ENTRY_BYTES 6
 /* In the data of FACT_FRAME: the entry goes by the stack pointer. */
 #define FRAME_BY_SP BIT(8 * FRAME_ENTRY_BYTES)
@@ -153,6 +156,35 @@ struct copy {
  */
 int copy_add(struct copy *copy, const struct original *original);
 void copy_release(struct copy *copy);
+
+/*
+ * For the kernel, a copy is made at these addresses, at which nothing else lies. Its
+ * points are the only other thing that moves with it.
+ */
+#define KERNEL_COPY_ADDRESS LT_FIRST_FIXMAP_ADDRESS
+#define KERNEL_POINTS_ADDRESS LT_FIRST_CODE_ADDRESS
+#define KERNEL_POINTS_BYTES (16 << 20)
+
+struct linker;
+
+/*
+ * Adds a copy for the kernel to a module, with the tables that the loader needs. The
+ * start of @section gets its address, and its points are at @points there.
+ */
+void copy_link(const struct copy *copy, const struct original *originals,
+	       struct linker *module, u32 section, u64 points);
+
+/* Puts what the file has at @fact, or its like, in place of what the kernel has patched. */
+void copy_unpatch(u8 *bytes, const struct fact *fact, u64 callee);
+
+#define SUBJECT_BYTES 16
+
+/*
+ * Makes @subject a function that only returns, and whose hook ends at @idle. @bytes has
+ * room for its code, and its facts are to be freed.
+ */
+void copy_make_subject(struct original *subject, u8 *bytes, u64 idle,
+		       const struct copy_kernel *kernel);
 
 /* Fails unless each body of @copy does what its original does, stamps aside. */
 int copy_check(const struct copy *copy, const struct original *originals);

@@ -11,9 +11,6 @@
 
 #define MAX_GRAPH_BYTES (4 << 20)
 
-/* Of the name of a static call's trampoline. */
-#define STATIC_CALL_PREFIX "__SCT__"
-
 /*
  * The graph may have edges that are never taken, which can only cost probes.
  * It must not lack one.

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* How the kernel's patching of its code bears on the graph and on probes. */
+#include "object/copy.h"
 #include "object/patches.h"
 #include "plan/graph.h"
 

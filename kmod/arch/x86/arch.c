@@ -48,14 +48,14 @@ unsigned int lt_arch_stack(struct pt_regs *regs, unsigned long ip,
 
 	start.ip = ip;
 	start.sp = sp;
-	stack[nr++] = ip;
+	stack[nr++] = lt_copy_original(ip);
 	/* Entry code leaves an odd one, which stands for the interrupted registers. */
 	if (by_frame && first & 1)
 		return nr;
 	for (unwind_start(&state, current, &start, (unsigned long *)first);
 	     nr < LT_STACK_DEPTH && !unwind_done(&state);
 	     unwind_next_frame(&state)) {
-		stack[nr] = unwind_get_return_address(&state);
+		stack[nr] = lt_copy_original(unwind_get_return_address(&state));
 		if (!stack[nr])
 			break;
 		nr++;
@@ -98,7 +98,7 @@ void lt_arch_trace(struct lt_trace *trace, struct pt_regs *regs,
 	trace->nr = 0;
 	if (regs && user_mode(regs))
 		return;
-	trace->ips[0] = ip;
+	trace->ips[0] = lt_copy_original(ip);
 	trace->frames[trace->nr++] = 0;
 	/* lt_arch_stack() gives the reasons for this test, and for the next. */
 	if (by_frame && regs && regs->bp & 1)
@@ -112,13 +112,45 @@ void lt_arch_trace(struct lt_trace *trace, struct pt_regs *regs,
 		if (!ip || trace->nr == LT_MAX_FRAMES ||
 		    (entry ? to_interrupt : frame_left(&state) == last_frame))
 			return;
-		trace->ips[trace->nr] = ip - !entry;
+		trace->ips[trace->nr] = lt_copy_original(ip - !entry);
 		trace->frames[trace->nr++] = 0;
 		if (by_frame && entry)
 			return;
 	}
 }
 NOKPROBE_SYMBOL(lt_arch_trace);
+
+/* The frames of the running task that are sure to return into @code, @except there. */
+unsigned int lt_arch_count_frames(const u8 *code, size_t bytes,
+				  unsigned long except)
+{
+	struct unwind_state state;
+	unsigned int nr = 0;
+
+	for (unwind_start(&state, current, NULL, NULL);
+	     !unwind_done(&state) && !unwind_error(&state);
+	     unwind_next_frame(&state)) {
+		unsigned long ip = unwind_get_return_address(&state);
+
+		nr += ip - (unsigned long)code < bytes && ip != except;
+	}
+	return nr;
+}
+
+const char *lt_arch_copy_obstacle(void)
+{
+	if (IS_ENABLED(CONFIG_UNWINDER_GUESS))
+		return "its unwinder only guesses";
+#ifdef CONFIG_X86_KERNEL_IBT
+	if (cpu_feature_enabled(X86_FEATURE_IBT))
+		return "copies have not been tested with indirect branch tracking";
+#endif
+#ifdef X86_FEATURE_CALL_DEPTH
+	if (cpu_feature_enabled(X86_FEATURE_CALL_DEPTH))
+		return "copies have not been tested with call depth tracking (retbleed=stuff)";
+#endif
+	return NULL;
+}
 
 /*
  * Whether ordinary memory is mapped at @address now. A device's registers are mapped

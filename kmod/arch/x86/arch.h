@@ -111,6 +111,50 @@ static __always_inline unsigned long lt_arch_user_return(struct pt_regs *regs,
 		       address;
 }
 
+/*
+ * A copy puts a struct pt_regs on the stack, and fills in only some. Above that of a
+ * gate lie the address at which it goes on, and the function's return address. Above that
+ * of a hit lie the flags, a return address and the number of the point.
+ */
+#define lt_arch_above(regs) ((unsigned long *)((regs) + 1))
+#define lt_arch_gate_frame(regs) ((unsigned long)&lt_arch_above(regs)[2])
+#define lt_arch_return_frame(regs) ((unsigned long)&lt_arch_above(regs)[1])
+
+static __always_inline void lt_arch_gate_leads_to(struct pt_regs *regs,
+						  unsigned long address)
+{
+	lt_arch_above(regs)[0] = address;
+}
+
+static __always_inline void lt_arch_complete_gate(struct pt_regs *regs)
+{
+	regs->sp = (unsigned long)&lt_arch_above(regs)[1];
+}
+
+/* Returns the number of the point. */
+static __always_inline unsigned long lt_arch_complete_hit(struct pt_regs *regs)
+{
+	regs->sp = (unsigned long)&lt_arch_above(regs)[3];
+	return lt_arch_above(regs)[2];
+}
+
+/* With a @frame, the call there is about to return. */
+static __always_inline void lt_arch_complete_for_stack(struct pt_regs *regs,
+						       unsigned long frame)
+{
+	regs->cs = __KERNEL_CS;
+	regs->flags = X86_EFLAGS_FIXED;
+	if (frame)
+		regs->ip = READ_ONCE_NOCHECK(((unsigned long *)frame)[-1]);
+}
+
+/* Before these types, an entry had the distance to its handler. */
+#ifdef EX_TYPE_DEFAULT
+#define LT_ARCH_FAULTS_MOVE true
+#else
+#define LT_ARCH_FAULTS_MOVE false
+#endif
+
 #define lt_arch_kprobe_is_boosted(kp) ((kp)->ainsn.boostable)
 #define lt_arch_kprobe_code(kp, code) \
 	copy_from_kernel_nofault(code, (kp)->ainsn.insn, LT_MAX_INSN_BYTES)
@@ -122,6 +166,12 @@ unsigned int lt_arch_stack(struct pt_regs *regs, unsigned long ip,
 			   unsigned long sp, u64 stack[LT_STACK_DEPTH]);
 void lt_arch_trace(struct lt_trace *trace, struct pt_regs *regs,
 		   unsigned long last_frame, bool to_interrupt);
+unsigned int lt_arch_count_frames(const u8 *code, size_t bytes,
+				  unsigned long except);
 bool lt_arch_is_memory(unsigned long address);
+const char *lt_arch_copy_obstacle(void);
+
+/* What an address in a stack stands for, if it is in a copy; else the same. */
+unsigned long lt_copy_original(unsigned long address);
 
 #endif

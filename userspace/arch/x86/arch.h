@@ -97,4 +97,8 @@ static inline u64 arch_stub_slot(const u8 *code, size_t size, u64 address)
 	return address + at + 6 + displacement;
 }
 
+/* The kernel's, as the compiler calls them. */
+#define RETURN_THUNK "__x86_return_thunk"
+#define INDIRECT_THUNK_PREFIX "__x86_indirect_thunk_"
+
 #endif

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* What the rewriter adds in the kernel. kmod/probes/copy.c is the other side. */
+/* What the rewriter adds in the kernel. kmod/copy/stamps.c is the other side. */
 #include "arch.h"
-#include "kmod/copy.h"
+#include "kmod/copy/unit.h"
 #include "rewrite.h"
 
 /* Sets of registers, by their DWARF numbers. */
@@ -11,6 +11,7 @@
 #define ALL_BUT_SP 0xff7f
 
 #define MAX_LOOK_AHEAD 32
+#define INT3 0xcc
 
 static void emit_return(struct rewriter *r)
 {
@@ -225,6 +226,22 @@ static bool rewrite_step(struct rewriter *r, const struct step *step)
 	return true;
 }
 
+/* A kprobe that has been removed leaves its jump for a while, and is in no list. */
+static bool looks_probed(const struct rewriter *r, const struct step *step)
+{
+	const struct step *to = step->branches ? step_at(r, step->target) :
+						 NULL;
+
+	if (to)
+		return *to->bytes == INT3;
+	if (*step->bytes == INT3)
+		return step == r->first || step[-1].piece != step->piece ||
+		       (step_goes_on(step - 1) && *step[-1].bytes != INT3 &&
+			step[-1].kind != STEP_CALL);
+	return step->kind == STEP_JUMP && step->branches &&
+	       !fact_at(r, step->address, FACT_TAIL);
+}
+
 /*
  * ftrace calls the gate, which returns to the original unless the module has put the
  * start of the copy in place of its return address.
@@ -236,9 +253,13 @@ static int emit_gate(struct rewriter *r)
 
 	if (r->first == r->steps)
 		return fail("it has no ftrace site");
-	for_each_step(step, r)
+	for_each_step(step, r) {
 		if (fact_at(r, step->address, FACT_LABEL))
 			return fail("it has a jump table");
+		if (looks_probed(r, step))
+			return fail(
+				"its code has a breakpoint, or a jump that the file does not explain");
+	}
 	span_begin(r, 0, false);
 	r->body->redirect = r->copy->size;
 	emit(r, "\x68");

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The sequences that a copy in the kernel may add. */
 #include "arch.h"
-#include "kmod/copy.h"
+#include "kmod/copy/unit.h"
 #include "verify.h"
 
 #define CHANGED_FLAGS 0x8d5 /* CF, PF, AF, ZF, SF and OF */

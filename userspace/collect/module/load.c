@@ -1,11 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
+#include <fcntl.h>
+#include <glob.h>
 #include <libkmod.h>
+#include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #include "collect/module/load.h"
 #include "collect/module/policy.h"
+#include "kmod/copy/unit.h"
 
 #define MODULE "linetimes"
 
@@ -73,4 +77,30 @@ int load_module(void)
 			"the linetimes module was not loaded; modprobe.d has the command '%s' for that, and 'modprobe --ignore-install linetimes' does without",
 			rule);
 	return ret ? explain_load(installed, abs(ret)) : 0;
+}
+
+char *load_path_of(const char *name)
+{
+	struct kmod_ctx *ctx = kmod_new(NULL, NULL);
+	struct kmod_module *module = NULL;
+	char *path = NULL;
+
+	if (ctx && !kmod_module_new_from_name(ctx, name, &module) &&
+	    kmod_module_get_path(module))
+		path = xstrdup(kmod_module_get_path(module));
+	kmod_module_unref(module);
+	kmod_unref(ctx);
+	return path;
+}
+
+void unload_stubs(void)
+{
+	glob_t found;
+
+	if (glob("/sys/module/" LT_STUB_NAME "_*", 0, NULL, &found))
+		return;
+	for (size_t i = 0; i < found.gl_pathc; i++)
+		syscall(SYS_delete_module, basename(found.gl_pathv[i]),
+			O_NONBLOCK);
+	globfree(&found);
 }

@@ -7,4 +7,10 @@
 
 int load_module(void);
 
+/* The file of an installed module, to be freed; or NULL. */
+char *load_path_of(const char *name);
+
+/* Unloads those modules of the copy engine that are no longer in use. */
+void unload_stubs(void);
+
 #endif

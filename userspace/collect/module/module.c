@@ -4,7 +4,9 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "collect/copy/kernel.h"
 #include "collect/module/device.h"
+#include "collect/module/load.h"
 #include "collect/module/module.h"
 #include "collect/objects.h"
 #include "collect/stuck.h"
@@ -106,15 +108,6 @@ static int arm_and_begin(int fd, struct lt_control_arm *arm,
 	return fail("cannot begin the session: %m");
 }
 
-/* The results are read with the plan's text, so a fault in that must show first. */
-static int read_text(struct plan *plan, const struct lt_table *table,
-		     size_t bytes)
-{
-	return plan_parse(plan, "the plan",
-			  (const char *)table + bytes - table->text_bytes,
-			  table->text_bytes);
-}
-
 static int open_device(void)
 {
 	int fd = device_open(true);
@@ -125,48 +118,93 @@ static int open_device(void)
 	return path ? fd : -1;
 }
 
+static int arm_plan(int fd, struct lt_control_arm *arm, const struct plan *plan,
+		    u32 *blamed)
+{
+	size_t bytes;
+	__autofree void *table = table_build(plan, &bytes);
+
+	arm->table = (uintptr_t)table;
+	arm->table_bytes = min(bytes, (size_t)UINT32_MAX);
+	return arm_and_begin(fd, arm, plan, blamed);
+}
+
+/* A function whose copy the module refuses is left to kprobes, like any other. */
+static int arm_copies(int fd, struct lt_control_arm *arm, struct plan *plan,
+		      u32 *blamed)
+{
+	struct lt_control_status status;
+
+	for (;;) {
+		*blamed = PROFILE_NONE;
+		if (device_wait(fd, &status) ||
+		    kernel_copies_load(plan, fd, arm->sample, arm->stub))
+			return -1;
+		if (!arm_plan(fd, arm, plan, blamed))
+			return 0;
+		if (*blamed >= plan->nr_functions ||
+		    !plan->functions[*blamed].nr_bodies ||
+		    device_state(fd) != LT_STATE_IDLE)
+			return -1;
+		plan_forgo_copy(&plan->functions[*blamed], error_message());
+		unload_stubs();
+	}
+}
+
+static int arm_session(int fd, struct lt_control_arm *arm, struct plan *plan,
+		       bool copies, u32 *blamed)
+{
+	stuck_find(plan, &arm->filter);
+	results_announce(plan);
+	if (copies)
+		return arm_copies(fd, arm, plan, blamed);
+	plan_for_each(fn, plan)
+		fn->nr_bodies = fn->nr_facts = 0;
+	return arm_plan(fd, arm, plan, blamed);
+}
+
+static void close_device(int fd)
+{
+	close(fd);
+	unload_stubs();
+}
+
 static struct collector *module_start(const struct plan *plan,
 				      const struct collect_settings *settings,
 				      u32 *blamed)
 {
-	size_t bytes;
-	__autofree void *table = table_build(plan, &bytes);
 	struct lt_control_arm arm = {
-		.table = (uintptr_t)table,
-		.table_bytes = min(bytes, (size_t)UINT32_MAX),
 		.maxactive = settings->maxactive,
 		.max_overhead = settings->max_overhead,
 		.stacks = settings->stacks,
 		.follows = settings->follows,
 		.pauses = settings->pauses,
+		.sample = settings->sample,
 		.filter = settings->filter,
 	};
+	__autofree struct plan *own = xcalloc(1, sizeof(*own));
 	struct module *module;
-	struct plan copy = {};
 	int fd = -1;
 
 	*blamed = PROFILE_NONE;
 	memset(arm.fds, -1, sizeof(arm.fds));
-	if (!device_check_root() && !read_text(&copy, table, bytes) &&
+	/* The results are read with the plan's text, so a fault in that must show first. */
+	if (!device_check_root() && !plan_duplicate(own, plan) &&
 	    !open_objects(plan, arm.filter.pids[0], arm.fds, blamed))
 		fd = open_device();
-	if (fd >= 0) {
-		stuck_find(plan, &arm.filter);
-		results_announce(plan);
-		if (arm_and_begin(fd, &arm, plan, blamed)) {
-			close(fd);
-			fd = -1;
-		}
+	if (fd >= 0 && arm_session(fd, &arm, own, settings->copies, blamed)) {
+		close_device(fd);
+		fd = -1;
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(arm.fds); i++)
 		if (arm.fds[i] >= 0)
 			close(arm.fds[i]);
 	if (fd < 0) {
-		plan_release(&copy);
+		plan_release(own);
 		return NULL;
 	}
 	module = create(fd, settings->debug_files);
-	module->plan = copy;
+	module->plan = *own;
 	module->stacks = settings->stacks;
 	return &module->collector;
 }
@@ -185,6 +223,14 @@ static enum collector_state module_state(struct collector *collector)
 						     COLLECTOR_STOPPED;
 }
 
+static bool has_copies(const struct plan *plan)
+{
+	plan_for_each(fn, plan)
+		if (fn->nr_bodies)
+			return true;
+	return false;
+}
+
 static int read_file(struct collector *collector, const char *path,
 		     struct counts *counts)
 {
@@ -196,7 +242,8 @@ static int read_file(struct collector *collector, const char *path,
 	*counts = (struct counts){};
 	if (!data || results_parse(counts, data, bytes, module->namer))
 		return -1;
-	counts->measured->engine = xstrdup("module");
+	counts->measured->engine =
+		xstrdup(has_copies(&counts->plan) ? "copy" : "module");
 	profile_set_host(counts->measured);
 	stuck_describe(counts->measured);
 	return 0;
@@ -245,7 +292,7 @@ static void module_close(struct collector *collector)
 {
 	struct module *module = (struct module *)collector;
 
-	close(module->fd);
+	close_device(module->fd);
 	frame_namer_destroy(module->namer);
 	plan_release(&module->plan);
 	free(module->batch);

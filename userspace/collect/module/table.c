@@ -136,7 +136,9 @@ static void add_function(struct builder *b, struct lt_plan *to,
 	for (u32 i = 0; i < fn->nr_tests; i++)
 		to->tests[i] = fn->tests[i].test;
 	to->within = fn->within;
-	to->type = fn->in_program ? LT_UPROBES : LT_KPROBES;
+	to->type = fn->in_program ? LT_UPROBES :
+		   fn->nr_bodies  ? LT_COPIES :
+				    LT_KPROBES;
 	to->is_scope = fn->scope;
 	to->sparse = fn->sparse;
 	to->calibrates = fn->calibrates;
