@@ -9,6 +9,7 @@
 
 #include <linux/cpuhotplug.h>
 #include <linux/module.h>
+#include <linux/sched/task_stack.h>
 #include <asm/irq_regs.h>
 
 #include "hooks.h"
