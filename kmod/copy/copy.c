@@ -107,7 +107,6 @@ static void set_up_point(struct lt_session *session, unsigned int index)
 		.nr_sites = body->nr_sites,
 		.role = role->role,
 		.countdown = min_t(u16, body->countdown, LT_NR_COUNTDOWNS),
-		.exclusive = body->exclusive,
 		.leads = role->leads,
 	};
 	if (role->role == LT_ROLE_FULL)
@@ -116,6 +115,7 @@ static void set_up_point(struct lt_session *session, unsigned int index)
 		return;
 	probe->site->room = LT_LOG_ROOM;
 	probe->plain = lt_probe_is_plain_entry(probe);
+	copies.points[index].usual = probe->plain && body->countdown == LT_NONE;
 	if (body->countdown == LT_NONE)
 		return;
 	lt_countdown_assign(body->countdown, &target->fn);
@@ -128,11 +128,15 @@ static void connect_points(struct lt_session *session, bool on)
 
 	for (i = 0; i < copies.unit->points.nr; i++) {
 		const struct lt_unit_role *role = &copies.roles[i];
+		struct lt_target *target = target_of(session, role);
+		struct lt_point *point = &copies.points[i];
 
-		WRITE_ONCE(copies.points[i].probe,
-			   on ? lt_probe_at(target_of(session, role),
-					    role->site) :
-				NULL);
+		WRITE_ONCE(point->probe,
+			   on ? lt_probe_at(target, role->site) : NULL);
+		WRITE_ONCE(point->fn,
+			   on && copies.bodies[role->body].exclusive ?
+				   &target->fn :
+				   NULL);
 	}
 }
 

@@ -14,13 +14,15 @@
 struct lt_point {
 	/* NULL while nothing is measured, and for good once its session has ended. */
 	struct lt_probe *probe;
+	struct lt_function
+		*fn; /* the probe's, if its body is exclusive; or NULL */
 	long __percpu *residents;
 	unsigned long start; /* of its body's copy */
 	struct lt_point *sites; /* of its body */
 	u32 nr_sites;
 	u8 role;
 	u8 countdown; /* LT_NR_COUNTDOWNS if it has none */
-	bool exclusive;
+	bool usual; /* a gate that only has to call lt_core_enter() */
 	bool leads;
 };
 

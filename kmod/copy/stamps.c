@@ -19,7 +19,7 @@ DEFINE_PER_CPU(s64[LT_NR_COUNTDOWNS], lt_countdowns);
 struct lt_copy_costs lt_copy_costs __read_mostly;
 
 static DEFINE_PER_CPU(struct sampler, samplers);
-static DEFINE_PER_CPU(bool, busy);
+static DEFINE_PER_CPU(int, busy);
 static struct lt_function *sampled[LT_NR_COUNTDOWNS] __read_mostly;
 static const u32 *sample __read_mostly;
 
@@ -83,21 +83,22 @@ static __always_inline void wind_up(unsigned int index)
 
 /* Coming in */
 
-static __always_inline bool admit(const struct lt_point *gate,
-				  const struct lt_probe *probe,
-				  struct pt_regs *regs)
+static noinline bool admit(const struct lt_point *gate, struct pt_regs *regs)
 {
-	unsigned long frame = lt_arch_gate_frame(regs);
+	const struct lt_probe *probe = READ_ONCE(gate->probe);
 
+	if (!probe)
+		return false;
 	if (gate->countdown < LT_NR_COUNTDOWNS)
 		wind_up(gate->countdown);
-	if (unlikely(!gate->exclusive))
+	if (!READ_ONCE(gate->fn))
 		return true;
-	if (likely(probe->plain))
-		return !lt_core_enter(probe->site, frame);
+	if (probe->plain)
+		return !lt_core_enter(probe->site, lt_arch_gate_frame(regs));
 	lt_arch_complete_gate(regs);
 	return lt_probe_take_hit(probe, regs, lt_host_clock());
 }
+NOKPROBE_SYMBOL(admit);
 
 void lt_copy_enter(struct lt_point *gate, struct pt_regs *regs)
 {
@@ -106,13 +107,16 @@ void lt_copy_enter(struct lt_point *gate, struct pt_regs *regs)
 
 	if (unlikely(!probe))
 		goto out;
-	if (unlikely(in_nmi() || __this_cpu_read(busy))) {
+	if (unlikely(in_nmi() | __this_cpu_read(busy))) {
 		atomic_long_inc(
 			&container_of(probe, struct lt_stamp, probe)->missed);
 		goto out;
 	}
 	__this_cpu_write(busy, true);
-	if (admit(gate, probe, regs)) {
+	if (likely(likely(gate->usual) ?
+			   !lt_core_enter(probe->site,
+					  lt_arch_gate_frame(regs)) :
+			   admit(gate, regs))) {
 		lt_arch_gate_leads_to(regs, gate->start);
 		__this_cpu_inc(*gate->residents);
 	}
@@ -153,14 +157,13 @@ void lt_copy_leave(struct lt_point *point, struct pt_regs *regs)
 {
 	unsigned long flags = lt_host_block_interrupts();
 	u64 now = lt_host_clock();
-	const struct lt_probe *probe = READ_ONCE(point->probe);
+	struct lt_function *fn = READ_ONCE(point->fn);
 
 	__this_cpu_dec(*point->residents);
 	__this_cpu_write(busy, true);
-	if (likely(probe && point->exclusive))
-		lt_core_leave(probe->site->fn, lt_arch_return_frame(regs), now,
-			      regs);
-	else if (probe)
+	if (likely(fn))
+		lt_core_leave(fn, lt_arch_return_frame(regs), now, regs);
+	else if (READ_ONCE(point->probe))
 		leave_shared(point, regs, now);
 	__this_cpu_write(busy, false);
 	lt_host_allow_interrupts(flags);

@@ -39,7 +39,7 @@ enum lt_role {
 
 /* Room for the module's struct lt_point. The copy hands it the address. */
 struct lt_copy_point {
-	u64 state[5];
+	u64 state[6];
 };
 
 /* What a point stands for. A way in or out has the site that starts its body's calls. */

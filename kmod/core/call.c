@@ -511,21 +511,31 @@ static nokprobe_inline bool has_result(const struct lt_call *call,
 	return site && site->flags & LT_SITE_LEAVE && site->has_result;
 }
 
-static noinline void count_error(const struct lt_call *call,
-				 struct lt_stats *stats,
-				 const struct lt_site *site, u64 result,
-				 s64 total_ticks, s64 cost_ticks)
+static noinline struct lt_row *error_row(struct lt_stats *stats, u32 error)
 {
-	u32 error = lt_errno_of(result, call->fn->result_bytes);
 	const struct lt_value value = { .number = -(u64)error,
 					.form = LT_NUMBER };
 
-	if (error && has_result(call, site))
-		count_whole(lt_groups_find(lt_stats_errors(stats), LT_NR_ERRORS,
-					   &value),
-			    call, call->has_extra, total_ticks, cost_ticks);
+	return lt_groups_find(lt_stats_errors(stats), LT_NR_ERRORS, &value);
 }
-NOKPROBE_SYMBOL(count_error);
+NOKPROBE_SYMBOL(error_row);
+
+/* A function that fails often mostly does so in one way, which then comes first. */
+static __always_inline void count_error(const struct lt_call *call,
+					struct lt_stats *stats,
+					const struct lt_site *site, u64 result,
+					bool usual, s64 total_ticks,
+					s64 cost_ticks)
+{
+	u32 error = lt_errno_of(result, call->fn->result_bytes);
+	struct lt_group *first = lt_stats_errors(stats);
+
+	if (error && has_result(call, usual ? call->fn->return_site : site))
+		count_whole(first->value.number == -(u64)error ?
+				    &first->row :
+				    error_row(stats, error),
+			    call, !usual, total_ticks, cost_ticks);
+}
 
 static nokprobe_inline void count_extra(struct lt_call *call,
 					struct lt_stats *stats, s64 total_ticks,
@@ -671,7 +681,7 @@ static __always_inline bool close_call(struct lt_call *call,
 		/* This one test rules out most results of either size. */
 		if ((usual || site) && (s32)lt_host_result(context) < 0)
 			count_error(call, stats, site, lt_host_result(context),
-				    total_ticks, cost_ticks);
+				    usual, total_ticks, cost_ticks);
 		if (unlikely(total_ticks > stats->slow_floor_ticks))
 			keep_slow_call(call, stats, total_ticks, site, context);
 		if (!usual && call->fn->follows)
