@@ -37,7 +37,7 @@ def target(*args, **bounds):
 
 def calls_and_rounds(function):
     if function == "nfsd4_open":
-        return 1, 60
+        return 1, 200
     if function == "long_read":
         return 10, 3
     return (20, 100) if COUNTING else (100, 30)
@@ -50,11 +50,8 @@ def call_ns(function, threads=1, shape=None):
     policy = {"nfsd4_open": ["chrt", "--idle", "0"],
               "round_trip": ["taskset", "1", "chrt", "1"]}.get(function, [])
     with tempfile.TemporaryDirectory(dir=parent) as directory:
-        least, median = peers.run(*policy, work / "workload", function,
-                                  str(calls), str(rounds), str(threads),
-                                  cwd=directory).split()
-    # A rare round trip takes a shorter way, which only some runs would see.
-    return float(median if function == "nfsd4_open" else least)
+        return float(peers.run(*policy, work / "workload", function, str(calls),
+                               str(rounds), str(threads), cwd=directory))
 
 
 def functions():
@@ -375,6 +372,57 @@ def part_accuracy():
         error, allowed = worst(errors, 20, 0.03)
         target(f"{name}: error of the worst line, instructions", error,
                at_most=allowed, goal=5)
+
+
+def copied_ns(function, *options, shape=None):
+    with peers.copies(work, function, options) as session:
+        ns = call_ns(function, shape=shape)
+    if not peers.measured_function(session)["probes"].get("stamp"):
+        raise peers.Failure(f"{function} was not copied")
+    return ns
+
+
+def arming_s(peer):
+    with peers.loaded(work), peer as session:
+        return session.arm_s
+
+
+def part_stamps():
+    """the copy engine in the kernel: cost, sampling, accuracy and the time to arm"""
+    runs = [Comparison(function) for function in functions()]
+    for run in runs:
+        run.probed_ns["--engine=copy"] = copied_ns(run.function)
+        if run.function in KERNEL_FUNCTIONS and has_stap(run.function):
+            run.measure("linetimes.stp", peers.stap(work, run.function))
+        run.bare_ns = min(run.bare_ns, call_ns(run.function))
+    show_added(runs)
+    for run in runs:
+        if run.added("linetimes.stp"):
+            target(f"{run.function}: linetimes.stp over the copy",
+                   run.added("linetimes.stp") / run.added("--engine=copy"),
+                   at_least=100, goal=140)
+
+    # One long round has the timed calls, and the ticks, in their true proportion.
+    many = 200000, 1
+    target("a call that is not sampled",
+           copied_ns("vfs_read", "--sample=1000") - call_ns("vfs_read"), at_most=5)
+    target("vfs_read on average, at 1 in 100",
+           copied_ns("vfs_read", "--sample=100", shape=many) - call_ns("vfs_read", shape=many),
+           at_most=20, goal=10)
+
+    with peers.module(work / "lt_subject.ko"):
+        whole, lines = subject_truth()
+        got = subject_times(peers.copies, "subject", 1)
+    show.table([UNIT, "unprobed", "copied"],
+               *([f"line {line}", ns, got[line]] for line, ns in lines.items()))
+    error, allowed = worst([None, *((ns, got[line]) for line, ns in lines.items())], 8, 0.01)
+    target("error of the worst line, instructions", error, at_most=allowed, goal=2)
+
+    if nfs:
+        kprobes, copy = (arming_s(peer(work, "nfsd4_open"))
+                         for peer in (peers.linetimes, peers.copies))
+        show.table(["arming nfsd4_open", "ms"], ["kprobes", kprobes * 1000], ["copy", copy * 1000])
+        target("arming: kprobes over the copy", kprobes / copy, at_least=20, goal=100)
 
 
 def corrected_ns(function, plan):

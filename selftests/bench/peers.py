@@ -91,6 +91,19 @@ def module(path, *parameters):
 
 
 @contextlib.contextmanager
+def loaded(work):
+    """A task that still sleeps in a copy keeps the module, which can serve again."""
+    holders = pathlib.Path("/sys/module/linetimes/holders")
+    if not holders.exists():
+        run("insmod", work / "linetimes.ko")
+    try:
+        yield
+    finally:
+        if holders.exists() and not any(holders.iterdir()):
+            run("rmmod", "linetimes")
+
+
+@contextlib.contextmanager
 def around_cat(argv, session):
     """Run a tool whose command is cat: it is armed once cat answers."""
     with tempfile.TemporaryFile("w+") as errors, \
@@ -119,12 +132,16 @@ def linetimes(work, plan, output_format="json", options=()):
     session = Session()
     with contextlib.ExitStack() as stack:
         with arming(session):
-            stack.enter_context(module(work / "linetimes.ko"))
+            stack.enter_context(loaded(work))
         yield stack.enter_context(around_cat(
             [work / "linetimes", "record", "--plan", work / f"{plan}.plan",
              "--max-overhead", "100", f"--format={output_format}", *options,
              "--", "cat"],
             session))
+
+
+def copies(work, plan, options=()):
+    return linetimes(work, f"{plan}-copy", options=["--engine=copy", *options])
 
 
 @contextlib.contextmanager

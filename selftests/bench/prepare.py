@@ -23,7 +23,7 @@ CACHE = pathlib.Path(os.environ.get("XDG_CACHE_HOME") or
                      pathlib.Path.home() / ".cache") / "linetimes/bench"
 SYSTEMTAP = pathlib.Path("/usr/share/systemtap")
 PLAN_OPTIONS = {"": [], "sparse": ["--sparse"], "whole": ["--lines", "none"],
-                **VALUE_OPTIONS}
+                "copy": ["--engine=copy"], **VALUE_OPTIONS}
 
 # With vfs_read, about ten times its probes. None runs while that is timed.
 CROWD = ["do_mmap", "do_unlinkat", "do_rmdir"]

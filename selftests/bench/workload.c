@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * Reach one function over and over, and print the nanoseconds that a call took
- * in the quickest round, which no tick or deferred free has spoilt, and in the
- * median round.
+ * in the quickest round, which no tick or deferred free has spoilt.
  */
 #define _GNU_SOURCE
 #include <err.h>
@@ -22,7 +21,6 @@
 struct workload {
 	const char *name;
 	void (*call)(int zero_fd, int n);
-	void (*undo)(int n); /* off the clock */
 };
 
 static const struct workload *workload;
@@ -44,24 +42,14 @@ static void read_zero(int zero_fd, int n)
 		err(1, "/dev/zero");
 }
 
-/* Only a new file is sure to send an OPEN: old ones may be delegated. */
-static void create_file(int zero_fd, int n)
+/* A new name is sure to send an OPEN. One that fails leaves the server as it was. */
+static void open_missing(int zero_fd, int n)
 {
-	char name[16];
-	int fd;
-
-	snprintf(name, sizeof(name), "%d", n);
-	fd = open(name, O_CREAT | O_WRONLY, 0600);
-	if (fd < 0 || close(fd))
-		err(1, "%s", name);
-}
-
-static void remove_file(int n)
-{
+	static int serial;
 	char name[16];
 
-	snprintf(name, sizeof(name), "%d", n);
-	if (unlink(name))
+	snprintf(name, sizeof(name), "%08d", serial++);
+	if (open(name, O_RDONLY) >= 0 || errno != ENOENT)
 		err(1, "%s", name);
 }
 
@@ -144,14 +132,10 @@ static void read_random(int zero_fd, int n)
 }
 
 static const struct workload workloads[] = {
-	{ "do_unlinkat", unlink_missing, NULL },
-	{ "vfs_read", read_zero, NULL },
-	{ "nfsd4_open", create_file, remove_file },
-	{ "user_lines", call_user_lines, NULL },
-	{ "round_trip", round_trip, NULL },
-	{ "interrupt", interrupt, NULL },
-	{ "long_read", read_random, NULL },
-	{}
+	{ "do_unlinkat", unlink_missing }, { "vfs_read", read_zero },
+	{ "nfsd4_open", open_missing },	   { "user_lines", call_user_lines },
+	{ "round_trip", round_trip },	   { "interrupt", interrupt },
+	{ "long_read", read_random },	   {}
 };
 
 static uint64_t now_ns(void)
@@ -175,8 +159,6 @@ static void *run_rounds(void *result)
 		for (int n = 0; n < calls; n++)
 			workload->call(zero_fd, n);
 		ns[round] = now_ns() - start_ns;
-		for (int n = 0; workload->undo && n < calls; n++)
-			workload->undo(n);
 	}
 	return NULL;
 }
@@ -195,8 +177,7 @@ static void print_times(void)
 		if (round_ns[i] > round_ns[i % rounds])
 			round_ns[i % rounds] = round_ns[i];
 	qsort(round_ns, rounds, sizeof(*round_ns), compare_ns);
-	printf("%.1f %.1f\n", (double)round_ns[0] / calls,
-	       (double)round_ns[rounds / 2] / calls);
+	printf("%.1f\n", (double)round_ns[0] / calls);
 }
 
 int main(int argc, char **argv)
