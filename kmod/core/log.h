@@ -83,7 +83,10 @@ static __always_inline void lt_walk_pair(struct lt_walk *walk,
 	}
 	if (!ends_hit)
 		return;
+	/* These two spare the compiler a register, and the loop an instruction. */
+	OPTIMIZER_HIDE_VAR(walk->hit_ticks);
 	hit_ticks = ticks - walk->hit_ticks;
+	OPTIMIZER_HIDE_VAR(hit_ticks);
 	if (fold)
 		lt_row_add(row, hit_ticks);
 	if (row_ticks)
@@ -91,7 +94,7 @@ static __always_inline void lt_walk_pair(struct lt_walk *walk,
 	walk->total_ticks += hit_ticks;
 	walk->at.row_offset = pair->row_offset;
 	walk->row_ticks = ticks;
-	walk->hit_ticks = ticks;
+	walk->hit_ticks += hit_ticks;
 }
 
 /*
