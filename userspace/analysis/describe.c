@@ -130,7 +130,7 @@ static void describe_losses(struct profile_function *fn,
 		nr_undecoded += counts->site_errors[i] == EILSEQ;
 	if (nr_undecoded)
 		warn(fn,
-		     "This kernel refuses every probe that lies after a function's first return instruction: %u of %u here. Whole calls are timed correctly, but the time of those lines counts for the last line that was probed before them. To go deeper, measure the callees. RHEL 8.6 to 8.10 and 9.1 have this fault; 9.4 does not.",
+		     "This kernel refuses every probe that lies after a function's first return instruction: %u of %u here. Whole calls are timed correctly, but the time of those lines counts for the last line that was probed before them. To go deeper, use --engine=copy or measure the callees. RHEL 8.6 to 8.10 and 9.1 have this fault; 9.4 does not.",
 		     nr_undecoded, plan->nr_sites);
 	describe_refusals(fn, plan, counts->site_errors,
 			  nr_undecoded ? EILSEQ : 0);

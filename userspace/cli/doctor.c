@@ -2,6 +2,7 @@
 /* Checks what measuring needs of a machine. It changes and loads nothing. */
 
 #include <fcntl.h>
+#include <glob.h>
 #include <libkmod.h>
 #include <sys/ioctl.h>
 #include <sys/utsname.h>
@@ -11,6 +12,7 @@
 #include "cli/cli.h"
 #include "collect/collector.h"
 #include "collect/module/device.h"
+#include "collect/module/load.h"
 #include "collect/module/policy.h"
 #include "kmod/control.h"
 #include "plan/planner.h"
@@ -461,7 +463,7 @@ static void show_self_test(struct doctor *doctor,
 	if (result->stops_at_return) {
 		say(doctor, LIMITED,
 		    "this kernel refuses probes after a function's first return, so many lines cannot be timed");
-		mend("measure whole callees with --drill, or boot a kernel without that fault, such as RHEL 9.4's");
+		mend("use --engine=copy, measure whole callees with --drill, or boot a kernel without that fault, such as RHEL 9.4's");
 	}
 }
 
@@ -483,11 +485,31 @@ static void check_self_test(struct doctor *doctor)
 	close(fd);
 }
 
+static void check_copies(struct doctor *doctor)
+{
+	__autofree char *stub = load_path_of(LT_STUB_NAME);
+	glob_t found;
+
+	say(doctor, GOOD,
+	    "copy: needs nothing for a program that record starts%s",
+	    policy_requires_signature() ?
+		    "; cannot run in a kernel that needs signed modules" :
+	    !stub ? "; for the kernel, " LT_STUB_NAME ".ko is not installed" :
+		    "");
+	if (glob(STUBS_PATTERN, 0, NULL, &found))
+		return;
+	for (size_t i = 0; i < found.gl_pathc; i++)
+		say(doctor, LIMITED,
+		    "copy: %s has a session's copies, or tasks that sleep in them; other tools do not see into those, and 'rmmod linetimes' is refused",
+		    basename(found.gl_pathv[i]));
+	mend("sudo linetimes stop; sudo sh -c 'grep -l [.]copy /proc/*/task/*/stack'");
+	globfree(&found);
+}
+
 /* It comes last, to sum up the checks before it, which are of the module. */
 static void check_engines(struct doctor *doctor)
 {
-	say(doctor, GOOD,
-	    "copy: needs nothing for a program that record starts");
+	check_copies(doctor);
 	if (doctor->broken)
 		say(doctor, LIMITED, "module: cannot run; see FAIL above");
 	else

@@ -9,7 +9,6 @@
 
 #include "collect/module/load.h"
 #include "collect/module/policy.h"
-#include "kmod/copy/unit.h"
 
 #define MODULE "linetimes"
 
@@ -97,7 +96,7 @@ void unload_stubs(void)
 {
 	glob_t found;
 
-	if (glob("/sys/module/" LT_STUB_NAME "_*", 0, NULL, &found))
+	if (glob(STUBS_PATTERN, 0, NULL, &found))
 		return;
 	for (size_t i = 0; i < found.gl_pathc; i++)
 		syscall(SYS_delete_module, basename(found.gl_pathv[i]),

@@ -3,6 +3,10 @@
 #ifndef LT_LOAD_H
 #define LT_LOAD_H
 
+#include "kmod/copy/unit.h"
+
+#define STUBS_PATTERN "/sys/module/" LT_STUB_NAME "_*"
+
 #include "util/util.h"
 
 int load_module(void);
