@@ -55,10 +55,14 @@ def test_a_wrong_entry_is_rejected():
     check_rejected("entries", 500)
 
 
+def test_a_wrong_table_of_the_kernel_is_rejected():
+    check_rejected("tables", 5000)
+
+
 def test_a_loop_does_not_pass_the_gate_again():
     """Each turn of loop_at_entry's original would count as a call."""
     ktap.eq([name for name, gate in results()["copied"] if gate == "skips"],
-            ["gate", "gate_with_jumps", "gate_before_target"])
+            ["gate", "gate_with_jumps", "gate_before_target", "kernel_tables"])
 
 
 def test_refusals_say_what_and_where():
@@ -72,7 +76,9 @@ def test_refusals_say_what_and_where():
     ktap.eq(dict(results()["refused"]),
             {name: f"it has {what} at {name}+{offset}"
              for name, (what, offset) in places.items()} |
-            {"too_short": "it is shorter than a jump"})
+            {"too_short": "it is shorter than a jump"} |
+            dict.fromkeys(["kernel_breakpoint", "kernel_stale_jump"],
+                          "its code has a breakpoint, or a jump that the file does not explain"))
 
 
 ktap.main()

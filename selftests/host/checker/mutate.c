@@ -12,9 +12,11 @@
 #include <Zydis/Zydis.h>
 #include <err.h>
 
+#include "arch.h"
 #include "object/copy.h"
 
 #define COPY_DISTANCE (1 << 20)
+#define KERNEL_TEXT 0xffffffff81000000
 
 extern const struct note {
 	const char *text;
@@ -33,7 +35,10 @@ struct extent {
 	u32 start, end, field, field_bytes;
 };
 
+extern const u8 return_thunk[], indirect_thunk[];
+
 static bool every_value;
+static u64 shift; /* from where a function is to where it would run */
 
 static void add_note(struct original *o, const struct note *note)
 {
@@ -50,15 +55,19 @@ static void add_note(struct original *o, const struct note *note)
 		{ "loads", { .kind = FACT_LOADS } },
 		{ "looks_up", { .kind = FACT_LOOKS_UP } },
 		{ "padding", { .kind = FACT_PADDING, .len = 4 } },
+		{ "hook", { .kind = FACT_HOOK, .len = 5 } },
+		{ "switch", { .kind = FACT_SWITCH, .len = 2 } },
+		{ "fault", { .kind = FACT_FAULT, .data = 3 } },
 	};
-	u64 address = (uintptr_t)note->at;
+	u64 address = (uintptr_t)note->at + shift;
 
 	for (u32 i = 0; i < ARRAY_SIZE(stamps); i++) {
 		u32 point = o->first_point + NR_PASSAGES + o->nr_stamps;
 
 		if (!strcmp(note->text, stamps[i]))
 			*array_add(o->stamps, o->nr_stamps) =
-				(struct stamp){ address, i, .point = point };
+				(struct stamp){ address, i, point,
+						.tag = 32 * point };
 	}
 	for (u32 i = 0; i < ARRAY_SIZE(facts); i++) {
 		struct fact fact = facts[i].fact;
@@ -69,6 +78,8 @@ static void add_note(struct original *o, const struct note *note)
 	}
 	if (!strcmp(note->text, "sampled"))
 		o->countdown = 3;
+	for (u32 i = 0; !strcmp(note->text, "target") && i < o->nr_facts; i++)
+		o->facts[i].target = o->facts[i].target ?: address;
 }
 
 /* Returns the first note of the next function. */
@@ -78,14 +89,17 @@ static const struct note *read_function(struct original *o,
 	const char *name = strchr(note->text, ' ') + 1;
 
 	*o = (struct original){ .first_point = 16, .countdown = NO_COUNTDOWN };
+	shift = starts_with(note->text, "kernel") ?
+			KERNEL_TEXT - (uintptr_t)return_thunk :
+			0;
 	do {
 		const u8 *start = note->at;
 
 		while (strcmp((++note)->text, "end"))
 			add_note(o, note);
 		*array_add(o->pieces, o->nr_pieces) =
-			(struct original_piece){ name, (uintptr_t)start, start,
-						 note->at - start };
+			(struct original_piece){ name, (uintptr_t)start + shift,
+						 start, note->at - start };
 	} while ((++note)->text && !strcmp(note->text, "cold"));
 	return note;
 }
@@ -131,7 +145,8 @@ static struct extent *find_instructions(const struct copy *copy, u32 *nr)
 
 	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64,
 			 ZYDIS_STACK_WIDTH_64);
-	for (u32 at = copy->bodies->gate; at < end; at += i.length) {
+	for (u32 at = copy->kernel ? 0 : copy->bodies->gate; at < end;
+	     at += i.length) {
 		if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(&decoder, NULL,
 							      copy->code + at,
 							      end - at, &i)))
@@ -224,12 +239,47 @@ static void change_entry(struct trial *t)
 		wrong[1].start ^= i;
 		wrong[2].first_len ^= i;
 		wrong[3].free_bytes += i;
+		if (t->copy.kernel) {
+			wrong[2].redirect ^= i;
+			wrong[3].skips = !right.skips;
+		}
 		for (u32 n = 0; n < ARRAY_SIZE(wrong); n++) {
 			*body = wrong[n];
 			try(t, n, i);
 		}
 	}
 	*body = right;
+}
+
+static void change_words(struct trial *t, u32 *words, u32 nr)
+{
+	for (u32 i = 0; i < nr; i++) {
+		u32 right = words[i];
+
+		for (words[i] = 0; words[i] < t->copy.size; words[i]++)
+			if (words[i] != right)
+				try(t, i, words[i]);
+		words[i] = right;
+	}
+}
+
+/* What the kernel's loader is told to patch or to fix up. */
+static void change_tables(struct trial *t)
+{
+	struct copy *copy = &t->copy;
+	u32 *lengths[] = { &copy->returns.nr, &copy->retpolines.nr,
+			   &copy->nr_faults };
+
+	change_words(t, copy->returns.items, copy->returns.nr);
+	change_words(t, copy->retpolines.items, copy->retpolines.nr);
+	change_words(t, (u32 *)copy->faults,
+		     copy->nr_faults * sizeof(*copy->faults) / sizeof(u32));
+	for (u32 i = 0; i < ARRAY_SIZE(lengths); i++) {
+		if (!*lengths[i])
+			continue;
+		try(t, i, --*lengths[i]);
+		++*lengths[i];
+	}
 }
 
 static void damage(struct trial *t, const char *kind,
@@ -247,8 +297,23 @@ static void damage(struct trial *t, const char *kind,
 static void test_function(struct trial *t)
 {
 	const char *name = t->original.pieces->name;
+	u64 thunk = (uintptr_t)indirect_thunk + shift;
+	const struct copy_kernel kernel = {
+		0xffffffffc0001000,
+		0xffffffffc0002000,
+		0xffffffffc0003000,
+		0x30008,
+		KERNEL_POINTS_ADDRESS,
+		0x31000,
+		KERNEL_TEXT,
+		&thunk,
+		1,
+	};
 
 	t->copy.address = (t->original.pieces->address + COPY_DISTANCE) & -4096;
+	if (shift)
+		t->copy =
+			(struct copy){ KERNEL_COPY_ADDRESS, .kernel = &kernel };
 	if (copy_add(&t->copy, &t->original)) {
 		printf("%s refused %s\n", name, error_message());
 		return;
@@ -259,6 +324,7 @@ static void test_function(struct trial *t)
 	damage(t, "targets", change_targets);
 	damage(t, "relocations", change_relocations);
 	damage(t, "entries", change_entry);
+	damage(t, "tables", change_tables);
 }
 
 int main(int argc, char **argv)

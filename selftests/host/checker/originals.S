@@ -232,6 +232,60 @@ function loop_to_other_code
 	ret
 	note end
 
+	.globl return_thunk, indirect_thunk
+return_thunk:
+	ret
+indirect_thunk:
+	jmp *%rax
+
+.macro kernel name
+	.skip 16, 0xcc
+	note "kernel \name"
+	note hook
+	.byte 0x0f, 0x1f, 0x44, 0, 0
+.endm
+
+.macro leads_to op, symbol
+	.byte \op
+	.long \symbol - . - 4
+.endm
+
+kernel kernel_tables
+	note sampled
+	note quick
+	note switch
+	.byte 0x66, 0x90
+	leads_to 0xe8, indirect_thunk
+	note target
+	test %eax, %eax
+	note quick
+	jne 1f
+	note fault
+	mov (%rdi), %eax
+	note full
+	note tail_call
+	{disp32} jmp other
+1:	note target
+	leads_to 0xe9, return_thunk
+	note end
+
+kernel kernel_ways_out
+	test %edi, %edi
+	je 1f
+	note tail
+	leads_to 0xe9, indirect_thunk
+1:	ud2
+	note end
+
+kernel kernel_breakpoint
+	int3
+	ret
+	note end
+
+kernel kernel_stale_jump
+	{disp32} jmp other
+	note end
+
 	.data
 	.quad 0, 0
 	.section .note.GNU-stack, "", @progbits
