@@ -17,6 +17,8 @@ static const struct lt_row *run_often(struct lt_target *subject,
 	unsigned int i;
 
 	lt_stats_clear(stats);
+	/* No call is kept as slow: unseen_cost() has no frame to unwind from. */
+	stats->slow_floor_ticks = S64_MAX;
 	for (i = 0; i < RUNS; i++)
 		run();
 	return stats->rows;

@@ -8,7 +8,8 @@
 
 #include "unit.h"
 
-__visible struct lt_unit lt_unit __attribute__((__section__(LT_UNIT_SECTION)));
+/* It must be alone in its section. */
+__visible struct lt_unit lt_unit __read_mostly;
 
 static int __init stub_init(void)
 {

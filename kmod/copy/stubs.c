@@ -58,8 +58,7 @@ void lt_stub_detach(struct lt_unit *unit)
 	struct lt_stub *stub, *next;
 
 	mutex_lock(&stubs_lock);
-	list_for_each_entry_safe(stub, next, &stubs, list)
-	{
+	list_for_each_entry_safe(stub, next, &stubs, list) {
 		if (stub->unit != unit)
 			continue;
 		list_del(&stub->list);
@@ -112,10 +111,10 @@ struct lt_stub *lt_stub_claim(const char *name)
 	struct lt_stub *stub, *found = NULL;
 
 	mutex_lock(&stubs_lock);
-	list_for_each_entry(stub, &stubs,
-			    list) if (stub->state == LT_STUB_NEW &&
-				      !strcmp(stub->module->name, name) &&
-				      pin(stub)) found = stub;
+	list_for_each_entry(stub, &stubs, list)
+		if (stub->state == LT_STUB_NEW &&
+		    !strcmp(stub->module->name, name) && pin(stub))
+			found = stub;
 	mutex_unlock(&stubs_lock);
 	return found;
 }
@@ -160,8 +159,7 @@ static void reap(struct work_struct *work)
 	bool again = false;
 
 	mutex_lock(&stubs_lock);
-	list_for_each_entry(stub, &stubs, list)
-	{
+	list_for_each_entry(stub, &stubs, list) {
 		if (stub->state == LT_STUB_DRAINING &&
 		    !lt_stub_residents(stub)) {
 			lt_redirect_synchronize();
@@ -185,15 +183,14 @@ void lt_stubs_warn_of_patch(const struct module *patch, bool replaces_target)
 	struct lt_stub *stub;
 
 	mutex_lock(&stubs_lock);
-	list_for_each_entry(stub, &stubs,
-			    list) if ((stub->state == LT_STUB_DRAINING ||
-				       (stub->state == LT_STUB_IN_USE &&
-					replaces_target)) &&
-				      lt_stub_residents(stub) > 0)
-		pr_notice(
-			"%s may not yet apply to %ld calls that are in %s; /proc/PID/stack shows which tasks\n",
-			patch->name, lt_stub_residents(stub),
-			stub->module->name);
+	list_for_each_entry(stub, &stubs, list)
+		if ((stub->state == LT_STUB_DRAINING ||
+		     (stub->state == LT_STUB_IN_USE && replaces_target)) &&
+		    lt_stub_residents(stub) > 0)
+			pr_notice(
+				"%s may not yet apply to %ld calls that are in %s; /proc/PID/stack shows which tasks\n",
+				patch->name, lt_stub_residents(stub),
+				stub->module->name);
 	mutex_unlock(&stubs_lock);
 }
 

@@ -10,7 +10,7 @@
 
 /* The tool adds a number to the stub's name, and replaces this section of it. */
 #define LT_STUB_NAME "linetimes_copy"
-#define LT_UNIT_SECTION "lt_copy_unit"
+#define LT_UNIT_SECTION ".data..read_mostly"
 
 #define LT_NR_COUNTDOWNS 16
 

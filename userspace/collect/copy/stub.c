@@ -211,7 +211,7 @@ static void link_copies(struct writing *w)
 }
 
 /* An earlier session's stub may still be loaded, so each has a name of its own. */
-static int load(struct linker *module, char *name)
+static int insert(struct linker *module, char *name)
 {
 	u32 index = linker_find(module, ".gnu.linkonce.this_module");
 	size_t size;
@@ -253,7 +253,7 @@ int stub_load(const struct kernel_copies *copies, char name[LT_NAME_SIZE])
 		ret = fail("%s is not of this release; install it again", path);
 	if (!ret) {
 		link_copies(&w);
-		ret = load(&w.module, name);
+		ret = insert(&w.module, name);
 	}
 	linker_close(&w.module);
 	return ret;

@@ -125,7 +125,7 @@ static int arm_plan(int fd, struct lt_control_arm *arm, const struct plan *plan,
 	__autofree void *table = table_build(plan, &bytes);
 
 	arm->table = (uintptr_t)table;
-	arm->table_bytes = min(bytes, (size_t)UINT32_MAX);
+	arm->table_bytes = min_t(size_t, bytes, UINT32_MAX);
 	return arm_and_begin(fd, arm, plan, blamed);
 }
 
