@@ -184,9 +184,12 @@ int lt_pool_init(unsigned int maxactive, const struct lt_shape *largest)
 	lt_pool_has_spares = maxactive >= MIN_FOR_SPARES;
 	for (i = nr_records; i--;)
 		init_record(i, largest);
-	for_each_possible_cpu(cpu)
-		per_cpu(lt_cpu, cpu) =
-			(struct lt_cpu){ .stamped = &lt_no_call };
+	/* An earlier session's stamps may be reading the second. */
+	for_each_possible_cpu(cpu) {
+		per_cpu(lt_cpu.top, cpu) = NULL;
+		WRITE_ONCE(per_cpu(lt_cpu.stamped, cpu), &lt_no_call);
+		per_cpu(lt_cpu.spare, cpu) = NULL;
+	}
 	return 0;
 }
 

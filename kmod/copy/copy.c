@@ -21,6 +21,7 @@ static struct {
 	unsigned int nr_bodies; /* without that for calibration */
 	struct lt_redirect **redirects; /* at the first body of each */
 	bool ending, empty;
+	bool stuck; /* a hook could not be taken out */
 } copies;
 static const struct module *loading_patch;
 
@@ -175,8 +176,7 @@ static unsigned int nr_to_share(const struct lt_session *session,
 	return end - first;
 }
 
-static int hook(struct lt_session *session, unsigned int first, unsigned int nr,
-		char *message)
+static int hook(unsigned int first, unsigned int nr)
 {
 	const struct lt_unit_body *body = &copies.bodies[first];
 	struct lt_redirect *r = ERR_PTR(-EBUSY);
@@ -185,32 +185,35 @@ static int hook(struct lt_session *session, unsigned int first, unsigned int nr,
 		r = lt_redirect_start(copies.unit, body, nr, true);
 	if (IS_ERR(r))
 		r = lt_redirect_start(copies.unit, body, nr, false);
-	if (!IS_ERR(r))
-		copies.redirects[first] = r;
+	if (IS_ERR(r))
+		return PTR_ERR(r);
+	copies.redirects[first] = r;
 	lt_probes_progress();
-	if (!IS_ERR(r) && lt_arch_is_hooked((const u8 *)body->hook))
-		return 0;
-	return lt_fail(
-		message,
-		lt_session_blame(user_of(session, first),
-				 IS_ERR(r) ? PTR_ERR(r) : -ENODEV),
-		"ftrace does not lead its calls to the copy; another tool may redirect them, or /proc/sys/kernel/ftrace_enabled be 0");
+	return lt_arch_is_hooked((const u8 *)body->hook) ? 0 : -ENODEV;
 }
 
 static int hook_all(struct lt_session *session, char *message)
 {
 	unsigned int i, nr;
-	int err = 0;
+	int err;
 
-	session->gave_way |= !!loading_patch;
-	for (i = 0; i < copies.nr_bodies && !err && !loading_patch; i += nr) {
-		nr = is_wanted(session, i) ? nr_to_share(session, i) : 1;
+	for (i = 0; i < copies.nr_bodies && !loading_patch; i += nr) {
+		nr = 1;
+		if (!is_wanted(session, i))
+			continue;
 		if (lt_probes_cancelled())
 			return -EINTR;
-		if (is_wanted(session, i))
-			err = hook(session, i, nr, message);
+		nr = nr_to_share(session, i);
+		/* Halving finds the one that is to blame. */
+		while ((err = hook(i, nr)) && !copies.redirects[i] && nr > 1)
+			nr /= 2;
+		if (err)
+			return lt_fail(
+				message,
+				lt_session_blame(user_of(session, i), err),
+				"ftrace does not lead its calls to the copy; another tool may redirect them, or /proc/sys/kernel/ftrace_enabled be 0");
 	}
-	return err;
+	return 0;
 }
 
 static void unhook(struct lt_session *session, bool all)
@@ -221,7 +224,8 @@ static void unhook(struct lt_session *session, bool all)
 		if (!copies.redirects[i] ||
 		    (!all && !user_of(session, i)->gone))
 			continue;
-		lt_redirect_stop(copies.redirects[i]);
+		if (lt_redirect_stop(copies.redirects[i]))
+			copies.stuck = true;
 		copies.redirects[i] = NULL;
 		lt_probes_progress();
 	}
@@ -251,6 +255,7 @@ void lt_copy_livepatch_event(const struct module *patch, unsigned long event)
 	loading_patch = event == MODULE_STATE_COMING ? patch : NULL;
 	session = copies.stub ? lt_session : NULL;
 	if (session && !session->paused) {
+		WRITE_ONCE(session->gave_way, true);
 		unhook(session, true);
 		if (hook_all(session, message) && !lt_probes_cancelled()) {
 			pr_err("stopped after %s had loaded: %s\n", patch->name,
@@ -301,6 +306,11 @@ static int check_code(struct lt_session *session, char *message)
 		for (i = 0; i < target->plan->nr_codes; i++)
 			target->bases[i] = *base++;
 		err = lt_symbol_check(target, message);
+		/* Only a search of the stacks for its own code keeps that loaded. */
+		if (!err && lt_livepatch_is_patch(target->plan->object))
+			err = lt_fail(
+				message, lt_session_blame(target, -EPERM),
+				"it is in a live patch, which could be removed while a task is in the copy");
 		cond_resched();
 	}
 	for (i = 0; i < copies.unit->runs.nr && !err; i++, run++)
@@ -398,11 +408,15 @@ void lt_copy_hooks_stopped(struct lt_session *session)
 	lockdep_assert_held(&lt_probes_lock);
 	for_each_possible_cpu(cpu)
 		WRITE_ONCE(per_cpu(lt_cpu.stamped, cpu), &lt_no_call);
-	if (copies.stub)
+	/* The stamps of an earlier session's stub look at the newest call too. */
+	if (lt_stubs_exist())
 		lt_redirect_synchronize();
 	if (!copies.ending)
 		return;
-	if (copies.stub)
+	if (copies.stuck)
+		pr_err("%s stays loaded for good, since ftrace has failed\n",
+		       copies.stub->module->name);
+	else if (copies.stub)
 		lt_stub_release(copies.stub, copies.empty);
 	kvfree(copies.redirects);
 	memset(&copies, 0, sizeof(copies));

@@ -82,6 +82,7 @@ struct lt_stub *lt_stub_claim(const char *name);
 long lt_stub_residents(const struct lt_stub *stub);
 void lt_stub_release(struct lt_stub *stub, bool empty);
 void lt_stubs_warn_of_patch(const struct module *patch, bool replaces_target);
+bool lt_stubs_exist(void);
 void lt_stubs_uninit(void);
 
 /* redirect.c: the ftrace hooks. */
@@ -91,11 +92,11 @@ struct lt_redirect;
 struct lt_redirect *lt_redirect_start(const struct lt_unit *unit,
 				      const struct lt_unit_body *bodies,
 				      unsigned int nr, bool direct);
-void lt_redirect_stop(struct lt_redirect *redirect);
+int lt_redirect_stop(struct lt_redirect *redirect);
 void lt_redirect_synchronize(void);
 #else
 #define lt_redirect_start(unit, bodies, nr, direct) ERR_PTR(-EOPNOTSUPP)
-#define lt_redirect_stop(redirect) ((void)(redirect))
+#define lt_redirect_stop(redirect) 0
 #define lt_redirect_synchronize() ((void)0)
 #endif
 

@@ -107,16 +107,17 @@ struct lt_redirect *lt_redirect_start(const struct lt_unit *unit,
 	return ERR_PTR(err);
 }
 
-void lt_redirect_stop(struct lt_redirect *r)
+/* After a failure, as when ftrace has shut itself down, calls may still be led away. */
+int lt_redirect_stop(struct lt_redirect *r)
 {
 	int err = r->direct ?
 			  lt_compat_unregister_direct(&r->ops, r->routes->from,
 						      r->routes->to) :
 			  unregister_ftrace_function(&r->ops);
 
-	/* That happens once ftrace has shut itself down, and then it may still use this. */
 	if (!err)
 		free_redirect(r);
+	return err;
 }
 
 /*

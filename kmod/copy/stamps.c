@@ -216,7 +216,8 @@ void lt_copy_hit(struct lt_point *points, struct pt_regs *regs)
 	__this_cpu_write(busy, true);
 	if (point->role > LT_ROLE_FULL) {
 		__this_cpu_dec(*point->residents);
-		cut_calls(point, regs);
+		if (probe)
+			cut_calls(point, regs);
 	} else if (probe) {
 		if (point->role == LT_ROLE_QUICK)
 			now -= lt_copy_costs.detour_ticks;

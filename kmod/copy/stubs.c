@@ -194,6 +194,11 @@ void lt_stubs_warn_of_patch(const struct module *patch, bool replaces_target)
 	mutex_unlock(&stubs_lock);
 }
 
+bool lt_stubs_exist(void)
+{
+	return !list_empty_careful(&stubs);
+}
+
 /* Each stub uses this module, so none is left. */
 void lt_stubs_uninit(void)
 {

@@ -26,6 +26,8 @@ struct lt_guard {
 	unsigned int percent;
 	u64 look_ns; /* when it last looked */
 	u64 calm_ns; /* when the probes were last within the limit */
+	u64 raised_ns; /* when --sample last rose, and the load then */
+	unsigned int raised_percent;
 	bool tripped;
 	bool pauses; /* --on-overload pause */
 	bool wants_pause;
@@ -57,13 +59,20 @@ static inline bool lt_guard_judge(struct lt_guard *guard, unsigned int permille,
 						   LT_PATIENCE_NS);
 }
 
-/* With --sample, an overload first thins the calls out. Returns whether it could. */
+/* With --sample, an overload first thins the calls out. Returns whether that may help. */
 static inline bool lt_guard_raise_sample(struct lt_guard *guard, u32 *sample)
 {
 	u32 factor = 2 + 2 * guard->percent / guard->limit;
 
 	if (*sample < 2 || *sample >= LT_MAX_SAMPLE)
 		return false;
+	/* It does not, if the calls that are passed over cost as much. */
+	if (guard->raised_percent &&
+	    guard->look_ns - guard->raised_ns < 2 * LT_PATIENCE_NS &&
+	    10 * guard->percent > 8 * guard->raised_percent)
+		return false;
+	guard->raised_ns = guard->look_ns;
+	guard->raised_percent = guard->percent;
 	WRITE_ONCE(*sample, min_t(u64, (u64)*sample * factor, LT_MAX_SAMPLE));
 	guard->calm_ns = guard->look_ns;
 	return true;

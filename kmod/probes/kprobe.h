@@ -67,6 +67,7 @@ bool lt_selftest_distrusts(const u8 *code);
 
 /* livepatch.c: patches that arrive during a session. */
 void lt_livepatch_event(const struct module *patch, unsigned long event);
+bool lt_livepatch_is_patch(const char *module);
 bool lt_livepatch_pauses(const struct lt_target *target);
 
 #endif

@@ -41,6 +41,19 @@ static bool lists(struct kernfs_node *object, const char *symbol)
 	return node;
 }
 
+static struct kernfs_node *find_patch(const char *name)
+{
+	return descend(kernfs_find_and_get(kernel_kobj->sd, "livepatch"), name);
+}
+
+bool lt_livepatch_is_patch(const char *module)
+{
+	struct kernfs_node *node = find_patch(module);
+
+	kernfs_put(node);
+	return node;
+}
+
 /* Only sysfs tells, in /sys/kernel/livepatch/PATCH/OBJECT/SYMBOL,POSITION. */
 static bool replaces(const struct module *patch, const struct lt_plan *plan)
 {
@@ -48,8 +61,7 @@ static bool replaces(const struct module *patch, const struct lt_plan *plan)
 	bool found = false;
 	unsigned int i;
 
-	node = kernfs_find_and_get(kernel_kobj->sd, "livepatch");
-	node = descend(node, patch->name);
+	node = find_patch(patch->name);
 	node = descend(node, strcmp(plan->object, "kernel") ? plan->object :
 							      "vmlinux");
 	for (i = 0; node && i < plan->nr_codes && !found; i++)
