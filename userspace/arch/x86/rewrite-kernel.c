@@ -236,8 +236,7 @@ static bool looks_probed(const struct rewriter *r, const struct step *step)
 		return *to->bytes == INT3;
 	if (*step->bytes == INT3)
 		return step == r->first || step[-1].piece != step->piece ||
-		       (step_goes_on(step - 1) && *step[-1].bytes != INT3 &&
-			step[-1].kind != STEP_CALL);
+		       (step_goes_on(step - 1) && *step[-1].bytes != INT3);
 	return step->kind == STEP_JUMP && step->branches &&
 	       !fact_at(r, step->address, FACT_TAIL);
 }
@@ -260,6 +259,8 @@ static int emit_gate(struct rewriter *r)
 			return fail(
 				"its code has a breakpoint, or a jump that the file does not explain");
 	}
+	/* Some kernels take the lowest bit of a direct call's address for a flag. */
+	emit_u8(r, INT3);
 	span_begin(r, 0, false);
 	r->body->redirect = r->copy->size;
 	emit(r, "\x68");

@@ -226,6 +226,7 @@ static u64 check_gate(struct checker *c)
 	const struct copy_kernel *kernel = c->copy->kernel;
 	u64 first = after_hook(c), sampled;
 
+	expect(c, "int3");
 	expect_here(c, c->copy->address + c->body->redirect);
 	expect(c, "push 0x%llx", first);
 	expect_here(c, c->copy->address + c->body->gate);

@@ -97,8 +97,12 @@ static int read_function(struct running *live, const struct plan_function *fn,
 	return 0;
 }
 
-/* A line of the list is like "ffffffff81234567  k  vfs_read+0x2a  ext4  [DISABLED]". */
-static bool has_kprobe(const struct plan_function *fn, const char *list)
+/*
+ * A line of the list is like "ffffffff81234567  k  vfs_read+0x2a  ext4  [DISABLED]". The
+ * name may be an alias, and the address hidden.
+ */
+static bool has_kprobe(const struct plan_function *fn,
+		       const struct located *codes, const char *list)
 {
 	for (u32 i = 0; i < fn->nr_codes; i++) {
 		__autofree char *name =
@@ -106,6 +110,11 @@ static bool has_kprobe(const struct plan_function *fn, const char *list)
 
 		if (strstr(list, name))
 			return true;
+		for (const char *line = list; line && *line;
+		     line = strchr(line + 1, '\n'))
+			if (strtoull(line, NULL, 16) - codes[i].address <
+			    fn->codes[i].size)
+				return true;
 	}
 	return false;
 }
@@ -156,7 +165,8 @@ int running_read(struct running *live, int fd, struct plan *plan)
 	/* The module will notice a kprobe that has come or gone since the code was read. */
 	kprobes = list_kprobes();
 	plan_for_each(fn, plan)
-		if (kprobes && fn->nr_bodies && has_kprobe(fn, kprobes))
+		if (kprobes && fn->nr_bodies &&
+		    has_kprobe(fn, live->codes[fn - plan->functions], kprobes))
 			plan_forgo_copy(
 				fn,
 				"another tool has a kprobe in it, which calls of a copy would miss");

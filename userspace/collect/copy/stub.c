@@ -222,7 +222,9 @@ static int insert(struct linker *module, char *name)
 
 	errno = ENOEXEC;
 	for (int i = 0; own && i < NAME_TRIES; i++) {
-		snprintf(name, LT_NAME_SIZE, LT_STUB_NAME "_%d", getpid() + i);
+		snprintf(name, LT_NAME_SIZE,
+			 i ? LT_STUB_NAME "_%d_%d" : LT_STUB_NAME "_%d",
+			 getpid(), i);
 		strcpy(own, name);
 		if (!syscall(SYS_init_module, file, size, ""))
 			return 0;

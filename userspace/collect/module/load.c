@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <glob.h>
 #include <libkmod.h>
+#include <signal.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -98,8 +99,13 @@ void unload_stubs(void)
 
 	if (glob(STUBS_PATTERN, 0, NULL, &found))
 		return;
-	for (size_t i = 0; i < found.gl_pathc; i++)
-		syscall(SYS_delete_module, basename(found.gl_pathv[i]),
-			O_NONBLOCK);
+	for (size_t i = 0; i < found.gl_pathc; i++) {
+		const char *name = basename(found.gl_pathv[i]);
+		pid_t maker = atoi(name + sizeof(LT_STUB_NAME));
+
+		/* Another process may be about to arm its own. */
+		if (maker == getpid() || kill(maker, 0))
+			syscall(SYS_delete_module, name, O_NONBLOCK);
+	}
 	globfree(&found);
 }
