@@ -29,11 +29,27 @@ static s64 insn_ticks;
 	     t < (s)->targets + (s)->nr_probed; t++) \
 		if ((t)->ops == (type))
 
+/* Each site has a row. */
+void lt_calibrate_plan(struct lt_plan *plan, struct lt_plan_site *sites,
+		       unsigned int nr, enum lt_probe_type type)
+{
+	static struct lt_plan_code code = { .symbol = "lt_calibration" };
+
+	*plan = (struct lt_plan){ .name = "the calibration code",
+				  .object = KBUILD_MODNAME,
+				  .codes = &code,
+				  .sites = sites,
+				  .nr_codes = 1,
+				  .nr_rows = nr,
+				  .nr_sites = nr,
+				  .type = type,
+				  .calibrates = true };
+}
+
 /* Only the compiler knows the frames, so the code keeps its own in a register. */
 static void plan_own_code(struct lt_plan *plan, struct lt_plan_site *sites,
 			  const struct lt_own_site *list)
 {
-	static struct lt_plan_code code = { .symbol = "lt_calibration" };
 	struct lt_plan_place place = { .frame_register = LT_STACK_REGISTER,
 				       .frame_offset = LT_ENTRY_FRAME_OFFSET,
 				       .watch_register = LT_NONE };
@@ -48,15 +64,7 @@ static void plan_own_code(struct lt_plan *plan, struct lt_plan_site *sites,
 		place.frame_register = LT_CALIBRATION_FRAME_REGISTER;
 		place.frame_offset = 0;
 	} while (++i < MAX_SITES && place.offset);
-	*plan = (struct lt_plan){ .name = "the calibration code",
-				  .object = KBUILD_MODNAME,
-				  .codes = &code,
-				  .sites = sites,
-				  .nr_codes = 1,
-				  .nr_rows = i,
-				  .nr_sites = i,
-				  .type = LT_KPROBES,
-				  .calibrates = true };
+	lt_calibrate_plan(plan, sites, i, LT_KPROBES);
 }
 
 void lt_calibrate_init(void)

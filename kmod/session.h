@@ -166,6 +166,8 @@ bool lt_filter_shuns_current(const struct lt_filter *filter);
 /* calibrate.c: what each kind of probe costs on this machine. */
 #define LT_NR_CALIBRATION_PLANS 2
 extern struct lt_plan lt_calibration_plans[LT_NR_CALIBRATION_PLANS];
+void lt_calibrate_plan(struct lt_plan *plan, struct lt_plan_site *sites,
+		       unsigned int nr, enum lt_probe_type type);
 void lt_calibrate_init(void);
 void lt_calibrate_prepare(struct lt_session *session, s64 trap_ticks);
 s64 lt_calibrate_run(void);

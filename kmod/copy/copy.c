@@ -50,7 +50,6 @@ NOKPROBE_SYMBOL(lt_copy_original);
 
 void lt_copy_init(void)
 {
-	static struct lt_plan_code code = { .symbol = "lt_calibration" };
 	static struct lt_plan_site sites[LT_NR_SUBJECT_SITES];
 	const struct lt_plan_place place = {
 		.frame_register = LT_STACK_REGISTER,
@@ -67,17 +66,7 @@ void lt_copy_init(void)
 		sites[i] = (struct lt_plan_site){
 			{ place }, 1, i ? 0 : LT_SITE_ENTRY, i
 		};
-	lt_copy_calibration_plan = (struct lt_plan){
-		.name = "the calibration code",
-		.object = KBUILD_MODNAME,
-		.codes = &code,
-		.sites = sites,
-		.nr_codes = 1,
-		.nr_rows = i,
-		.nr_sites = i,
-		.type = LT_COPIES,
-		.calibrates = true,
-	};
+	lt_calibrate_plan(&lt_copy_calibration_plan, sites, i, LT_COPIES);
 }
 
 /* Points */
