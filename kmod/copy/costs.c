@@ -9,16 +9,24 @@
 
 #define RUNS 128
 
-/* On one CPU, whose statistics then have all the runs. */
-static const struct lt_row *run_often(struct lt_target *subject,
-				      void (*run)(void))
+/* Stats remember what each pair of sites costs, so this must follow any change to that. */
+static struct lt_stats *clear_stats(struct lt_target *subject)
 {
 	struct lt_stats *stats = lt_host_stats(&subject->fn.host);
-	unsigned int i;
 
 	lt_stats_clear(stats);
 	/* No call is kept as slow: unseen_cost() has no frame to unwind from. */
 	stats->slow_floor_ticks = S64_MAX;
+	return stats;
+}
+
+/* On one CPU, whose statistics then have all the runs. */
+static const struct lt_row *run_often(struct lt_target *subject,
+				      void (*run)(void))
+{
+	struct lt_stats *stats = clear_stats(subject);
+	unsigned int i;
+
 	for (i = 0; i < RUNS; i++)
 		run();
 	return stats->rows;
@@ -102,6 +110,7 @@ static bool measure(struct lt_target *subject, void (*run)(void),
 				     costs->entry_after;
 
 	apply(subject, costs);
+	clear_stats(subject);
 	costs->return_after = unseen_cost(subject, run) -
 			      unseen_cost(subject, lt_calibration_idle);
 	lt_copy_costs.call_ticks = costs->return_after;
