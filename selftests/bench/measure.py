@@ -50,8 +50,10 @@ def call_ns(function, threads=1, shape=None):
     policy = {"nfsd4_open": ["chrt", "--idle", "0"],
               "round_trip": ["taskset", "1", "chrt", "1"]}.get(function, [])
     with tempfile.TemporaryDirectory(dir=parent) as directory:
-        return float(peers.run(*policy, work / "workload", function, str(calls),
-                               str(rounds), str(threads), cwd=directory))
+        least, decile = peers.run(*policy, work / "workload", function, str(calls),
+                                  str(rounds), str(threads), cwd=directory).split()
+    # A rare round trip takes a shorter way, which only some runs would see.
+    return float(decile if function == "nfsd4_open" else least)
 
 
 def functions():

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * Reach one function over and over, and print the nanoseconds that a call took
- * in the quickest round, which no tick or deferred free has spoilt.
+ * in the quickest round, which no tick or deferred free has spoilt, and in the
+ * round that a tenth are quicker than.
  */
 #define _GNU_SOURCE
 #include <err.h>
@@ -177,7 +178,8 @@ static void print_times(void)
 		if (round_ns[i] > round_ns[i % rounds])
 			round_ns[i % rounds] = round_ns[i];
 	qsort(round_ns, rounds, sizeof(*round_ns), compare_ns);
-	printf("%.1f\n", (double)round_ns[0] / calls);
+	printf("%.1f %.1f\n", (double)round_ns[0] / calls,
+	       (double)round_ns[rounds / 10] / calls);
 }
 
 int main(int argc, char **argv)
