@@ -22,6 +22,9 @@ fix_fn fix_spin, fix_sleep, fix_contend, fix_migrate, fix_cold, fix_part,
 fix_fn fix_two_ways, fix_two_sleeps, fix_locked, fix_bothered, fix_spinning,
 	fix_stall, fix_many_stacks, fix_reads_device;
 
+/* copied.c */
+fix_fn fix_peek, fix_switch, fix_switched;
+
 /* special.c */
 fix_fn fix_patch_sites, fix_dense, fix_counted, fix_counted_calls, fix_empty,
 	fix_second_twin, fix_patched, fix_forbidden, fix_prefixed,
