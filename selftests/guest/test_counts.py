@@ -199,8 +199,12 @@ def test_no_slide_gives_the_same_flow():
 def test_sparse_gives_the_same_flow():
     check_same_flow("--sparse")
     profile, armed = measure("lt_fixture", "--sparse")
-    check(armed.count("\n") < measure("lt_fixture")[1].count("\n"),
-          "--sparse arms no fewer probes")
+    if guest.COPY:
+        sparse, full = (sum(entry["probes"]["stamp"] for entry in one.functions)
+                        for one in (profile, measure("lt_fixture")[0]))
+    else:
+        sparse, full = armed.count("\n"), measure("lt_fixture")[1].count("\n")
+    check(sparse < full, "--sparse arms no fewer probes")
     dense = profile.function("fix_dense")
     call = dense.row("dense_before")
     plain = [row for row in dense["lines"]

@@ -72,6 +72,7 @@ def test_with_jumps():
 
 
 def test_with_traps():
+    guest.need_kprobes("a trap")
     with guest.optimisation(False):
         check_every_line()
 

@@ -58,6 +58,7 @@ def test_func_takes_a_pattern_and_a_line():
     guest.unload("lt_clang")
     eq(ktap.tool("list", "fix_spi[n]").stdout, "lt_fixture:fix_spin\n")
     file, line = re.search(r" file=(\S+).* line=(\d+)", plan("fix_inner")).groups()
+    guest.need_kprobes("the func= parameter")
     with guest.module_session("fix_spi[n]", f"{file}:{int(line) + 1}"):
         guest.drive("fix_spin 1", "fix_inner 2")
         eq([(function["name"], function["calls"])

@@ -7,7 +7,6 @@ import errno
 import os
 import pathlib
 import re
-import subprocess
 import sys
 import time
 
@@ -15,16 +14,6 @@ sys.path.insert(0, os.path.join(os.path.dirname(__file__), "../lib"))
 import guest
 import ktap
 from ktap import check, contains, eq, lacks
-
-
-@contextlib.contextmanager
-def fexit(function):
-    if not guest.kernel_has("DEBUG_INFO_BTF"):
-        ktap.skip("this kernel has no BTF, which fexit programs need")
-    with subprocess.Popen([ktap.BUILD / "programs/fexit", function], text=True,
-                          stdin=subprocess.PIPE, stdout=subprocess.PIPE) as bpf:
-        eq(bpf.stdout.readline(), "attached\n", "the BPF loader")
-        yield
 
 
 def test_bpf_fexit_before_and_during_a_session():
@@ -45,18 +34,20 @@ def test_bpf_fexit_before_and_during_a_session():
         return function
 
     with contextlib.ExitStack() as first:
-        first.enter_context(fexit("do_nanosleep"))
+        first.enter_context(guest.fexit("do_nanosleep"))
         with session(not guest.BPF):
             before = sleeps()
             first.close()
             alone = sleeps()
-            with fexit("do_nanosleep"):
+            with guest.fexit("do_nanosleep"):
                 during = sleeps()
     for function in before, during:
         eq(function.hits(), alone.hits(), "hits")
         hottest = max(function["lines"], key=lambda row: row.get("total_ns", 0))
         contains(hottest["callees"], "schedule", "the hottest line's callees")
-        contains(" ".join(function["warnings"]), "3 calls ran through a trampoline")
+        # A copy has no return probe for the trampoline to get in the way of.
+        if not guest.COPY:
+            contains(" ".join(function["warnings"]), "3 calls ran through a trampoline")
         check(function["slowest"][0]["stack"][0].startswith(
             alone["slowest"][0]["stack"][0]), "the caller is lost")
 
@@ -73,7 +64,8 @@ def test_live_patch_during_a_session():
         patched, spin = guest.report().functions
         if not guest.BPF:
             contains(guest.REPORT.read_text(), "live patch lt_patch")
-        patched.check_calls(5, missed=7)
+        # A copy's hook has made way for the patch, so nothing counts the later calls.
+        patched.check_calls(5, missed=0 if guest.COPY else 7)
         patched.check_straight()
         warning, = patched["warnings"]
         contains(warning, "live patch lt_patch")
@@ -100,6 +92,7 @@ def switched_off(path):
 
 
 def test_ftrace_is_switched_off_for_a_while():
+    guest.need_kprobes("switching ftrace off in a session")
     with guest.session(*guest.fixtures("fix_spin")):
         guest.drive("fix_spin 5")
         with switched_off("/proc/sys/kernel/ftrace_enabled"):
@@ -122,6 +115,9 @@ def test_kprobes_are_switched_off_for_a_while():
     with guest.session(*guest.fixtures("fix_spin")):
         with switched_off("/sys/kernel/debug/kprobes/enabled"):
             guest.drive("fix_spin 5")
+        if guest.COPY:
+            guest.report().functions[0].check_calls(5)
+            return
         warning, = guest.report()["warnings"]
         contains(warning, "kprobes/enabled")
         contains(guest.REPORT.read_text(), "kprobes/enabled")
@@ -148,7 +144,10 @@ def test_earlier_and_filtered_calls_explain_their_hits():
         ktap.run(*guest.command("fix_recurse 10 5", "fix_loop 10 50")[1:])
     profile = guest.report()
     for function in profile.functions:
-        check(function["unmatched_hits"] >= 20, f"no stray hits in {function}")
+        if guest.COPY:
+            eq(function["unmatched_hits"], 0, "hits of calls that run the original")
+        else:
+            check(function["unmatched_hits"] >= 20, f"no stray hits in {function}")
         eq(function.get("unexplained_calls", 0), 0, function["name"])
     contains(profile.text(), "Hottest")
 

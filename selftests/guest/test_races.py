@@ -21,12 +21,12 @@ from ktap import check, eq
 
 ROUNDS = 6 if os.environ.get("SOAK") else 1
 SEED = int(os.environ.get("SEED", 1))
-TRACING = pathlib.Path("/sys/kernel/debug/tracing")
+TRACING = guest.TRACING
 
 
 @guest.once
 def plan(*names):
-    return ktap.tool("plan", *guest.fixtures(*names)).stdout
+    return ktap.tool("plan", *guest.PLAN_OPTIONS, *guest.fixtures(*names)).stdout
 
 
 def measuring(*names):
@@ -90,6 +90,7 @@ def check_counts_are_exact(text):
 
 
 def test_start_stop_reset_read_and_rmmod_against_each_other():
+    guest.need_kprobes("rmmod during a session")
     text = plan("fix_branches", "fix_recurse")
     guest.load("linetimes")
 
@@ -135,7 +136,7 @@ def test_target_comes_and_goes_while_sessions_start():
 
     def record():
         done = ktap.tool("record", "--plan", "-", "-d", "0.2", "--format=json",
-                         *guest.OPTIONS, input=text, status=None)
+                         *guest.OPTIONS, *guest.PLAN_OPTIONS, input=text, status=None)
         if done.returncode == 1:
             raise OSError(errno.ENOENT, done.stderr)
         eq(done.returncode, 0, done.stderr)
@@ -145,9 +146,9 @@ def test_target_comes_and_goes_while_sessions_start():
         guest.drive("fix_branches 50")
         shell("rmmod", "lt_fixture")
         guest.load("lt_fixture")
-        time.sleep(3 if guest.BPF else 0.3)
+        time.sleep(3 if guest.BPF or guest.COPY else 0.3)
 
-    race(record if guest.BPF else measure, reload, until=2 * ROUNDS)
+    race(record if guest.BPF or guest.COPY else measure, reload, until=2 * ROUNDS)
     check_counts_are_exact(text)
 
 
@@ -265,6 +266,7 @@ def test_other_tracers_on_the_same_function():
 
 
 def test_optimisation_is_switched_under_load():
+    guest.need_kprobes("optimisation")
     with measuring("fix_dense"), guest.calling("fix_dense"):
         for _ in range(2 * ROUNDS):
             with guest.optimisation(False):

@@ -18,7 +18,8 @@ from ktap import check, contains, eq, lacks
 @guest.once
 def plan():
     path = ktap.scratch() / "spin.plan"
-    path.write_text(ktap.tool("plan", *guest.fixtures("fix_spin")).stdout)
+    path.write_text(ktap.tool("plan", *guest.PLAN_OPTIONS,
+                              *guest.fixtures("fix_spin")).stdout)
     return path
 
 

@@ -88,6 +88,7 @@ def test_namesakes():
 
 
 def test_jumps_and_traps_are_counted_and_a_change_is_reported():
+    guest.need_kprobes("optimisation")
     # Such a kernel also makes no jumps in a function that has a return.
     guest.need_probes_after_returns()
     with guest.session(*guest.fixtures("fix_counted")):

@@ -139,12 +139,6 @@ def test_the_unit_file():
                        line), line)
 
 
-def wait_for_pause(paused):
-    with control.Device() as device:
-        guest.wait_until(lambda: device.wait().paused == paused, f"paused == {paused}")
-        device.wait()
-
-
 def test_pause_under_a_burst():
     program = programs.MAIN / "server"
     targets = [*guest.fixtures("fix_dense", "fix_branches", "fix_parked"),
@@ -157,13 +151,13 @@ def test_pause_under_a_burst():
             server.ask("naps 1")
             with guest.calling("fix_dense"):
                 began_ns = time.time_ns()
-                wait_for_pause(True)
+                control.wait_for_pause(True)
             enabled = [line for line in guest.probes().splitlines()
                        if "lt_fixture" in line and "[DISABLED]" not in line]
             guest.drive("fix_branches 100")
             server.ask("naps 1")
             check(guest.report()["gaps"], "the gap that is open is not listed")
-            wait_for_pause(False)
+            control.wait_for_pause(False)
             guest.drive("fix_release", "fix_branches 20", "fix_park 6", "fix_release")
             server.ask("naps 2")
         finally:

@@ -89,10 +89,16 @@ class Device:
         self.ioctl(BEGIN)
 
 
+def wait_for_pause(paused):
+    with Device() as device:
+        guest.wait_until(lambda: device.wait().paused == paused, f"paused == {paused}")
+        device.wait()
+
+
 @contextlib.contextmanager
 def measuring(plan, maxactive=guest.MAXACTIVE):
     """A session of the engine under test, begun in the quickest way that it has."""
-    if guest.BPF:
+    if guest.BPF or guest.COPY:
         path = ktap.scratch() / "plan"
         path.write_text(plan)
         with guest.session("--plan", path, "--maxactive", maxactive):

@@ -12,6 +12,7 @@ import subprocess
 import sys
 import time
 
+import copying
 import ktap
 import standin
 from ktap import check, eq
@@ -24,6 +25,7 @@ SOURCES = ktap.TOP / "selftests/guest/modules"
 MODULES = pathlib.Path("/lib/modules") / os.uname().release / "extra"
 REPORT = pathlib.Path("/sys/kernel/debug/linetimes/report")
 RESET = pathlib.Path("/sys/kernel/debug/linetimes/reset")
+TRACING = pathlib.Path("/sys/kernel/debug/tracing")
 
 # Emulated probes are so slow that any busy loop would trip the guard, and the
 # default pool takes most of a debug kernel's time to allocate.
@@ -40,10 +42,21 @@ if BPF:
 # The module is told of a change to the kernel at once. The BPF engine has to look.
 NOTICE_S = 1 if BPF else 0
 
+COPY = os.environ.get("ENGINE") == "copy"
+if COPY:
+    subprocess.Popen = copying.Popen
+# For "linetimes plan", unless the case edits the plan or gives it to the module itself.
+PLAN_OPTIONS = [copying.OPTION] if COPY else []
+
 
 def need_module(what="this"):
     if BPF:
         standin.need_module(what)
+
+
+def need_kprobes(what):
+    if COPY:
+        ktap.skip(f"{what} needs kprobes")
 
 
 def kernel_has(option):
@@ -109,7 +122,15 @@ def load(module):
         ktap.run("insmod", MODULES / f"{module}.ko")
 
 
+def stubs():
+    """The modules that hold copies. Each uses linetimes.ko."""
+    return sorted(path.name for path in pathlib.Path("/sys/module").glob("linetimes_copy_*"))
+
+
 def unload(module):
+    if module == "linetimes" and stubs():
+        ktap.tool("stop", status=None)
+        wait_until(lambda: not stubs(), "the last call leaving the copies")
     if loaded(module):
         ktap.run("rmmod", module)
 
@@ -154,8 +175,16 @@ def unlink_missing_files(count):
             os.unlink("/tmp/missing")
 
 
-def probes():
+def kprobes():
     return pathlib.Path("/sys/kernel/debug/kprobes/list").read_text()
+
+
+def ftrace_hooks():
+    return (TRACING / "enabled_functions").read_text()
+
+
+def probes():
+    return kprobes() + (ftrace_hooks() if COPY else "")
 
 
 def enabled_probes():
@@ -184,6 +213,16 @@ def live_patch():
         (patch / "enabled").write_text("0")
         wait_until(lambda: ktap.run("rmmod", "lt_patch", status=None).returncode == 0,
                    "removing the patch")
+
+
+@contextlib.contextmanager
+def fexit(function):
+    if not kernel_has("DEBUG_INFO_BTF"):
+        ktap.skip("this kernel has no BTF, which fexit programs need")
+    with subprocess.Popen([ktap.BUILD / "programs/fexit", function], text=True,
+                          stdin=subprocess.PIPE, stdout=subprocess.PIPE) as bpf:
+        eq(bpf.stdout.readline(), "attached\n", "the BPF loader")
+        yield
 
 
 @contextlib.contextmanager
@@ -289,6 +328,10 @@ class Profile(dict):
     def __init__(self, text):
         super().__init__(json.loads(text))
         self.functions = [Function(entry) for entry in self["functions"]]
+        if COPY:
+            ktap.note("\n".join(warning for entry in self.functions
+                                for warning in entry.get("warnings", ())
+                                if "cannot be copied" in warning))
 
     def function(self, name):
         found = [entry for entry in self.functions if entry["name"] == name]
@@ -339,7 +382,15 @@ def session(*args):
 
 @contextlib.contextmanager
 def module_session(*names, **parameters):
-    """A session that the module's own parameters begin."""
+    """A session that the module's own parameters begin. Copies need the tool."""
+    if COPY:
+        ktap.tool("start", "--max-overhead=100", *fixtures(*names),
+                  *(f"--{name}={value}" for name, value in parameters.items()))
+        try:
+            yield
+        finally:
+            ktap.tool("stop", status=None)
+        return
     targets = ",".join(fixtures(*names))
     unload("linetimes")
     ktap.run("modprobe", "linetimes", f"func={targets}", "max_overhead=100",
@@ -416,10 +467,10 @@ def cleanup():
     """No case may leave a probe behind, or pass its state on to the next."""
     standin.stop()
     left = probes()
-    if left:
-        unload("linetimes")
     if loaded("lt_fixture"):
         drive("fix_stop_ticks", "fix_release")
+    if left:
+        unload("linetimes")
     check(not left or sys.exc_info()[0], f"probes were left:\n{left}")
 
 
