@@ -49,12 +49,18 @@ def test_record():
 
 def test_start_reset_report_stop():
     lock_down()
-    with guest.session("lt_fixture:fix_spin"):
+    with guest.session("--engine=module", "lt_fixture:fix_spin"):
         guest.drive("fix_spin 10")
         eq(guest.call_counts(), [10], "call count in debugfs")
         ktap.tool("reset")
         guest.drive("fix_spin 3")
         guest.report().function("fix_spin").check_calls(3)
+
+
+def test_copies_are_not_signed():
+    lock_down()
+    guest.refused("start", "--engine=copy", "lt_fixture:fix_spin",
+                  words=["only signed modules", "--engine=module", "--engine=bpf"])
 
 
 def test_confidentiality_forbids_probes():
