@@ -142,6 +142,9 @@ def tables():
 def test_bad_user_pointer():
     profile, saw = tables()
     eq((saw["peek"], saw["list"]), (-errno.EFAULT, (-1, errno.EFAULT)), "the results")
+    if " T ex_handler_default\n" in pathlib.Path("/proc/kallsyms").read_text():
+        probed(profile, "fix_peek", "fault").check_calls(3)
+        ktap.skip("this kernel's exception table is too old for copies")
     copied(profile, "fix_peek").check_hits(peek_read=0, peek_fault=3)
     eq(copied(profile, "filldir64")["calls"], 1, "calls of filldir64")
 
@@ -253,8 +256,12 @@ def test_drill():
 
 
 @contextlib.contextmanager
-def kprobe_event(place):
-    with written("kprobe_events", f"p:lt/other {place}\n", ""), \
+def kprobe_event(name):
+    """At the function's first line."""
+    plan = ktap.tool("plan", *guest.fixtures(name)).stdout
+    code, = re.findall(rf"code id=(\d+) symbol={name} ", plan)
+    offset = int(re.findall(rf"at code={code} offset=(\w+)", plan)[1], 0)
+    with written("kprobe_events", f"p:lt/other lt_fixture:{name}+{offset}\n", ""), \
          written("events/lt/enable", "1", "0"):
         yield
 
@@ -264,7 +271,7 @@ def test_mixed_session_and_an_unload():
     guest.need_untraced_functions()
     targets = [*guest.fixtures("fix_spin", "fix_tail"),
                *guest.fixtures("fix_outer", module="lt_clang"), f"kernel:{guest.unlinkat()}"]
-    with kprobe_event("lt_fixture:fix_spin+5"), session("-p", os.getpid(), *targets):
+    with kprobe_event("fix_spin"), session("-p", os.getpid(), *targets):
         guest.drive("fix_tail 10", "fix_spin 7")
         guest.drive("fix_outer 3", module="lt_clang")
         events = (guest.TRACING / "kprobe_profile").read_text().split()
