@@ -14,6 +14,7 @@ LENGTHS = 100, 300, 600, 1000
 CALLS = 200
 # The engines' targets: a percentage, and for a line a number of instructions.
 PERCENT, SLACK = (5, 60) if guest.BPF else (3, 20)
+SECOND_HANDLER = 0 if guest.BPF else 30 if guest.COPY else 80
 
 
 @guest.once
@@ -115,7 +116,7 @@ def test_probes_at_one_address_are_taken_off_once():
         ktap.note(f"{got}")
         for length, instructions in got.items():
             # The inlined copy's line has the second handler at both its ends.
-            second_handlers = 2 * 80 if length == 600 and not guest.BPF else 0
+            second_handlers = 2 * SECOND_HANDLER if length == 600 else 0
             near(instructions, length + second_handlers,
                  slack=40 if second_handlers else SLACK, what=f"the line of {length}")
 
