@@ -66,7 +66,8 @@ def test_copies_are_not_signed():
 def test_confidentiality_forbids_probes():
     lock_down()
     set_level("confidentiality")
-    for command in ["start"], ["record", "--engine=bpf"]:
+    start = ["start", "--engine=module"] if guest.COPY else ["start"]
+    for command in start, ["record", "--engine=bpf"]:
         guest.refused(*command, "lt_fixture:fix_spin",
                       words=["lockdown (confidentiality) forbids probes"])
 
