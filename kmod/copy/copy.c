@@ -430,12 +430,35 @@ static unsigned long missed(const struct lt_probe *probe)
 		&container_of(probe, struct lt_stamp, probe)->missed);
 }
 
+static nokprobe_inline bool is_redirect(unsigned long address)
+{
+	const struct lt_unit *unit = READ_ONCE(named_unit);
+	unsigned long offset = address - (unsigned long)(unit ? unit->code : 0);
+	const struct lt_unit_body *bodies;
+	unsigned int i;
+
+	if (!unit || offset >= unit->code_bytes)
+		return false;
+	bodies = lt_unit_items(unit, bodies);
+	for (i = 0; i < unit->bodies.nr; i++)
+		if (bodies[i].redirect == offset)
+			return true;
+	return false;
+}
+
 /* The original's frame is the copy's, so the unwinder can start there. */
 static unsigned int save_stack(const struct lt_call *call,
 			       const struct lt_probe *probe,
 			       struct pt_regs *regs, u64 *stack)
 {
+	struct pt_regs caller;
+
 	lt_arch_complete_for_stack(regs, probe ? 0 : call->frame);
+	/* For a BPF fexit program, a trampoline has called the copy. */
+	if (!probe &&
+	    is_redirect(lt_arch_leave_trampoline(regs, call->frame, &caller)))
+		return lt_arch_stack(&caller, instruction_pointer(&caller),
+				     kernel_stack_pointer(&caller), stack);
 	return lt_kprobe_ops.save_stack(call, probe, regs, stack);
 }
 NOKPROBE_SYMBOL(save_stack);

@@ -49,7 +49,7 @@ def test_bpf_fexit_before_and_during_a_session():
         if not guest.COPY:
             contains(" ".join(function["warnings"]), "3 calls ran through a trampoline")
         check(function["slowest"][0]["stack"][0].startswith(
-            alone["slowest"][0]["stack"][0]), "the caller is lost")
+            alone["slowest"][0]["stack"][0]), f"the caller is lost: {function['slowest'][0]}")
 
 
 def test_live_patch_during_a_session():

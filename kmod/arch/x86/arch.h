@@ -148,6 +148,28 @@ static __always_inline void lt_arch_complete_for_stack(struct pt_regs *regs,
 		regs->ip = READ_ONCE_NOCHECK(((unsigned long *)frame)[-1]);
 }
 
+/*
+ * Supposes that a BPF trampoline has called the function in @frame. Returns the address
+ * that ftrace told it to call, or 0, and gives @caller the registers after its return.
+ */
+static __always_inline unsigned long
+lt_arch_leave_trampoline(const struct pt_regs *regs, unsigned long frame,
+			 struct pt_regs *caller)
+{
+	struct {
+		unsigned long bp, callee, ip;
+	} saved;
+
+	if (regs->bp - frame >= PAGE_SIZE ||
+	    copy_from_kernel_nofault(&saved, (void *)regs->bp, sizeof(saved)))
+		return 0;
+	*caller = *regs;
+	caller->bp = saved.bp;
+	caller->ip = saved.ip;
+	caller->sp = regs->bp + sizeof(saved);
+	return saved.callee;
+}
+
 /* Before these types, an entry had the distance to its handler. */
 #ifdef EX_TYPE_DEFAULT
 #define LT_ARCH_FAULTS_MOVE true
