@@ -354,6 +354,13 @@ def test_live_patch():
     contains(str(profile["warnings"]), "made way while a live patch loaded")
 
 
+def test_a_function_of_a_live_patch_gets_kprobes():
+    """The patch could be removed while a task sleeps in a copy of its code."""
+    with guest.live_patch(), session(*guest.fixtures("fix_replacement", module="lt_patch")):
+        guest.drive("fix_patched 7")
+    probed(guest.report(), "fix_replacement", "it is in a live patch").check_calls(7)
+
+
 def test_other_users_of_ftrace():
     """BPF has taken the direct call of one function, and function_graph traces both.
 

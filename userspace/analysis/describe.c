@@ -34,8 +34,9 @@ static void describe_withheld(struct profile_function *fn,
 {
 	if (counts->patch)
 		warn(fn,
-		     "The live patch %s replaced this function's code during the run. These are the calls before that; later ones count as missed. To go on, measure the replacement in that module.",
-		     counts->patch);
+		     "The live patch %s replaced this function's code during the run. These are the calls before that; later ones %s. To go on, measure the replacement in that module.",
+		     counts->patch,
+		     plan->nr_bodies ? "are not counted" : "count as missed");
 	else if (counts->counters[LT_COUNT_WITHHELD])
 		warn(fn, "%llu calls were missed %s.",
 		     counts->counters[LT_COUNT_WITHHELD],
