@@ -22,8 +22,10 @@
 /* Of this table and all of control.h, which are private to one release. */
 #define LT_CONTROL_VERSION 8
 
+/* Tests that copy thousands of functions are built with higher limits. */
+#ifndef LT_MAX_TABLE_BYTES
 #define LT_MAX_TABLE_BYTES (48 << 20)
-/* A test that copies all of a program builds the tool with higher limits. */
+#endif
 #ifndef LT_MAX_FUNCTIONS
 #define LT_MAX_FUNCTIONS 16
 #endif

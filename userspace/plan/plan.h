@@ -7,7 +7,7 @@
 #include "object/copy.h"
 
 #define PLAN_VERSION 1
-#define PLAN_MAX_BYTES (16 << 20)
+#define PLAN_MAX_BYTES ((size_t)LT_MAX_FUNCTIONS << 20)
 
 /* The word of does= for each bit of enum lt_site_flags. */
 extern const char *const plan_flag_names[LT_NR_SITE_FLAGS];
