@@ -60,6 +60,7 @@ dpkg -P linetimes liblinetimes linetimes-dkms 2>&1 | grep -v 'files list file'
 test ! -e /usr/bin/linetimes
 test ! -e /usr/src/linetimes-{VERSION}
 test ! -e /lib/modules/{RELEASE}/updates/dkms/linetimes.ko
+test ! -e /lib/modules/{RELEASE}/updates/dkms/linetimes_copy.ko
 """
 
 INSTALL_STAGED = """
@@ -88,6 +89,7 @@ def test_make_install_from_a_git_url():
     make(CLONE, "install", *STAGING)
     ktap.eq(files_under(OUT / "root"), [
         f"lib/modules/{RELEASE}/extra/linetimes.ko",
+        f"lib/modules/{RELEASE}/extra/linetimes_copy.ko",
         "usr/local/bin/linetimes", "usr/local/lib/liblinetimes.so",
         "usr/local/lib/systemd/system/linetimes@.service",
         "usr/local/share/bash-completion/completions/linetimes",

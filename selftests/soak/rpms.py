@@ -29,7 +29,7 @@ set -ex
 cd /
 umount -l "$1"
 rm -rf /usr/local/bin/linetimes /usr/local/lib/liblinetimes.so \\
-    /lib/modules/{RELEASE}/extra/linetimes.ko
+    /lib/modules/{RELEASE}/extra/linetimes.ko /lib/modules/{RELEASE}/extra/linetimes_copy.ko
 cp -r /out/unpacked/dkms/{{etc,usr}} /
 # A depmod of every module takes too long under emulation.
 mount -t tmpfs none /lib/modules/{RELEASE}/kernel
