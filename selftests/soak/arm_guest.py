@@ -21,9 +21,9 @@ OUT = pathlib.Path("/out")
 TRACING = pathlib.Path("/sys/kernel/debug/tracing")
 
 
-def trace(work):
+def trace(work, buffer_kb=16000):
     """Let ftrace see which functions run meanwhile."""
-    (TRACING / "buffer_size_kb").write_text("16000")
+    (TRACING / "buffer_size_kb").write_text(str(buffer_kb))
     (TRACING / "tracing_on").write_text("0")
     (TRACING / "current_tracer").write_text("function")
     (TRACING / "tracing_on").write_text("1")
@@ -70,7 +70,9 @@ class Text:
     def read(self, symbol, size):
         at = self.symbols.find(f" {symbol}\n")
         at = at if at >= 0 else self.symbols.index(f" {symbol}\t")
-        address = int(self.symbols[at - 18:at - 2], 16)
+        return self.read_at(int(self.symbols[at - 18:at - 2], 16), size)
+
+    def read_at(self, address, size):
         return next(os.pread(self.core, size, offset + address - start)
                     for offset, start, length in self.segments
                     if start <= address < start + length)
@@ -121,4 +123,5 @@ def test_batches():
                       f"{time.monotonic() - plugged:.1f} s to stop")
 
 
-guest.main()
+if __name__ == "__main__":
+    guest.main()

@@ -2,7 +2,8 @@
 /*
  * Plans each target on standard input from the file that is the argument, and
  * goes on after a failure. Each answer starts with "#target NAME", and is a
- * function's plan, which the module accepts, or "#error MESSAGE".
+ * function's plan, which the module accepts, or "#error MESSAGE". With --copy
+ * before the file, the plans are for the copy engine.
  */
 
 #include <err.h>
@@ -57,10 +58,13 @@ static void answer(struct planner *planner, char *name)
 
 int main(int argc, const char **argv)
 {
-	struct planner *planner = planner_create(argv + 1, argc - 1, 0, false);
+	bool copies = argc > 1 && !strcmp(argv[1], "--copy");
+	struct planner *planner =
+		planner_create(argv + 1 + copies, argc - 1 - copies, 0, false);
 	__autofree char *line = NULL;
 	size_t size = 0;
 
+	planner_set_copying(planner, copies ? COPY_KERNEL : COPY_NOTHING);
 	setrlimit(RLIMIT_DATA,
 		  &(struct rlimit){ MAX_HEAP_BYTES, MAX_HEAP_BYTES });
 	while (getline(&line, &size, stdin) > 0) {

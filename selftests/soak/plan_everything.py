@@ -52,9 +52,9 @@ def batch_program():
     return path
 
 
-def plan(path, targets):
+def plan(path, targets, command=None):
     """Map each target to its answer, with its namesakes if it is ambiguous."""
-    done = ktap.run(batch_program(), path, input="\n".join(targets),
+    done = ktap.run(*command or [batch_program()], path, input="\n".join(targets),
                     status=None, timeout=3600)
     answers = dict(answer.split("\n", 1)
                    for answer in done.stdout.split("#target ")[1:])
@@ -65,7 +65,7 @@ def plan(path, targets):
         if "name one of:" in answer and "@" not in target:
             namesakes += re.findall(r"^  (\S+:\S+)$", answer, re.M)
             del answers[target]
-    return answers | (plan(path, namesakes) if namesakes else {})
+    return answers | (plan(path, namesakes, command) if namesakes else {})
 
 
 def reason_of(error):
