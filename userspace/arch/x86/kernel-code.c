@@ -138,6 +138,17 @@ static void add_frame(const struct linking *l, u32 offset, u64 entry)
 }
 
 /*
+ * ftrace's trampoline goes to a gate by returning to it, and for a return address the
+ * unwinder looks up the byte before. That byte is padding, or ends a jump or a return.
+ */
+static u32 frame_start(const struct copy *copy, const struct copy_span *span,
+		       const struct copy_mark *mark)
+{
+	return mark->offset -
+	       (mark->offset == copy->bodies[span->body].redirect);
+}
+
+/*
  * An entry starts with the offset from its register to the frame address. The subject
  * has none of its own, and borrows that of the first body's entry.
  */
@@ -161,7 +172,8 @@ static void add_frames(const struct linking *l)
 			if (data & FRAME_BY_SP)
 				data += (u16)(data + mark->pushed) - (u16)data;
 			if (data != last)
-				add_frame(l, mark->offset, data);
+				add_frame(l, frame_start(copy, span, mark),
+					  data);
 			last = data;
 		}
 	}
