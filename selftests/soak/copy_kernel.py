@@ -64,6 +64,7 @@ def join_plans(plans):
     return "".join(["linetimes-plan version=1\n", *plans, "end\n"])
 
 
+@functools.cache
 def traced_functions(kernel):
     out = ktap.scratch()
     in_guest(kernel, out, "trace")
@@ -76,12 +77,13 @@ def plan_of(kernel):
     root = ktap.fetch("vm/kernel", kernel) / "root/usr/lib/debug"
     files = {path.name.split(".")[0].replace("-", "_"): path for path in root.rglob("*.ko*")}
     files["kernel"] = next(root.glob("boot/vmlinux*"))
-    functions = traced_functions(kernel)
+    # The debug kernel is a build of 6.1, and too slow to trace.
+    functions = list(traced_functions("6.1" if kernel == "debug" else kernel))
     random.Random(SEED).shuffle(functions)
     names = collections.defaultdict(list)
     for where, name in sorted(functions[:FUNCTIONS * 13 // 10]):
-        names[where].append(name)
-    plans = [plan for where in sorted(names.keys() & files.keys(), key="kernel".__ne__)
+        names[where if where in files else "kernel"].append(name)
+    plans = [plan for where in sorted(names, key="kernel".__ne__)
              for plan in plan_object(files[where], where, names[where])]
     return join_plans([*dict.fromkeys(plans), *fixture_plans(kernel)])
 

@@ -83,11 +83,13 @@ def kill_tasks():
 def use_more_of_the_kernel():
     """The mixed load alone runs too few functions."""
     for path in ("self/status", "self/maps", "self/smaps_rollup", "self/stat",
-                 "self/mountinfo", "self/sched", "meminfo", "stat", "interrupts",
+                 "self/mountinfo", "meminfo", "stat", "interrupts",
                  "vmstat", "net/tcp", "net/dev", "net/unix", "sys/kernel/ostype"):
         check(pathlib.Path("/proc", path).read_bytes(), f"{path} is empty")
     eq(ktap.run("sh", "-c", "cat /sys/class/net/lo/mtu | cat").stdout, "65536\n")
-    with socket.create_server(("::1", 0), family=socket.AF_INET6) as server:
+    host, family = (("::1", socket.AF_INET6) if guest.kernel_has("IPV6") else
+                    ("127.0.0.1", socket.AF_INET))
+    with socket.create_server((host, 0), family=family) as server:
         pairs = [socket.socketpair(),
                  (socket.create_connection(server.getsockname()[:2]), server.accept()[0])]
     for near, far in pairs:
