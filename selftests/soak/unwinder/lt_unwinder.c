@@ -20,7 +20,7 @@ module_param(end, ulong, 0);
 static unsigned long unwinds; /* that began in the kernel */
 static unsigned long from_copy; /* that began in a copy */
 static unsigned long through_copy; /* with any frame in one */
-static unsigned long errors; /* among those */
+static unsigned long errors; /* that a copy may have caused */
 static unsigned long other_errors;
 module_param(unwinds, ulong, 0444);
 module_param(from_copy, ulong, 0444);
@@ -36,9 +36,19 @@ static bool is_copy(unsigned long address)
 	return address >= start && address < end;
 }
 
-/* A whole stack ends at a program's registers, or where a kernel thread began. */
-static bool unwind(struct pt_regs *regs, bool show, bool *saw_copy)
+struct stack {
+	bool whole; /* it ends at a program's registers, or where a thread began */
+	bool has_copy;
+	/*
+	 * It ends at an interrupted instruction of the kernel's own. Some of those have
+	 * no unwind information, such as retpolines in 6.12.
+	 */
+	bool ends_in_original;
+};
+
+static struct stack unwind(struct pt_regs *regs, bool show)
 {
+	struct stack stack = { .has_copy = is_copy(regs->ip) };
 	struct unwind_state state;
 	unsigned long address;
 
@@ -46,31 +56,33 @@ static bool unwind(struct pt_regs *regs, bool show, bool *saw_copy)
 	     unwind_next_frame(&state)) {
 		regs = unwind_get_entry_regs(&state, NULL);
 		if (regs && user_mode(regs))
-			return true;
+			break;
 		address = unwind_get_return_address(&state);
 		if (show)
 			pr_warn("lt_unwinder:   %pS\n", (void *)address);
+		stack.has_copy |= is_copy(address);
+		stack.ends_in_original = regs && address && !is_copy(address);
 		if (!address)
-			return false;
-		*saw_copy |= is_copy(address);
+			return stack;
 	}
-	return !unwind_error(&state);
+	stack.whole = !unwind_error(&state);
+	return stack;
 }
 
 static void count_unwind(struct pt_regs *regs)
 {
-	bool saw_copy = is_copy(regs->ip);
-	bool whole = unwind(regs, false, &saw_copy);
+	struct stack stack = unwind(regs, false);
+	bool ours = stack.has_copy && !stack.ends_in_original;
 
 	raw_spin_lock(&counts_lock);
 	unwinds++;
 	from_copy += is_copy(regs->ip);
-	through_copy += saw_copy;
-	other_errors += !whole && !saw_copy;
-	if (!whole && saw_copy && errors++ < MAX_SHOWN) {
+	through_copy += stack.has_copy;
+	other_errors += !stack.whole && !ours;
+	if (!stack.whole && ours && errors++ < MAX_SHOWN) {
 		pr_warn("lt_unwinder: no whole stack from %pS\n",
 			(void *)regs->ip);
-		unwind(regs, true, &saw_copy);
+		unwind(regs, true);
 	}
 	raw_spin_unlock(&counts_lock);
 }
