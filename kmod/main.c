@@ -36,6 +36,7 @@ static void module_going(const struct module *module)
 	mutex_lock(&lt_lock);
 	if (lt_session && lt_session->has_probes)
 		lt_session_module_going(lt_session, module->name);
+	lt_copy_module_going(module);
 	lt_stacks_forget(module);
 	mutex_unlock(&lt_lock);
 	mutex_unlock(&lt_probes_lock);
@@ -52,6 +53,8 @@ static int module_event(struct notifier_block *block, unsigned long event,
 		lt_livepatch_event(module, event);
 		lt_copy_livepatch_event(module, event);
 	}
+	if (event == MODULE_STATE_COMING)
+		lt_copy_module_coming(module);
 	if (event == MODULE_STATE_GOING)
 		module_going(module);
 	return NOTIFY_OK;

@@ -572,7 +572,6 @@ void lt_session_module_going(struct lt_session *session, const char *name)
 				!strcmp(target->plan->object, name);
 		blind &= target->gone;
 	}
-	lt_copy_module_going(session);
 	if (blind)
 		WRITE_ONCE(lt_status.blind, true);
 }

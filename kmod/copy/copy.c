@@ -8,6 +8,7 @@
 
 /* Bodies beyond these share a hook with their neighbours in the same object. */
 #define MAX_DIRECT 32
+#define MAX_LEAVERS 16
 
 struct lt_plan lt_copy_calibration_plan;
 
@@ -24,6 +25,8 @@ static struct {
 	bool stuck; /* a hook could not be taken out */
 } copies;
 static const struct module *loading_patch;
+/* The last modules to say that they are going. Nothing says when one has gone. */
+static char leavers[MAX_LEAVERS][MODULE_NAME_LEN];
 
 /* For stacks. It stays until a grace period after it is cleared. */
 static const struct lt_unit *named_unit;
@@ -220,11 +223,33 @@ static void unhook(struct lt_session *session, bool all)
 	}
 }
 
-/* ftrace must let go of a module's code before that is freed. */
-void lt_copy_module_going(struct lt_session *session)
+static char *find_leaver(const char *name)
 {
+	unsigned int i;
+
+	for (i = 0; i < MAX_LEAVERS; i++)
+		if (!strcmp(leavers[i], name))
+			return leavers[i];
+	return NULL;
+}
+
+/* It takes no lock, so that arming keeps no module from loading. */
+void lt_copy_module_coming(const struct module *module)
+{
+	char *leaver = find_leaver(module->name);
+
+	if (leaver)
+		WRITE_ONCE(*leaver, '\0');
+}
+
+/* ftrace must let go of a module's code before that is freed, and not take it again. */
+void lt_copy_module_going(const struct module *module)
+{
+	static unsigned int next;
+
 	lockdep_assert_held(&lt_probes_lock);
-	unhook(session, false);
+	strscpy(leavers[next++ % MAX_LEAVERS], module->name, MODULE_NAME_LEN);
+	unhook(lt_session, false);
 }
 
 /*
@@ -294,6 +319,10 @@ static int check_code(struct lt_session *session, char *message)
 			continue;
 		for (i = 0; i < target->plan->nr_codes; i++)
 			target->bases[i] = *base++;
+		if (find_leaver(target->plan->object))
+			return lt_fail(message,
+				       lt_session_blame(target, -ENOENT),
+				       "its module is being unloaded");
 		err = lt_symbol_check(target, message);
 		/* Only a search of the stacks for its own code keeps that loaded. */
 		if (!err && lt_livepatch_is_patch(target->plan->object))

@@ -50,7 +50,8 @@ void lt_countdowns_settle(void);
 extern struct lt_plan lt_copy_calibration_plan;
 void lt_copy_init(void);
 void lt_copy_hooks_stopped(struct lt_session *session);
-void lt_copy_module_going(struct lt_session *session);
+void lt_copy_module_coming(const struct module *module);
+void lt_copy_module_going(const struct module *module);
 void lt_copy_livepatch_event(const struct module *patch, unsigned long event);
 
 /* costs.c */
