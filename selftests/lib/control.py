@@ -24,8 +24,9 @@ class Arm(ctypes.Structure):
     _fields_ = [("table", ctypes.c_char_p), ("table_bytes", ctypes.c_uint32),
                 ("maxactive", ctypes.c_uint32),
                 ("max_overhead", ctypes.c_uint32), ("stacks", ctypes.c_uint32),
-                ("fds", ctypes.c_int32 * 17), ("filter", Filter),
-                ("message", ctypes.c_char * 512)]
+                ("sample", ctypes.c_uint32), ("more_padding", ctypes.c_uint32),
+                ("stub", ctypes.c_char * 64), ("fds", ctypes.c_int32 * 17),
+                ("filter", Filter), ("message", ctypes.c_char * 512)]
 
 
 class Status(ctypes.Structure):
@@ -37,8 +38,7 @@ class Status(ctypes.Structure):
 
 
 WAIT = 2 << 30 | ctypes.sizeof(Status) << 16 | 0xb7c7
-ARM = 3 << 30 | ctypes.sizeof(Arm) << 16 | 0xb7c1
-BEGIN, DETACH, RESET, STOP = range(0xb7c2, 0xb7c6)
+ARM, BEGIN, DETACH, RESET, STOP = range(0xb7c1, 0xb7c6)
 SNAPSHOT = pathlib.Path("/sys/kernel/debug/linetimes/snapshot")
 
 
