@@ -462,11 +462,14 @@ static unsigned long missed(const struct lt_probe *probe)
 static nokprobe_inline bool is_redirect(unsigned long address)
 {
 	const struct lt_unit *unit = READ_ONCE(named_unit);
-	unsigned long offset = address - (unsigned long)(unit ? unit->code : 0);
 	const struct lt_unit_body *bodies;
+	unsigned long offset;
 	unsigned int i;
 
-	if (!unit || offset >= unit->code_bytes)
+	if (!unit)
+		return false;
+	offset = address - (unsigned long)unit->code;
+	if (offset >= unit->code_bytes)
 		return false;
 	bodies = lt_unit_items(unit, bodies);
 	for (i = 0; i < unit->bodies.nr; i++)
