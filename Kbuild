@@ -44,5 +44,5 @@ $(obj)/kernel-features.h: $(src)/kmod/features.c \
 		$(objtree)/include/generated/autoconf.h FORCE
 	$(call if_changed,features)
 
-$(addprefix $(obj)/,$(linetimes-y)): $(obj)/kernel-features.h
+$(addprefix $(obj)/,$(linetimes-y) $(linetimes_copy-y)): $(obj)/kernel-features.h
 targets += kernel-features.h
