@@ -94,6 +94,7 @@ def test_same_flow_as_with_kprobes():
 def test_same_flow_with_clang():
     need_soak()
     check_same_flow("lt_traced")
+    guest.unload("lt_traced")
 
 
 @contextlib.contextmanager

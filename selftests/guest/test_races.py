@@ -256,6 +256,7 @@ def other_tracers(function):
 
 
 def test_other_tracers_on_the_same_function():
+    guest.unload("lt_clang")  # tracefs refuses a name that two modules have
     for first, second in (other_tracers, measuring), (measuring, other_tracers):
         with first("fix_spin"), second("fix_spin"):
             guest.drive("fix_spin 20")
