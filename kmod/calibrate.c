@@ -101,15 +101,15 @@ s64 lt_calibrate_run(void)
 /* Comes before any probe. Until calibration, the guard takes each hit for a trap. */
 void lt_calibrate_prepare(struct lt_session *session, s64 trap_ticks)
 {
-	struct lt_target *own = session->targets + session->nr_probed - 2,
-			 *target;
-	s64 bare = max(lt_calibrate_run() - quickest_run(lt_calibration_idle),
-		       0LL);
+	struct lt_target *own, *target;
 	struct lt_probe *probe;
+	s64 bare;
 
 	lt_hook_ticks = quickest_run(lt_irq_idle_hook);
 	if (session->only_copies)
 		return;
+	own = session->targets + session->nr_probed - LT_NR_CALIBRATION_PLANS;
+	bare = max(lt_calibrate_run() - quickest_run(lt_calibration_idle), 0LL);
 	/* There are about two instructions for each site. */
 	insn_ticks = DIV_ROUND_CLOSEST(bare, own[0].plan->nr_sites +
 						     own[1].plan->nr_sites) /
